@@ -1,0 +1,169 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxNodes bounds what aliases can make of a small file.
+const maxNodes = 100_000
+
+// reader fills settings from YAML nodes. It reads each value from its text, because YAML's own typing
+// turns an address into a number, and it knows the full key of whatever is wrong.
+type reader struct{ nodes int }
+
+func scalar(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: value} }
+
+func (r *reader) assign(v reflect.Value, path string, node *yaml.Node) error {
+	if r.nodes++; r.nodes > maxNodes {
+		return errors.New("has too many values, or an alias that holds itself")
+	}
+	parse, isValue := parsers[v.Type()]
+	switch {
+	case node.Kind == yaml.AliasNode:
+		return r.assign(v, path, node.Alias)
+	case node.Tag == "!!null" && isValue:
+		return fmt.Errorf("%s: has no value; give one, or remove the key", path)
+	case node.Tag == "!!null":
+		return nil
+	case node.Kind == yaml.ScalarNode && isValue:
+		value, err := parse(strings.TrimSpace(node.Value))
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		v.Set(reflect.ValueOf(value))
+		return nil
+	case node.Kind == yaml.MappingNode && (!isValue || v.Type() == reflect.TypeFor[Endpoint]()):
+		return r.assignMembers(v, path, node)
+	case v.Kind() == reflect.Slice:
+		return r.assignList(v, path, node)
+	case isValue:
+		return fmt.Errorf("%s: takes a single value", path)
+	case path == "":
+		return errors.New("must hold KEY: VALUE lines")
+	}
+	return fmt.Errorf("%s: takes keys of its own, not a value", path)
+}
+
+func (r *reader) assignList(v reflect.Value, path string, node *yaml.Node) error {
+	items := node.Content
+	if node.Kind == yaml.ScalarNode {
+		for item := range strings.SplitSeq(node.Value, ",") {
+			if strings.TrimSpace(item) != "" {
+				items = append(items, scalar(item))
+			}
+		}
+	}
+	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	for i, item := range items {
+		if err := r.assign(v.Index(i), fmt.Sprintf("%s[%d]", path, i), item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) assignMembers(v reflect.Value, path string, node *yaml.Node) error {
+	var own []*yaml.Node
+	for pair := range slices.Chunk(node.Content, 2) {
+		if pair[0].Tag != "!!merge" {
+			own = append(own, pair...)
+		} else if err := r.assign(v, path, pair[1]); err != nil {
+			return err
+		}
+	}
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(own, 2) {
+		key := pair[0].Value
+		full := strings.TrimPrefix(path+"."+key, ".")
+		if seen[key] {
+			return fmt.Errorf("%s: is set twice", full)
+		}
+		seen[key] = true
+		member, err := memberOf(v, key)
+		if err != nil {
+			return fmt.Errorf("%s: %w", wholeKey(full, pair[1]), err)
+		}
+		if err := r.assign(member, full, pair[1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wholeKey completes a --set key that went wrong before its last part.
+func wholeKey(path string, node *yaml.Node) string {
+	for node.Kind == yaml.MappingNode && node.Line == 0 {
+		path, node = path+"."+node.Content[0].Value, node.Content[1]
+	}
+	return path
+}
+
+func memberOf(v reflect.Value, key string) (reflect.Value, error) {
+	if v.Kind() == reflect.Map {
+		return entry(v, key), nil
+	}
+	keys, children := members(v)
+	if i := slices.Index(keys, key); i >= 0 {
+		return children[i], nil
+	}
+	if v.Kind() == reflect.Slice {
+		return v, errors.New("unknown key; this is a list")
+	}
+	return v, fmt.Errorf("unknown key; the keys here are %s", strings.Join(keys, ", "))
+}
+
+// members lists what a struct, map or list holds now.
+func members(v reflect.Value) (keys []string, children []reflect.Value) {
+	switch v.Kind() {
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if key := v.Type().Field(i).Tag.Get("key"); key != "" {
+				keys, children = append(keys, key), append(children, v.Field(i))
+			}
+		}
+	case reflect.Map:
+		for key, child := range v.Seq2() {
+			keys, children = append(keys, key.String()), append(children, child.Elem())
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			keys, children = append(keys, strconv.Itoa(i)), append(children, v.Index(i))
+		}
+	default:
+	}
+	return keys, children
+}
+
+// entry returns a map's struct of this name, made with its defaults if it is new.
+func entry(m reflect.Value, name string) reflect.Value {
+	if m.IsNil() {
+		m.Set(reflect.MakeMap(m.Type()))
+	}
+	key := reflect.ValueOf(name)
+	if !m.MapIndex(key).IsValid() {
+		made := reflect.New(m.Type().Elem().Elem())
+		applyDefaults(made.Elem())
+		made.Elem().FieldByName("Name").SetString(name)
+		m.SetMapIndex(key, made)
+	}
+	return m.MapIndex(key).Elem()
+}
+
+func applyDefaults(v reflect.Value) {
+	for field, value := range v.Fields() {
+		if text, ok := field.Tag.Lookup("default"); ok {
+			if err := new(reader).assign(value, field.Name, scalar(text)); err != nil {
+				panic(err)
+			}
+		} else if value.Kind() == reflect.Struct {
+			applyDefaults(value)
+		}
+	}
+}

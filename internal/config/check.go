@@ -1,0 +1,132 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ethereum/go-ethereum/common"
+
+	"github.com/txmesh/txmesh/internal/units"
+)
+
+var (
+	// A chain's name is part of NATS subjects and Redis keys.
+	chainName    = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+	tokenName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,31}$`)
+	functionName = regexp.MustCompile(`^[A-Za-z_$][A-Za-z0-9_$]*$`)
+)
+
+// mistakes collects everything that is wrong, so that one start shows it all.
+type mistakes []error
+
+func (m *mistakes) unless(ok bool, key, format string, args ...any) {
+	if !ok {
+		*m = append(*m, fmt.Errorf("%s: %s", key, fmt.Sprintf(format, args...)))
+	}
+}
+
+// Check names every key that is wrong, and puts names, addresses and signatures in their normal form.
+func (c *Config) Check() error {
+	var m mistakes
+	_, _, err := net.SplitHostPort(c.API.Listen)
+	m.unless(err == nil, "api.listen", "%s is not HOST:PORT", units.Quote(c.API.Listen))
+	m.unless(c.API.MaxBacklog > 0, "api.max-backlog", "must be at least 1")
+	m.unless(c.DataDir != "", "data-dir", "is empty")
+	m.unless(slices.Contains([]int{1, 3, 5}, c.NATS.Replicas), "nats.replicas", "must be 1, 3 or 5")
+	m.unless(c.NATS.URL != "" || c.NATS.Replicas == 1, "nats.replicas", "the embedded server is one node; set nats.url")
+	m.unless(c.NATS.QueueAge.Minutes() >= 1, "nats.queue-age", "must be at least 1m")
+	for server := range strings.SplitSeq(c.NATS.URL, ",") {
+		m.unless(c.NATS.URL == "" || hasScheme(strings.TrimSpace(server), "nats", "tls"), "nats.url", "must be nats://HOST:PORT, or several with commas")
+	}
+	m.unless(c.Redis.URL == "" || hasScheme(c.Redis.URL, "redis", "rediss"), "redis.url", "must be redis://HOST:PORT or rediss://HOST:PORT")
+	m.unless(c.Vault.Address == "" || hasScheme(c.Vault.Address, "http", "https"), "vault.address", "must be an http or https URL")
+	m.unless(c.Vault.Address != "" || c.Vault.Token+c.Vault.RoleID == "", "vault.address", "is missing, though a Vault login is set")
+	m.unless((c.Vault.RoleID == "") == (c.Vault.SecretID == ""), "vault.secret-id", "goes together with vault.role-id")
+	c.Log.Format = strings.ToLower(c.Log.Format)
+	m.unless(new(slog.Level).UnmarshalText([]byte(c.Log.Level)) == nil, "log.level", "must be debug, info, warn or error")
+	m.unless(c.Log.Format == "text" || c.Log.Format == "json", "log.format", "must be text or json")
+	m.unless(c.Dev.Signers >= 1 && c.Dev.Signers <= 64, "dev.signers", "must be from 1 to 64")
+	m.unless(len(c.Chains) > 0, "chains", "name at least one chain")
+
+	byID := map[uint64]string{}
+	for _, name := range slices.Sorted(maps.Keys(c.Chains)) {
+		chain := c.Chains[name]
+		chain.check(&m, "chains."+name)
+		// Two names for one chain would hand out each nonce twice.
+		m.unless(chain.ID == 0 || byID[chain.ID] == "", "chains."+name+".id", "%d is also the id of chains.%s", chain.ID, byID[chain.ID])
+		byID[chain.ID] = name
+	}
+	return errors.Join(m...)
+}
+
+func (c *Chain) check(m *mistakes, key string) {
+	m.unless(chainName.MatchString(c.Name), key, "a chain's name is up to 32 lower-case letters, digits, - and _")
+	m.unless(c.ID != 0, key+".id", "is missing")
+	m.unless(len(c.Endpoints) > 0, key+".endpoints", "name at least one")
+	m.unless(c.ReplaceAfterBlocks > 0, key+".replace-after-blocks", "must be at least 1")
+	m.unless(len(c.Recheck) > 0 && slices.Min(c.Recheck) > 0, key+".recheck", "needs at least one pause, each above zero")
+	m.unless(c.FailoverAfter > 0, key+".failover-after", "must be above zero")
+	m.unless(c.FillGapAfter > 0, key+".fill-gap-after", "must be above zero")
+	m.unless(c.PollInterval > 0, key+".poll-interval", "must be above zero")
+	m.unless(c.RPCTimeout > 0, key+".rpc-timeout", "must be above zero")
+	m.unless(c.MaxFee.Sign() > 0, key+".max-fee", "must be above zero")
+	m.unless(c.MaxMarketMultiple >= 2, key+".max-market-multiple", "must be at least 2")
+	m.unless(c.MaxInFlight >= 1 && c.MaxInFlight <= 50_000, key+".max-in-flight", "must be from 1 to 50000")
+	m.unless(c.GasMarginPercent <= 1000, key+".gas-margin-percent", "must be at most 1000")
+	m.unless(c.TopUp.DailyCap.Cmp(c.TopUp.Amount) >= 0, key+".top-up.daily-cap", "must be at least top-up.amount")
+
+	names := map[string]bool{}
+	for i := range c.Endpoints {
+		endpoint, own := &c.Endpoints[i], fmt.Sprintf("%s.endpoints[%d]", key, i)
+		m.unless(hasScheme(endpoint.URL, "http", "https"), own+".url", "must be an http or https URL")
+		if endpoint.Name == "" {
+			endpoint.Name = own
+		}
+		if endpoint.Region == "" {
+			endpoint.Region = endpoint.Name
+		}
+		m.unless(!names[endpoint.Name], own+".name", "%s is used twice", units.Quote(endpoint.Name))
+		names[endpoint.Name] = true
+	}
+	symbols := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(c.Tokens)) {
+		c.Tokens[name].check(m, key+".tokens."+name)
+		m.unless(!symbols[strings.ToUpper(name)], key+".tokens."+name, "differs from another token only in letter case")
+		symbols[strings.ToUpper(name)] = true
+	}
+}
+
+func (t *Token) check(m *mistakes, key string) {
+	m.unless(tokenName.MatchString(t.Name), key, "a token's name is up to 32 letters, digits, dots, - and _")
+	address, err := units.Address(t.Address)
+	m.unless(err == nil, key+".address", "%v", err)
+	m.unless(err != nil || address != (common.Address{}), key+".address", "is the zero address")
+	t.Address = address.Hex()
+
+	signature := func(field string, text *string, shapes ...string) {
+		name, rest, given := strings.Cut(strings.ReplaceAll(*text, " ", ""), "(")
+		shape := shapes[0]
+		if given {
+			shape = "(" + strings.Replace(rest, "uint)", "uint256)", 1)
+		}
+		m.unless(functionName.MatchString(name) && slices.Contains(shapes, shape), key+".functions."+field,
+			"%s must be a function's name, alone or with %s", units.Quote(*text), strings.Join(shapes, " or "))
+		*text = name + shape
+	}
+	signature("mint", &t.Functions.Mint, "(address,uint256)")
+	signature("burn-from", &t.Functions.BurnFrom, "(address,uint256)", "(uint256)")
+	signature("transfer", &t.Functions.Transfer, "(address,uint256)")
+	signature("transfer-from", &t.Functions.TransferFrom, "(address,address,uint256)")
+}
+
+func hasScheme(text string, schemes ...string) bool {
+	parsed, err := url.Parse(text)
+	return err == nil && parsed.Host != "" && slices.Contains(schemes, parsed.Scheme)
+}

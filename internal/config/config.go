@@ -1,0 +1,125 @@
+// Package config reads the mesh's settings from YAML, TXMESH_* variables and --set, in that order.
+package config
+
+import (
+	"math/big"
+	"time"
+)
+
+// Config is every setting. A field's key tag is its name in YAML, and its default tag is read like a --set value.
+type Config struct {
+	DataDir  string            `key:"data-dir" default:"txmesh-data"`
+	API      API               `key:"api"`
+	NATS     NATS              `key:"nats"`
+	Redis    Redis             `key:"redis"`
+	Vault    Vault             `key:"vault"`
+	Keystore Keystore          `key:"keystore"`
+	Log      Log               `key:"log"`
+	Chains   map[string]*Chain `key:"chains"`
+	Dev      Dev               `key:"dev"`
+}
+
+// API is the gateway's settings.
+type API struct {
+	Listen     string `key:"listen" default:"127.0.0.1:8080"`
+	MaxBacklog int    `key:"max-backlog" default:"250000"`
+}
+
+// NATS names the servers. With no URL, one is embedded.
+type NATS struct {
+	URL      string        `key:"url"`
+	Replicas int           `key:"replicas" default:"1"`
+	QueueAge time.Duration `key:"queue-age" default:"24h"`
+}
+
+// Redis names the server. With no URL, the nonce scripts run in the process.
+type Redis struct {
+	URL string `key:"url"`
+}
+
+// Vault names the server and how to log in. With no address, keys are keystore files.
+type Vault struct {
+	Address    string `key:"address"`
+	Token      string `key:"token"`
+	RoleID     string `key:"role-id"`
+	SecretID   string `key:"secret-id"`
+	Mount      string `key:"mount" default:"transit"`
+	TransitKey string `key:"transit-key" default:"txmesh"`
+}
+
+// Keystore protects the key files under the data folder.
+type Keystore struct {
+	Password string `key:"password"`
+}
+
+// Log is what goes to standard error.
+type Log struct {
+	Level  string `key:"level" default:"info"`
+	Format string `key:"format" default:"text"`
+}
+
+// Dev applies to the dev command alone.
+type Dev struct {
+	Signers int `key:"signers" default:"1"`
+}
+
+// Chain is one EVM chain.
+type Chain struct {
+	// Name is the chain's key under chains.
+	Name               string
+	ID                 uint64            `key:"id"`
+	Endpoints          []Endpoint        `key:"endpoints"`
+	Tokens             map[string]*Token `key:"tokens"`
+	ABIs               []string          `key:"abis"`
+	Finality           Finality          `key:"finality" default:"finalized"`
+	Legacy             bool              `key:"legacy"`
+	ReplaceAfterBlocks uint64            `key:"replace-after-blocks" default:"80"`
+	ReplaceAfter       time.Duration     `key:"replace-after"`
+	Recheck            []time.Duration   `key:"recheck" default:"3s,9s,27s,60s"`
+	FailoverAfter      time.Duration     `key:"failover-after" default:"60s"`
+	FillGapAfter       time.Duration     `key:"fill-gap-after" default:"10s"`
+	MaxFee             *big.Int          `key:"max-fee" default:"500 gwei"`
+	MaxMarketMultiple  uint64            `key:"max-market-multiple" default:"10"`
+	MaxInFlight        int               `key:"max-in-flight" default:"64"`
+	GasMarginPercent   uint64            `key:"gas-margin-percent" default:"20"`
+	MinGasMargin       uint64            `key:"min-gas-margin" default:"25000"`
+	PollInterval       time.Duration     `key:"poll-interval" default:"250ms"`
+	RPCTimeout         time.Duration     `key:"rpc-timeout" default:"10s"`
+	LowBalance         *big.Int          `key:"low-balance" default:"0.05 ether"`
+	TopUp              TopUp             `key:"top-up"`
+}
+
+// Endpoint is one JSON-RPC URL. The URL may hold a secret, so messages use the name.
+type Endpoint struct {
+	URL    string `key:"url"`
+	Name   string `key:"name"`
+	Region string `key:"region"`
+}
+
+// TopUp lets the treasury key refill lanes that fall below the low balance. A zero amount turns it off.
+type TopUp struct {
+	Amount   *big.Int `key:"amount" default:"0"`
+	DailyCap *big.Int `key:"daily-cap" default:"0"`
+}
+
+// Token is an ERC-20 contract.
+type Token struct {
+	// Name is the token's key under tokens.
+	Name      string
+	Address   string    `key:"address"`
+	Functions Functions `key:"functions"`
+}
+
+// Functions are a token's signatures. A bare name in the file gets the usual arguments.
+type Functions struct {
+	Mint         string `key:"mint" default:"mint"`
+	BurnFrom     string `key:"burn-from" default:"burnFrom"`
+	Transfer     string `key:"transfer" default:"transfer"`
+	TransferFrom string `key:"transfer-from" default:"transferFrom"`
+}
+
+// Finality is a block tag, or else a count of blocks that includes the transaction's own.
+type Finality struct {
+	Tag   string
+	Depth uint64
+}

@@ -1,0 +1,143 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxFileBytes = 1 << 20
+
+// clientVariables belong to the client commands, and are no settings.
+var clientVariables = []string{"TXMESH_URL", "TXMESH_API_KEY"}
+
+// Default returns the settings of an empty file.
+func Default() *Config {
+	cfg := new(Config)
+	applyDefaults(reflect.ValueOf(cfg).Elem())
+	return cfg
+}
+
+// AddChain adds a chain with default settings.
+func (c *Config) AddChain(name string) *Chain {
+	return entry(reflect.ValueOf(&c.Chains).Elem(), name).Addr().Interface().(*Chain)
+}
+
+// AddToken adds a token with the usual functions.
+func (c *Chain) AddToken(name, address string) {
+	entry(reflect.ValueOf(&c.Tokens).Elem(), name).Addr().Interface().(*Token).Address = address
+}
+
+// Load reads a file, applies the overrides and checks the result. Paths are relative to the file's folder.
+func Load(path string, environ, sets []string) (cfg *Config, warnings []string, err error) {
+	cfg = Default()
+	if err := cfg.readFile(path); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if warnings, err = cfg.Override(environ, sets); err != nil {
+		return nil, nil, err
+	}
+	resolve := func(name *string) {
+		if *name != "" && !filepath.IsAbs(*name) {
+			*name = filepath.Join(filepath.Dir(path), *name)
+		}
+	}
+	resolve(&cfg.DataDir)
+	for _, chain := range cfg.Chains {
+		for i := range chain.ABIs {
+			resolve(&chain.ABIs[i])
+		}
+	}
+	return cfg, warnings, cfg.Check()
+}
+
+func (c *Config) readFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return err
+	}
+	if len(text) > maxFileBytes {
+		return errors.New("is larger than 1 MiB")
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var document, another yaml.Node
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := decoder.Decode(&another); !errors.Is(err, io.EOF) && (err != nil || another.Content[0].Tag != "!!null") {
+		return errors.New("holds more than one YAML document; remove the second ---")
+	}
+	return new(reader).assign(reflect.ValueOf(c).Elem(), "", document.Content[0])
+}
+
+// Override applies TXMESH_* variables, then KEY=VALUE pairs. It warns of variables that name no setting.
+func (c *Config) Override(environ, sets []string) (warnings []string, err error) {
+	root := reflect.ValueOf(c).Elem()
+	for _, variable := range slices.Sorted(slices.Values(environ)) {
+		name, value, _ := strings.Cut(variable, "=")
+		rest, ours := strings.CutPrefix(name, "TXMESH_")
+		if !ours || slices.Contains(clientVariables, name) {
+			continue
+		}
+		path, known := variablePath(root, rest)
+		if !known {
+			warnings = append(warnings, name+" names no setting, and is ignored")
+			continue
+		}
+		if err := set(root, path, value); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	for _, pair := range sets {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, fmt.Errorf("--set %s: write KEY=VALUE", key)
+		}
+		if err := set(root, strings.Split(strings.TrimSpace(key), "."), value); err != nil {
+			return nil, fmt.Errorf("--set %w", err)
+		}
+	}
+	return warnings, nil
+}
+
+// set treats a dotted key as the YAML that it abbreviates.
+func set(root reflect.Value, path []string, value string) error {
+	node := scalar(value)
+	for _, key := range slices.Backward(path) {
+		node = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar(key), node}}
+	}
+	return new(reader).assign(root, "", node)
+}
+
+// variablePath finds the setting that a variable's name spells. Chains and tokens must exist already,
+// since a name in upper case cannot say how a new one is spelt.
+func variablePath(v reflect.Value, name string) ([]string, bool) {
+	keys, children := members(v)
+	for i, key := range keys {
+		spelt := strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
+		if name == spelt {
+			return []string{key}, true
+		}
+		if rest, ok := strings.CutPrefix(name, spelt+"_"); ok {
+			if path, ok := variablePath(children[i], rest); ok {
+				return append([]string{key}, path...), true
+			}
+		}
+	}
+	return nil, false
+}
