@@ -7,6 +7,7 @@ plugins:
     out: .
     opt: module=github.com/txmesh/txmesh
   - local: protoc-gen-grpc-gateway
+    strategy: all
     out: .
     opt: [module=github.com/txmesh/txmesh, grpc_api_configuration=proto/txmesh/v1/http.yaml]
   - local: protoc-gen-openapiv2
