@@ -25,6 +25,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Hold int32
+
+const (
+	Hold_HOLD_UNSPECIFIED Hold = 0
+	Hold_HOLD_NO_FUNDS    Hold = 1
+	Hold_HOLD_FEE_CEILING Hold = 2
+	Hold_HOLD_NODE_ERROR  Hold = 3
+)
+
+// Enum value maps for Hold.
+var (
+	Hold_name = map[int32]string{
+		0: "HOLD_UNSPECIFIED",
+		1: "HOLD_NO_FUNDS",
+		2: "HOLD_FEE_CEILING",
+		3: "HOLD_NODE_ERROR",
+	}
+	Hold_value = map[string]int32{
+		"HOLD_UNSPECIFIED": 0,
+		"HOLD_NO_FUNDS":    1,
+		"HOLD_FEE_CEILING": 2,
+		"HOLD_NODE_ERROR":  3,
+	}
+)
+
+func (x Hold) Enum() *Hold {
+	p := new(Hold)
+	*p = x
+	return p
+}
+
+func (x Hold) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Hold) Descriptor() protoreflect.EnumDescriptor {
+	return file_txmesh_record_v1_record_proto_enumTypes[0].Descriptor()
+}
+
+func (Hold) Type() protoreflect.EnumType {
+	return &file_txmesh_record_v1_record_proto_enumTypes[0]
+}
+
+func (x Hold) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Hold.Descriptor instead.
+func (Hold) EnumDescriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{0}
+}
+
 type Refusal int32
 
 const (
@@ -67,11 +119,11 @@ func (x Refusal) String() string {
 }
 
 func (Refusal) Descriptor() protoreflect.EnumDescriptor {
-	return file_txmesh_record_v1_record_proto_enumTypes[0].Descriptor()
+	return file_txmesh_record_v1_record_proto_enumTypes[1].Descriptor()
 }
 
 func (Refusal) Type() protoreflect.EnumType {
-	return &file_txmesh_record_v1_record_proto_enumTypes[0]
+	return &file_txmesh_record_v1_record_proto_enumTypes[1]
 }
 
 func (x Refusal) Number() protoreflect.EnumNumber {
@@ -80,7 +132,7 @@ func (x Refusal) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Refusal.Descriptor instead.
 func (Refusal) EnumDescriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{0}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{1}
 }
 
 // The truth about one transaction.
@@ -94,8 +146,8 @@ type Record struct {
 	// The current try. Unset before planning, between tries, and at the end.
 	Try   *Try   `protobuf:"bytes,4,opt,name=try,proto3" json:"try,omitempty"`
 	Tries uint32 `protobuf:"varint,5,opt,name=tries,proto3" json:"tries,omitempty"`
-	// The signed bytes of each of the transaction's attempts, in their order.
-	Envelopes []*Envelope `protobuf:"bytes,6,rep,name=envelopes,proto3" json:"envelopes,omitempty"`
+	// The key that must sign: the request's signer, or the holder if that is one of our keys.
+	Pin string `protobuf:"bytes,6,opt,name=pin,proto3" json:"pin,omitempty"`
 	// The state to end in, and why, unless the request itself is mined with status 1.
 	Stop *Stop `protobuf:"bytes,7,opt,name=stop,proto3" json:"stop,omitempty"`
 	// The next try starts no sooner.
@@ -109,7 +161,9 @@ type Record struct {
 	// It exists only to spend one nonce.
 	Filler bool `protobuf:"varint,12,opt,name=filler,proto3" json:"filler,omitempty"`
 	// Set alone, with client: this id is an idempotency key's name for a raw transaction.
-	AliasOf       string `protobuf:"bytes,13,opt,name=alias_of,json=aliasOf,proto3" json:"alias_of,omitempty"`
+	AliasOf string `protobuf:"bytes,13,opt,name=alias_of,json=aliasOf,proto3" json:"alias_of,omitempty"`
+	// The kind of the transaction's held_by.
+	Hold          Hold `protobuf:"varint,14,opt,name=hold,proto3,enum=txmesh.record.v1.Hold" json:"hold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -179,11 +233,11 @@ func (x *Record) GetTries() uint32 {
 	return 0
 }
 
-func (x *Record) GetEnvelopes() []*Envelope {
+func (x *Record) GetPin() string {
 	if x != nil {
-		return x.Envelopes
+		return x.Pin
 	}
-	return nil
+	return ""
 }
 
 func (x *Record) GetStop() *Stop {
@@ -233,6 +287,13 @@ func (x *Record) GetAliasOf() string {
 		return x.AliasOf
 	}
 	return ""
+}
+
+func (x *Record) GetHold() Hold {
+	if x != nil {
+		return x.Hold
+	}
+	return Hold_HOLD_UNSPECIFIED
 }
 
 // A token action as fixed at acceptance, so that a later change of configuration moves no other token.
@@ -316,9 +377,11 @@ type Try struct {
 	// Why a node refused the newest attempt.
 	Refusal Refusal `protobuf:"varint,9,opt,name=refusal,proto3,enum=txmesh.record.v1.Refusal" json:"refusal,omitempty"`
 	// A speed-up that no attempt has served yet.
-	SpeedUp       bool          `protobuf:"varint,10,opt,name=speed_up,json=speedUp,proto3" json:"speed_up,omitempty"`
-	Inclusion     *Inclusion    `protobuf:"bytes,11,opt,name=inclusion,proto3" json:"inclusion,omitempty"`
-	Displacement  *Displacement `protobuf:"bytes,12,opt,name=displacement,proto3" json:"displacement,omitempty"`
+	SpeedUp      bool          `protobuf:"varint,10,opt,name=speed_up,json=speedUp,proto3" json:"speed_up,omitempty"`
+	Inclusion    *Inclusion    `protobuf:"bytes,11,opt,name=inclusion,proto3" json:"inclusion,omitempty"`
+	Displacement *Displacement `protobuf:"bytes,12,opt,name=displacement,proto3" json:"displacement,omitempty"`
+	// The bytes of the newest attempt, the only one that is still sent.
+	Signed        []byte `protobuf:"bytes,13,opt,name=signed,proto3" json:"signed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -437,6 +500,13 @@ func (x *Try) GetDisplacement() *Displacement {
 	return nil
 }
 
+func (x *Try) GetSigned() []byte {
+	if x != nil {
+		return x.Signed
+	}
+	return nil
+}
+
 type Order struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          v1.AttemptKind         `protobuf:"varint,1,opt,name=kind,proto3,enum=txmesh.v1.AttemptKind" json:"kind,omitempty"`
@@ -513,67 +583,6 @@ func (x *Order) GetLegacy() bool {
 	return false
 }
 
-// The bytes are head, then the try's data if that is cut out, then tail. Long calldata is thus stored once.
-type Envelope struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Head          []byte                 `protobuf:"bytes,1,opt,name=head,proto3" json:"head,omitempty"`
-	DataCut       bool                   `protobuf:"varint,2,opt,name=data_cut,json=dataCut,proto3" json:"data_cut,omitempty"`
-	Tail          []byte                 `protobuf:"bytes,3,opt,name=tail,proto3" json:"tail,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Envelope) Reset() {
-	*x = Envelope{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Envelope) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Envelope) ProtoMessage() {}
-
-func (x *Envelope) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Envelope.ProtoReflect.Descriptor instead.
-func (*Envelope) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *Envelope) GetHead() []byte {
-	if x != nil {
-		return x.Head
-	}
-	return nil
-}
-
-func (x *Envelope) GetDataCut() bool {
-	if x != nil {
-		return x.DataCut
-	}
-	return false
-}
-
-func (x *Envelope) GetTail() []byte {
-	if x != nil {
-		return x.Tail
-	}
-	return nil
-}
-
 type Stop struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         v1.State               `protobuf:"varint,1,opt,name=state,proto3,enum=txmesh.v1.State" json:"state,omitempty"`
@@ -584,7 +593,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +605,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +618,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Stop) GetState() v1.State {
@@ -641,7 +650,7 @@ type Inclusion struct {
 
 func (x *Inclusion) Reset() {
 	*x = Inclusion{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +662,7 @@ func (x *Inclusion) String() string {
 func (*Inclusion) ProtoMessage() {}
 
 func (x *Inclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +675,7 @@ func (x *Inclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inclusion.ProtoReflect.Descriptor instead.
 func (*Inclusion) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Inclusion) GetCertificate() *v1.Certificate {
@@ -714,7 +723,7 @@ type Displacement struct {
 
 func (x *Displacement) Reset() {
 	*x = Displacement{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +735,7 @@ func (x *Displacement) String() string {
 func (*Displacement) ProtoMessage() {}
 
 func (x *Displacement) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +748,7 @@ func (x *Displacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Displacement.ProtoReflect.Descriptor instead.
 func (*Displacement) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Displacement) GetBlockNumber() uint64 {
@@ -781,14 +790,14 @@ var File_txmesh_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/v1/transaction.proto\"\x8c\x04\n" +
+	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/v1/transaction.proto\"\x90\x04\n" +
 	"\x06Record\x128\n" +
 	"\vtransaction\x18\x01 \x01(\v2\x16.txmesh.v1.TransactionR\vtransaction\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x121\n" +
 	"\x05token\x18\x03 \x01(\v2\x1b.txmesh.record.v1.TokenMoveR\x05token\x12'\n" +
 	"\x03try\x18\x04 \x01(\v2\x15.txmesh.record.v1.TryR\x03try\x12\x14\n" +
-	"\x05tries\x18\x05 \x01(\rR\x05tries\x128\n" +
-	"\tenvelopes\x18\x06 \x03(\v2\x1a.txmesh.record.v1.EnvelopeR\tenvelopes\x12*\n" +
+	"\x05tries\x18\x05 \x01(\rR\x05tries\x12\x10\n" +
+	"\x03pin\x18\x06 \x01(\tR\x03pin\x12*\n" +
 	"\x04stop\x18\a \x01(\v2\x16.txmesh.record.v1.StopR\x04stop\x129\n" +
 	"\n" +
 	"not_before\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x17\n" +
@@ -798,11 +807,12 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\vlast_revert\x18\v \x01(\v2\x16.txmesh.v1.CertificateR\n" +
 	"lastRevert\x12\x16\n" +
 	"\x06filler\x18\f \x01(\bR\x06filler\x12\x19\n" +
-	"\balias_of\x18\r \x01(\tR\aaliasOf\"[\n" +
+	"\balias_of\x18\r \x01(\tR\aaliasOf\x12*\n" +
+	"\x04hold\x18\x0e \x01(\x0e2\x16.txmesh.record.v1.HoldR\x04hold\"[\n" +
 	"\tTokenMove\x12\x1a\n" +
 	"\bcontract\x18\x01 \x01(\tR\bcontract\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\tR\x06amount\x12\x1a\n" +
-	"\bfunction\x18\x03 \x01(\tR\bfunction\"\xba\x03\n" +
+	"\bfunction\x18\x03 \x01(\tR\bfunction\"\xd2\x03\n" +
 	"\x03Try\x12\x16\n" +
 	"\x06signer\x18\x01 \x01(\tR\x06signer\x12\x19\n" +
 	"\x05nonce\x18\x02 \x01(\x04H\x00R\x05nonce\x88\x01\x01\x12\x0e\n" +
@@ -818,18 +828,15 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\bspeed_up\x18\n" +
 	" \x01(\bR\aspeedUp\x129\n" +
 	"\tinclusion\x18\v \x01(\v2\x1b.txmesh.record.v1.InclusionR\tinclusion\x12B\n" +
-	"\fdisplacement\x18\f \x01(\v2\x1e.txmesh.record.v1.DisplacementR\fdisplacementB\b\n" +
+	"\fdisplacement\x18\f \x01(\v2\x1e.txmesh.record.v1.DisplacementR\fdisplacement\x12\x16\n" +
+	"\x06signed\x18\r \x01(\fR\x06signedB\b\n" +
 	"\x06_nonce\"\x93\x01\n" +
 	"\x05Order\x12*\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.txmesh.v1.AttemptKindR\x04kind\x12\x1b\n" +
 	"\tgas_limit\x18\x02 \x01(\x04R\bgasLimit\x12\x17\n" +
 	"\afee_cap\x18\x03 \x01(\tR\x06feeCap\x12\x10\n" +
 	"\x03tip\x18\x04 \x01(\tR\x03tip\x12\x16\n" +
-	"\x06legacy\x18\x05 \x01(\bR\x06legacy\"M\n" +
-	"\bEnvelope\x12\x12\n" +
-	"\x04head\x18\x01 \x01(\fR\x04head\x12\x19\n" +
-	"\bdata_cut\x18\x02 \x01(\bR\adataCut\x12\x12\n" +
-	"\x04tail\x18\x03 \x01(\fR\x04tail\"\\\n" +
+	"\x06legacy\x18\x05 \x01(\bR\x06legacy\"\\\n" +
 	"\x04Stop\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.txmesh.v1.StateR\x05state\x12,\n" +
 	"\afailure\x18\x02 \x01(\v2\x12.txmesh.v1.FailureR\afailure\"\xa1\x01\n" +
@@ -845,7 +852,12 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12#\n" +
 	"\raccount_nonce\x18\x03 \x01(\x04R\faccountNonce\x12#\n" +
 	"\rsearched_from\x18\x04 \x01(\x04R\fsearchedFrom\x12#\n" +
-	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*\x94\x01\n" +
+	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*Z\n" +
+	"\x04Hold\x12\x14\n" +
+	"\x10HOLD_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rHOLD_NO_FUNDS\x10\x01\x12\x14\n" +
+	"\x10HOLD_FEE_CEILING\x10\x02\x12\x13\n" +
+	"\x0fHOLD_NODE_ERROR\x10\x03*\x94\x01\n" +
 	"\aRefusal\x12\x17\n" +
 	"\x13REFUSAL_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13REFUSAL_UNDERPRICED\x10\x01\x12\x17\n" +
@@ -866,15 +878,15 @@ func file_txmesh_record_v1_record_proto_rawDescGZIP() []byte {
 	return file_txmesh_record_v1_record_proto_rawDescData
 }
 
-var file_txmesh_record_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_txmesh_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_txmesh_record_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_txmesh_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_txmesh_record_v1_record_proto_goTypes = []any{
-	(Refusal)(0),                  // 0: txmesh.record.v1.Refusal
-	(*Record)(nil),                // 1: txmesh.record.v1.Record
-	(*TokenMove)(nil),             // 2: txmesh.record.v1.TokenMove
-	(*Try)(nil),                   // 3: txmesh.record.v1.Try
-	(*Order)(nil),                 // 4: txmesh.record.v1.Order
-	(*Envelope)(nil),              // 5: txmesh.record.v1.Envelope
+	(Hold)(0),                     // 0: txmesh.record.v1.Hold
+	(Refusal)(0),                  // 1: txmesh.record.v1.Refusal
+	(*Record)(nil),                // 2: txmesh.record.v1.Record
+	(*TokenMove)(nil),             // 3: txmesh.record.v1.TokenMove
+	(*Try)(nil),                   // 4: txmesh.record.v1.Try
+	(*Order)(nil),                 // 5: txmesh.record.v1.Order
 	(*Stop)(nil),                  // 6: txmesh.record.v1.Stop
 	(*Inclusion)(nil),             // 7: txmesh.record.v1.Inclusion
 	(*Displacement)(nil),          // 8: txmesh.record.v1.Displacement
@@ -887,14 +899,14 @@ var file_txmesh_record_v1_record_proto_goTypes = []any{
 }
 var file_txmesh_record_v1_record_proto_depIdxs = []int32{
 	9,  // 0: txmesh.record.v1.Record.transaction:type_name -> txmesh.v1.Transaction
-	2,  // 1: txmesh.record.v1.Record.token:type_name -> txmesh.record.v1.TokenMove
-	3,  // 2: txmesh.record.v1.Record.try:type_name -> txmesh.record.v1.Try
-	5,  // 3: txmesh.record.v1.Record.envelopes:type_name -> txmesh.record.v1.Envelope
-	6,  // 4: txmesh.record.v1.Record.stop:type_name -> txmesh.record.v1.Stop
-	10, // 5: txmesh.record.v1.Record.not_before:type_name -> google.protobuf.Timestamp
-	11, // 6: txmesh.record.v1.Record.last_revert:type_name -> txmesh.v1.Certificate
-	4,  // 7: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
-	0,  // 8: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
+	3,  // 1: txmesh.record.v1.Record.token:type_name -> txmesh.record.v1.TokenMove
+	4,  // 2: txmesh.record.v1.Record.try:type_name -> txmesh.record.v1.Try
+	6,  // 3: txmesh.record.v1.Record.stop:type_name -> txmesh.record.v1.Stop
+	10, // 4: txmesh.record.v1.Record.not_before:type_name -> google.protobuf.Timestamp
+	11, // 5: txmesh.record.v1.Record.last_revert:type_name -> txmesh.v1.Certificate
+	0,  // 6: txmesh.record.v1.Record.hold:type_name -> txmesh.record.v1.Hold
+	5,  // 7: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
+	1,  // 8: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
 	7,  // 9: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
 	8,  // 10: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
 	12, // 11: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
@@ -919,8 +931,8 @@ func file_txmesh_record_v1_record_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_record_proto_rawDesc), len(file_txmesh_record_v1_record_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   8,
+			NumEnums:      2,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

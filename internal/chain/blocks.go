@@ -1,0 +1,205 @@
+package chain
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"time"
+
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/common/hexutil"
+)
+
+// Block is the part of a block that the mesh reads. It holds hashes only, so no type of transaction can
+// keep it from decoding.
+type Block struct {
+	Number       hexutil.Uint64 `json:"number"`
+	Hash         common.Hash    `json:"hash"`
+	Parent       common.Hash    `json:"parentHash"`
+	Time         hexutil.Uint64 `json:"timestamp"`
+	GasLimit     hexutil.Uint64 `json:"gasLimit"`
+	GasUsed      hexutil.Uint64 `json:"gasUsed"`
+	BaseFee      *hexutil.Big   `json:"baseFeePerGas"`
+	Transactions []common.Hash  `json:"transactions"`
+}
+
+// Height is the block's number.
+func (b *Block) Height() uint64 { return uint64(b.Number) }
+
+// whole refuses a block without its transactions, which would pass for proof that ours is not in it.
+func whole(block Block, err error) (*Block, error) {
+	if err != nil {
+		return nil, err
+	}
+	if block.Hash == (common.Hash{}) || block.Transactions == nil || (len(block.Transactions) == 0 && block.GasUsed > 0) {
+		return nil, &Error{Class: NotReady, Message: fmt.Sprintf("block %d came without its hash or its transactions", block.Number)}
+	}
+	return &block, nil
+}
+
+// Height returns the head's number.
+func (c *Client) Height(ctx context.Context) (uint64, error) {
+	height, err := Ask[hexutil.Uint64](ctx, c, "eth_blockNumber")
+	return uint64(height), err
+}
+
+// Block returns the block with a tag, such as Latest.
+func (c *Client) Block(ctx context.Context, tag string) (*Block, error) {
+	return whole(Ask[Block](ctx, c, "eth_getBlockByNumber", tag, false))
+}
+
+// BlockAt returns the block that the answering node has at a height.
+func (c *Client) BlockAt(ctx context.Context, height uint64) (*Block, error) {
+	return c.Block(ctx, hexutil.EncodeUint64(height))
+}
+
+// BlockByHash returns a block, canonical or not.
+func (c *Client) BlockByHash(ctx context.Context, hash common.Hash) (*Block, error) {
+	block, err := whole(Ask[Block](ctx, c, "eth_getBlockByHash", hash, false))
+	if err == nil && block.Hash != hash {
+		return nil, ErrMissing
+	}
+	return block, err
+}
+
+// Ancestors returns from one to count blocks before the one with this height and parent, newest first,
+// each linked to the next by its hash. The height must be at least count.
+func (c *Client) Ancestors(ctx context.Context, height uint64, parent common.Hash, count uint64) ([]*Block, error) {
+	heights := make([]hexutil.Uint64, count)
+	for i := range heights {
+		heights[i] = hexutil.Uint64(height - 1 - uint64(i))
+	}
+	var blocks []*Block
+	for _, answer := range askEach[Block](ctx, c, "eth_getBlockByNumber", heights, func(h hexutil.Uint64) []any { return []any{h, false} }) {
+		block, err := whole(answer.Value, answer.Err)
+		if err != nil || block.Hash != parent {
+			break
+		}
+		blocks, parent = append(blocks, block), block.Parent
+	}
+	if len(blocks) > 0 {
+		return blocks, nil
+	}
+	block, err := c.BlockByHash(ctx, parent)
+	if err != nil {
+		return nil, fmt.Errorf("block %d: %w", height-1, err)
+	}
+	return []*Block{block}, nil
+}
+
+// Final returns the height of the newest final block, given the head's. With a finality tag it returns
+// that block's hash too, which the caller must find on its own chain.
+func (c *Client) Final(ctx context.Context, head uint64) (uint64, common.Hash, error) {
+	if c.Finality.Tag == "" {
+		return head - min(head, c.Finality.Depth-1), common.Hash{}, nil
+	}
+	block, err := c.Block(ctx, c.Finality.Tag)
+	if err != nil {
+		return 0, common.Hash{}, fmt.Errorf("the %s block: %w", c.Finality.Tag, err)
+	}
+	return block.Height(), block.Hash, nil
+}
+
+// searchMargin is how far before finality a search for our hashes starts, so that a reorg which just
+// passes finality cannot hide one.
+const searchMargin = 64
+
+// FromBlock returns a height before which nothing that is signed from now on can be mined.
+func (c *Client) FromBlock(ctx context.Context, head uint64) (uint64, error) {
+	final, _, err := c.Final(ctx, head)
+	return final - min(final, searchMargin), err
+}
+
+// BlockTime guesses the pause between blocks, from 1 to 15 seconds. It takes the shortest recent pause,
+// since some chains make blocks only on demand.
+func (c *Client) BlockTime(ctx context.Context, head *Block) time.Duration {
+	seconds, child := hexutil.Uint64(15), head
+	ancestors, err := c.Ancestors(ctx, head.Height(), head.Parent, min(head.Height(), 4))
+	if err != nil || len(ancestors) < 4 {
+		return time.Second
+	}
+	for _, block := range ancestors {
+		seconds, child = min(seconds, child.Time-block.Time), block
+	}
+	return time.Duration(max(seconds, 1)) * time.Second
+}
+
+// Receipt is the part of a receipt that the mesh reads.
+type Receipt struct {
+	Hash              common.Hash     `json:"transactionHash"`
+	BlockHash         common.Hash     `json:"blockHash"`
+	BlockNumber       hexutil.Uint64  `json:"blockNumber"`
+	Status            *hexutil.Uint64 `json:"status"`
+	GasUsed           hexutil.Uint64  `json:"gasUsed"`
+	EffectiveGasPrice *hexutil.Big    `json:"effectiveGasPrice"`
+	L1Fee             *hexutil.Big    `json:"l1Fee"`
+	ContractAddress   *common.Address `json:"contractAddress"`
+	Logs              []Log           `json:"logs"`
+}
+
+// Log is an event as a receipt holds it.
+type Log struct {
+	Address common.Address `json:"address"`
+	Topics  []common.Hash  `json:"topics"`
+	Data    hexutil.Bytes  `json:"data"`
+	Index   hexutil.Uint64 `json:"logIndex"`
+}
+
+// Fee returns the price per gas and all that was paid. Old nodes give no price; it is then the offered one.
+func (r *Receipt) Fee(offered *big.Int) (price, paid *big.Int) {
+	price = offered
+	if r.EffectiveGasPrice != nil {
+		price = r.EffectiveGasPrice.ToInt()
+	}
+	paid = new(big.Int).Mul(price, new(big.Int).SetUint64(uint64(r.GasUsed)))
+	if r.L1Fee != nil {
+		paid.Add(paid, r.L1Fee.ToInt())
+	}
+	return price, paid
+}
+
+// Receipts returns what the node says of each hash. A receipt may name any block, canonical or not.
+func (c *Client) Receipts(ctx context.Context, hashes []common.Hash) []Answer[Receipt] {
+	return askEach[Receipt](ctx, c, "eth_getTransactionReceipt", hashes, func(hash common.Hash) []any { return []any{hash} })
+}
+
+// ReceiptsIn returns the receipts that it can get of transactions that are known to be in these blocks.
+// It asks for a whole block where several are, and either method stands in for the other.
+func (c *Client) ReceiptsIn(ctx context.Context, blockOf map[common.Hash]common.Hash, hashes []common.Hash) map[common.Hash]*Receipt {
+	found := map[common.Hash]*Receipt{}
+	keep := func(r *Receipt) {
+		// A receipt without its status or logs would report a success as a failure.
+		if block, ours := blockOf[r.Hash]; ours && r.BlockHash == block && r.Status != nil && r.Logs != nil {
+			found[r.Hash] = r
+		}
+	}
+	asked := map[common.Hash]bool{}
+	askBlocks := func(least int) {
+		counts := map[common.Hash]int{}
+		for _, hash := range hashes {
+			block := blockOf[hash]
+			if found[hash] != nil || asked[block] {
+				continue
+			}
+			if counts[block]++; counts[block] == least {
+				asked[block] = true
+				receipts, _ := Ask[[]Receipt](ctx, c, "eth_getBlockReceipts", block)
+				for i := range receipts {
+					keep(&receipts[i])
+				}
+			}
+		}
+	}
+	askBlocks(3)
+	var missing []common.Hash
+	for _, hash := range hashes {
+		if found[hash] == nil {
+			missing = append(missing, hash)
+		}
+	}
+	for _, answer := range c.Receipts(ctx, missing) {
+		keep(&answer.Value)
+	}
+	askBlocks(1)
+	return found
+}

@@ -1,0 +1,102 @@
+package chain
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+)
+
+// Class is the meaning of a node's error.
+type Class string
+
+// The classes. Unknown means that the outcome is unknown too.
+const (
+	Unknown                Class = "unknown"
+	Unreachable            Class = "unreachable"
+	AlreadyKnown           Class = "already-known"
+	NonceTooLow            Class = "nonce-too-low"
+	NonceTooHigh           Class = "nonce-too-high"
+	ReplacementUnderpriced Class = "replacement-underpriced"
+	Underpriced            Class = "underpriced"
+	InsufficientFunds      Class = "insufficient-funds"
+	PoolFull               Class = "pool-full"
+	FeeCapExceeded         Class = "fee-cap-exceeded"
+	GasTooLow              Class = "gas-too-low"
+	Invalid                Class = "invalid"
+	Reverted               Class = "reverted"
+	RateLimited            Class = "rate-limited"
+	NotReady               Class = "not-ready"
+	TooLarge               Class = "too-large"
+	Unsupported            Class = "unsupported"
+)
+
+// Error is a call's failure. Its message holds no part of the endpoint's URL.
+type Error struct {
+	Class   Class
+	Message string
+	// Data is what a reverted call returned.
+	Data []byte
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// ClassOf returns the meaning of a call's error, and "" for nil.
+func ClassOf(err error) Class {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Class
+	}
+	if err != nil {
+		return Unreachable
+	}
+	return ""
+}
+
+// meanings are tried in order. A revert comes first, because its text is the contract's and can say anything.
+var meanings = []struct {
+	class Class
+	words *regexp.Regexp
+}{
+	{Reverted, regexp.MustCompile(`revert|vm exception|execution error|evm error`)},
+	{AlreadyKnown, regexp.MustCompile(`already (been )?(known|imported|exists|in (the )?(mem|tx ?)?pool)|\bknown transaction|duplicate transaction`)},
+	{NonceTooLow, regexp.MustCompile(`nonce (is )?too low|old nonce|nonce (has )?already (been )?used|nonce expired`)},
+	{NonceTooHigh, regexp.MustCompile(`nonce (is )?too (high|far|distant)|nonce gap|gapped nonce|future nonce|lower nonce exists`)},
+	{ReplacementUnderpriced, regexp.MustCompile(`replacement .*(underpriced|too low|not allowed)|could not replace|with (the )?same nonce`)},
+	{InsufficientFunds, regexp.MustCompile(`insufficient (\w+ )?(funds|balance)|enough funds|exceeds (account )?balance|overdraft|out of funds?`)},
+	{FeeCapExceeded, regexp.MustCompile(`exceeds the configured cap|fee cap exceeded`)},
+	{PoolFull, regexp.MustCompile(`pool (is )?full|too many transactions|in flight transaction limit|already reserved|account limit|replace pending|spammer|authority has pending`)},
+	{Underpriced, regexp.MustCompile(`underpriced|(fee|gas price|tip)\b.*(too low|below|less than|lower th[ae]n)`)},
+	{GasTooLow, regexp.MustCompile(`intrinsic gas (too low|exceeds)|floor data gas|gas (limit )?(is )?too low`)},
+	{Reverted, regexp.MustCompile(`out of gas|gas required exceeds|invalid (opcode|jump|code)|stack (underflow|overflow|limit)|max (init ?)?code size|write protection`)},
+	{RateLimited, regexp.MustCompile(`rate (limit|exceeded)|too many requests|request (count|limit)|credits|compute units|quota|throttl|capacity`)},
+	{NotReady, regexp.MustCompile(`in progress|syncing|(header|block|resource) .*not found|unknown block|beyond current head|out of range|after last accepted|unfinalized|pruned|missing trie|unavailable|not available|healthy|sequencer internal|forwarding targets|not supported by this endpoint`)},
+	{TooLarge, regexp.MustCompile(`batch|response (is )?too (large|big)|timed out|max(imum)? .*(range|results|blocks)|range .*(too large|exceeds)|(exceeds|more than) .*(\d results|limit of \d+$)|(limited|up) to a .*range|too many blocks`)},
+	{Unsupported, regexp.MustCompile(`method .*(not (found|supported|allowed|implemented)|does not exist)|(unsupported|unknown) method`)},
+	{Invalid, regexp.MustCompile(`gas (limit|cap)|oversized|transaction too large|(invalid|recover) (sender|signature)|chain id|another chain|type not supported|higher than max fee|replay protected|sender is contract|invalid block range|max addresses`)},
+}
+
+var (
+	wordBreak = regexp.MustCompile(`([a-z])([A-Z])`)
+	joiners   = strings.NewReplacer("_", " ", "-", " ")
+)
+
+// Classify reads a JSON-RPC error by its words. Codes decide only when the words do not, since providers
+// put a transaction's own errors under server-fault codes.
+func Classify(code int, message string) Class {
+	// "is not available" in go-ethereum's words for a missing method would read as not ready.
+	if code == -32601 {
+		return Unsupported
+	}
+	words := joiners.Replace(strings.ToLower(wordBreak.ReplaceAllString(message, "$1 $2")))
+	for _, meaning := range meanings {
+		if meaning.words.MatchString(words) {
+			return meaning.class
+		}
+	}
+	switch code {
+	case 3:
+		return Reverted
+	case 429, -32005:
+		return RateLimited
+	}
+	return Unknown
+}

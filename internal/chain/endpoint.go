@@ -1,0 +1,138 @@
+package chain
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/ethereum/go-ethereum/common/hexutil"
+
+	"github.com/txmesh/txmesh/internal/config"
+)
+
+const (
+	// maxBatch is what the strictest common node takes.
+	maxBatch = 100
+	// verifyEvery is how long a chain id, and a lowered batch size, are believed.
+	verifyEvery = time.Minute
+	// throttlePause is the rest that a rate limit earns, doubled for each one in a row up to maxThrottlePause.
+	throttlePause    = 250 * time.Millisecond
+	maxThrottlePause = 8 * time.Second
+)
+
+// endpoint is one node's URL and what is known of its health.
+type endpoint struct {
+	config.Endpoint
+	chain *config.Chain
+	wire  wire
+
+	mu         sync.Mutex
+	batch      int
+	verifiedAt time.Time
+	// down, wrongChain and ailing say what is wrong, and are empty while nothing is.
+	down, wrongChain, ailing string
+	throttles                int
+	throttledUntil           time.Time
+	demotedAt                time.Time
+}
+
+// do sends calls in order, in as many requests as the node needs, and returns those worth asking elsewhere.
+func (e *endpoint) do(ctx context.Context, calls []*Call) (unanswered []*Call) {
+	failure := e.verify(ctx)
+	for len(calls) > 0 && failure == nil {
+		e.mu.Lock()
+		chunk := calls[:min(len(calls), e.batch)]
+		e.mu.Unlock()
+
+		failure = e.wire.exchange(ctx, chunk)
+		if failure != nil && (failure.Class != TooLarge || len(chunk) == 1) {
+			break
+		}
+		var again []*Call
+		failure, calls = nil, calls[len(chunk):]
+		for _, call := range chunk {
+			call.Endpoint = e.Name
+			switch class := ClassOf(call.Err); {
+			case class == TooLarge && len(chunk) > 1:
+				again = append(again, call)
+			case class == RateLimited:
+				failure = &Error{Class: RateLimited, Message: call.Err.Error()}
+				unanswered = append(unanswered, call)
+			case class == TooLarge, class == NotReady, class == Unknown, class == Unsupported:
+				unanswered = append(unanswered, call)
+			}
+		}
+		if len(again) > 0 {
+			e.mu.Lock()
+			e.batch = min(e.batch, len(chunk)/2)
+			e.mu.Unlock()
+			calls = append(again, calls...)
+		}
+	}
+	if ctx.Err() == nil {
+		e.note(failure)
+	}
+	for _, call := range calls {
+		// Another endpoint's answer says more than this one's silence.
+		if call.Endpoint == "" || ClassOf(call.Err) == TooLarge {
+			call.Err = &Error{Class: Unreachable, Message: e.Name + ": " + failure.Message}
+		}
+	}
+	return append(unanswered, calls...)
+}
+
+// verify keeps every call from an endpoint that is resting, or is not known to serve the chain.
+func (e *endpoint) verify(ctx context.Context) *Error {
+	e.mu.Lock()
+	resting, verified := time.Now().Before(e.throttledUntil), time.Since(e.verifiedAt) < verifyEvery
+	e.mu.Unlock()
+	if resting {
+		return errResting
+	}
+	if verified {
+		return nil
+	}
+	id, failure := e.chainID(ctx)
+	if failure != nil {
+		return failure
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if id != e.chain.ID {
+		e.wrongChain = fmt.Sprintf("serves chain %d, but chains.%s.id is %d", id, e.chain.Name, e.chain.ID)
+		return &Error{Class: Unreachable, Message: e.wrongChain}
+	}
+	e.wrongChain, e.verifiedAt, e.batch = "", time.Now(), maxBatch
+	return nil
+}
+
+var errResting = &Error{Class: RateLimited, Message: "is limiting our rate"}
+
+func (e *endpoint) chainID(ctx context.Context) (uint64, *Error) {
+	var id *hexutil.Uint64
+	call := &Call{Method: "eth_chainId", Result: &id}
+	if failure := e.wire.exchange(ctx, []*Call{call}); failure != nil {
+		return 0, failure
+	}
+	if id == nil {
+		return 0, &Error{Class: ClassOf(orMissing(call.Err)), Message: "does not tell its chain id: " + orMissing(call.Err).Error()}
+	}
+	return uint64(*id), nil
+}
+
+func (e *endpoint) note(failure *Error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case failure == nil:
+		e.down, e.throttles = "", 0
+	case failure == errResting:
+	case failure.Class == RateLimited:
+		e.throttledUntil = time.Now().Add(min(throttlePause<<min(e.throttles, 8), maxThrottlePause))
+		e.throttles++
+	default:
+		// What comes back at this URL may be another node.
+		e.down, e.verifiedAt = failure.Message, time.Time{}
+	}
+}

@@ -1,0 +1,220 @@
+package chain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ethereum/go-ethereum/common/hexutil"
+
+	"github.com/txmesh/txmesh/internal/config"
+)
+
+const (
+	// probeEvery is the least pause between comparing endpoints. Probes ride on use, so an idle chain has few.
+	probeEvery = 2 * time.Second
+	// slowAfter is how long a healthy endpoint may take to tell its head.
+	slowAfter = 2 * time.Second
+	// An endpoint lags if it has not reached the head that another had lagAfter ago, or is lagBlocks behind now.
+	lagAfter  = 3 * time.Second
+	lagBlocks = 64
+	// demoteFor is how long a region that sat on a transaction comes last.
+	demoteFor = 5 * time.Minute
+)
+
+// Trouble is what is wrong with an endpoint.
+type Trouble struct {
+	Endpoint   string
+	WrongChain bool
+	Cause      string
+}
+
+// Pool is the Transport over a chain's endpoints. It uses the first healthy one, trying a whole region
+// before the next.
+type Pool struct {
+	endpoints []*endpoint
+
+	mu       sync.Mutex
+	probing  bool
+	probedAt time.Time
+	// pace is the best head as of pacedAt.
+	pace    uint64
+	pacedAt time.Time
+}
+
+// NewPool makes no call.
+func NewPool(chain *config.Chain) *Pool {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = 16
+	// Compressing block receipts costs a node close by more than sending them.
+	transport.DisableCompression = true
+	client := &http.Client{Transport: transport, Timeout: chain.RPCTimeout}
+	pool := new(Pool)
+	for _, settings := range chain.Endpoints {
+		pool.endpoints = append(pool.endpoints, &endpoint{
+			Endpoint: settings, chain: chain, batch: maxBatch,
+			wire: wire{url: settings.URL, client: client, scrubber: newScrubber(settings.URL)},
+		})
+	}
+	region := func(e *endpoint) int {
+		return slices.IndexFunc(chain.Endpoints, func(other config.Endpoint) bool { return other.Region == e.Region })
+	}
+	slices.SortStableFunc(pool.endpoints, func(a, b *endpoint) int { return region(a) - region(b) })
+	return pool
+}
+
+// Do passes each call from endpoint to endpoint until one gives a usable answer.
+func (p *Pool) Do(ctx context.Context, calls ...*Call) {
+	p.probeSoon(ctx)
+	for _, e := range p.ranked() {
+		if len(calls) == 0 {
+			return
+		}
+		calls = e.do(ctx, calls)
+	}
+}
+
+// ranked leaves out the endpoints that are down, unless all are: waiting on one would slow every call.
+func (p *Pool) ranked() []*endpoint {
+	type rank struct {
+		*endpoint
+		ailing  int
+		demoted time.Time
+	}
+	var ranks []rank
+	for _, e := range p.endpoints {
+		e.mu.Lock()
+		if e.down == "" {
+			r := rank{endpoint: e, ailing: min(len(e.ailing), 1)}
+			if time.Since(e.demotedAt) < demoteFor {
+				r.demoted = e.demotedAt
+			}
+			ranks = append(ranks, r)
+		}
+		e.mu.Unlock()
+	}
+	if len(ranks) == 0 {
+		return p.endpoints
+	}
+	slices.SortStableFunc(ranks, func(a, b rank) int { return cmp.Or(a.ailing-b.ailing, a.demoted.Compare(b.demoted)) })
+	ranked := make([]*endpoint, len(ranks))
+	for i, r := range ranks {
+		ranked[i] = r.endpoint
+	}
+	return ranked
+}
+
+// Demote puts the region of the named endpoint last for a while.
+func (p *Pool) Demote(name string) {
+	named := slices.IndexFunc(p.endpoints, func(e *endpoint) bool { return e.Name == name })
+	now := time.Now()
+	for _, e := range p.endpoints {
+		if named >= 0 && e.Region == p.endpoints[named].Region {
+			e.mu.Lock()
+			e.demotedAt = now
+			e.mu.Unlock()
+		}
+	}
+}
+
+// Troubles lists the endpoints that are not healthy.
+func (p *Pool) Troubles() []Trouble {
+	var troubles []Trouble
+	for _, e := range p.endpoints {
+		e.mu.Lock()
+		if cause := cmp.Or(e.wrongChain, e.down, e.ailing); cause != "" {
+			troubles = append(troubles, Trouble{Endpoint: e.Name, WrongChain: e.wrongChain != "", Cause: e.Name + ": " + cause})
+		}
+		e.mu.Unlock()
+	}
+	return troubles
+}
+
+// Check asks every endpoint once. It fails if all that answer serve another chain, which is a mistake in
+// the settings; endpoints that do not answer are an outage, to be waited out.
+func (p *Pool) Check(ctx context.Context) error {
+	p.probe(ctx)
+	var wrong []error
+	troubles := p.Troubles()
+	for _, trouble := range troubles {
+		if trouble.WrongChain {
+			wrong = append(wrong, errors.New(trouble.Cause))
+		}
+	}
+	if len(troubles) < len(p.endpoints) {
+		return nil
+	}
+	return errors.Join(wrong...)
+}
+
+// ChainID asks the endpoints in order which chain they serve.
+func (p *Pool) ChainID(ctx context.Context) (uint64, error) {
+	var failures []error
+	for _, e := range p.endpoints {
+		id, failure := e.chainID(ctx)
+		if failure == nil {
+			return id, nil
+		}
+		failures = append(failures, fmt.Errorf("%s: %w", e.Name, failure))
+	}
+	return 0, errors.Join(failures...)
+}
+
+func (p *Pool) probeSoon(ctx context.Context) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.endpoints) == 1 || p.probing || time.Since(p.probedAt) < probeEvery {
+		return
+	}
+	p.probing = true
+	go p.probe(context.WithoutCancel(ctx))
+}
+
+// probe compares the endpoints' heads and speed, and lets a recovered one back in.
+func (p *Pool) probe(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, slowAfter)
+	defer cancel()
+	heads, calls := make([]*hexutil.Uint64, len(p.endpoints)), make([]Call, len(p.endpoints))
+	var wait sync.WaitGroup
+	for i, e := range p.endpoints {
+		calls[i] = Call{Method: "eth_blockNumber", Result: &heads[i]}
+		wait.Go(func() { e.do(ctx, []*Call{&calls[i]}) })
+	}
+	wait.Wait()
+	var best uint64
+	for _, head := range heads {
+		if head != nil {
+			best = max(best, uint64(*head))
+		}
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	due := time.Since(p.pacedAt) >= lagAfter
+	for i, e := range p.endpoints {
+		e.mu.Lock()
+		switch head := heads[i]; {
+		case len(p.endpoints) == 1:
+		case head == nil && calls[i].Endpoint == "":
+			e.ailing = "does not tell its head within " + slowAfter.String()
+		case head == nil:
+			e.ailing = "does not tell its head: " + orMissing(calls[i].Err).Error()
+		case uint64(*head) >= best:
+			e.ailing = ""
+		case uint64(*head)+lagBlocks < best, due && uint64(*head) < p.pace:
+			e.ailing = fmt.Sprintf("lags: its head is %d, and another endpoint's is %d", *head, best)
+		case due:
+			e.ailing = ""
+		}
+		e.mu.Unlock()
+	}
+	if due {
+		p.pace, p.pacedAt = best, time.Now()
+	}
+	p.probing, p.probedAt = false, time.Now()
+}
