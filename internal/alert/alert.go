@@ -1,0 +1,121 @@
+// Package alert stores what needs an operator's attention, and clears it when the cause is gone.
+package alert
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/store"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// Kind is a sort of trouble.
+type Kind string
+
+// The kinds.
+const (
+	EndpointDown      Kind = "ENDPOINT_DOWN"
+	WrongChain        Kind = "WRONG_CHAIN"
+	Failover          Kind = "FAILOVER"
+	LowBalance        Kind = "LOW_BALANCE"
+	NoFunds           Kind = "NO_FUNDS"
+	FeeCeiling        Kind = "FEE_CEILING"
+	KeyUsedElsewhere  Kind = "KEY_USED_ELSEWHERE"
+	SendRefused       Kind = "SEND_REFUSED"
+	NoProof           Kind = "NO_PROOF"
+	EffectUnconfirmed Kind = "EFFECT_UNCONFIRMED"
+	DeepReorg         Kind = "DEEP_REORG"
+	Treasury          Kind = "TREASURY"
+)
+
+var remedies = map[Kind]string{
+	EndpointDown:      "Check the node or its provider. It is used again as soon as it is healthy.",
+	WrongChain:        "Correct the endpoint's URL or the chain's id.",
+	Failover:          "If this repeats for one endpoint, it is not passing transactions on: move it down the list or replace it.",
+	LowBalance:        "Send native coins to the key, or set top-up and fund a treasury key.",
+	NoFunds:           "Send native coins to the key. The transactions go on by themselves.",
+	FeeCeiling:        "Wait for fees to fall, raise the limit that the cause names, or cancel the transaction.",
+	KeyUsedElsewhere:  "Find what else signs with this key and stop it. If you know of nothing, the key has leaked: retire it. This clears after an hour without another.",
+	SendRefused:       "Read the node's words in the cause. The mesh keeps trying.",
+	NoProof:           "Give the chain an endpoint that serves these blocks and receipts. Do not submit the transaction again: it may have been paid.",
+	EffectUnconfirmed: "Compare the certificate with the balances, correct the token's settings, and run: txmesh alerts clear ID",
+	DeepReorg:         "Check the recently settled transactions against the chain, raise finality, and run: txmesh chains resume CHAIN",
+	Treasury:          "Do what the cause says, or move the funds by hand.",
+}
+
+// Trouble is a cause that is present now.
+type Trouble struct {
+	Kind    Kind
+	Subject string
+	Cause   string
+}
+
+func (t Trouble) id(chain string) string {
+	digest := sha256.Sum256([]byte(chain + " " + string(t.Kind) + " " + t.Subject))
+	return hex.EncodeToString(digest[:6])
+}
+
+// Open reports whether an alert is raised and not cleared.
+func Open(a *txmeshv1.Alert) bool { return a.RaisedAt != nil && a.ClearedAt == nil }
+
+// List returns the alerts that the view has, most recently raised first.
+func List(s *store.Store, cleared bool) []*txmeshv1.Alert {
+	alerts := slices.DeleteFunc(store.Alerts.All(s), func(a *txmeshv1.Alert) bool { return !cleared && !Open(a) })
+	slices.SortStableFunc(alerts, func(a, b *txmeshv1.Alert) int { return b.RaisedAt.AsTime().Compare(a.RaisedAt.AsTime()) })
+	return alerts
+}
+
+// Raise notes that something happened. If its alert is open, that takes the new cause.
+func Raise(ctx context.Context, f *flow.Flow, chain string, trouble Trouble) error {
+	f.Log.Warn("alert", "kind", trouble.Kind, "chain", chain, "subject", trouble.Subject, "cause", trouble.Cause)
+	_, err := store.Alerts.Update(ctx, f.Store, trouble.id(chain), func(a *txmeshv1.Alert) bool {
+		if Open(a) && a.Cause == trouble.Cause {
+			return false
+		}
+		a.Id, a.Kind, a.Chain, a.Subject = trouble.id(chain), string(trouble.Kind), chain, trouble.Subject
+		a.Cause, a.Remedy = trouble.Cause, remedies[trouble.Kind]
+		a.RaisedAt, a.ClearedAt = timestamppb.New(f.Now()), nil
+		a.Count++
+		return true
+	})
+	return err
+}
+
+// Clear closes an alert, and reports whether it was open.
+func Clear(ctx context.Context, f *flow.Flow, id string) (bool, error) {
+	var open bool
+	cleared, err := store.Alerts.Update(ctx, f.Store, id, func(a *txmeshv1.Alert) bool {
+		open, a.ClearedAt = Open(a), timestamppb.New(f.Now())
+		return open
+	})
+	if open && err == nil {
+		f.Log.Info("alert cleared", "kind", cleared.Kind, "chain", cleared.Chain, "subject", cleared.Subject)
+	}
+	return open, err
+}
+
+// Reconcile makes a chain's open alerts of these kinds match the troubles that are present.
+func Reconcile(ctx context.Context, f *flow.Flow, chain string, troubles []Trouble, kinds ...Kind) error {
+	present := map[string]bool{}
+	for _, trouble := range troubles {
+		id := trouble.id(chain)
+		if present[id] = true; !Open(store.Alerts.Get(f.Store, id).Value) {
+			if err := Raise(ctx, f, chain, trouble); err != nil {
+				return err
+			}
+		}
+	}
+	for _, a := range List(f.Store, false) {
+		if a.Chain == chain && slices.Contains(kinds, Kind(a.Kind)) && !present[a.Id] {
+			if _, err := Clear(ctx, f, a.Id); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

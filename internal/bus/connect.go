@@ -1,0 +1,108 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/txmesh/txmesh/internal/config"
+)
+
+// Timeout bounds one request to NATS.
+const Timeout = 5 * time.Second
+
+// deadBytes bounds the dead letters. The oldest give way.
+const deadBytes = 256 << 20
+
+// Connect returns at once. The connection is made, and made again, for as long as it takes.
+func Connect(url string, log *slog.Logger, options ...nats.Option) (jetstream.JetStream, error) {
+	conn, err := nats.Connect(url, append(options,
+		nats.Name("txmesh"),
+		nats.RetryOnFailedConnect(true),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250*time.Millisecond),
+		// Writes must fail while there is no server, not pile up to be sent long after their caller gave up.
+		nats.ReconnectBufSize(-1),
+		nats.PingInterval(2*time.Second),
+		nats.MaxPingsOutstanding(3),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reports an error", "error", err) }),
+	)...)
+	if err != nil {
+		// The library's error may quote the URL, with its password.
+		return nil, errors.New("nats.url: cannot be used")
+	}
+	return jetstream.New(conn, jetstream.WithDefaultTimeout(Timeout))
+}
+
+// Provision makes the streams and buckets that are missing, and adds new chains to the queues. It changes
+// nothing else, so an operator's own limits stay.
+func Provision(ctx context.Context, js jetstream.JetStream, cfg config.NATS, chains []string) error {
+	if !js.Conn().IsConnected() {
+		return errors.Join(errors.New("no connection"), js.Conn().LastError())
+	}
+	renamed := func(from, to string) *jetstream.SubjectTransformConfig {
+		return &jetstream.SubjectTransformConfig{Source: from + ">", Destination: to + ">"}
+	}
+	streams := []jetstream.StreamConfig{{
+		Name: RecordStream, Subjects: []string{RecordWrite + ">"}, SubjectTransform: renamed(RecordWrite, RecordStored),
+		MaxMsgsPerSubject: 1, AllowAtomicPublish: true, AllowDirect: true, DenyDelete: true, DenyPurge: true,
+	}, {
+		Name: IndexStream, Subjects: []string{IndexWrite + ">"}, SubjectTransform: renamed(IndexWrite, IndexStored), AllowDirect: true,
+	}, {
+		Name: DeadStream, Subjects: []string{DeadPrefix + ">"}, MaxBytes: deadBytes,
+	}}
+	for _, queue := range Queues {
+		// The subjects are exact, so nothing can be stored where no consumer looks.
+		stream := jetstream.StreamConfig{Name: queue.Stream(), MaxAge: cfg.QueueAge, Duplicates: time.Second}
+		for _, chain := range chains {
+			stream.Subjects = append(stream.Subjects, queue.Subject(chain))
+		}
+		streams = append(streams, stream)
+	}
+	for _, stream := range streams {
+		stream.Replicas = cfg.Replicas
+		if err := ensure(ctx, js, stream); err != nil {
+			return fmt.Errorf("stream %s: %w", stream.Name, err)
+		}
+	}
+	_, err := js.KeyValue(ctx, LeaseBucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		_, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: LeaseBucket, Replicas: cfg.Replicas})
+	}
+	return err
+}
+
+func ensure(ctx context.Context, js jetstream.JetStream, wanted jetstream.StreamConfig) error {
+	stream, err := js.Stream(ctx, wanted.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		_, err = js.CreateStream(ctx, wanted)
+		return err
+	}
+	if err != nil {
+		return err
+	}
+	current := stream.CachedInfo().Config
+	missing := slices.DeleteFunc(wanted.Subjects, func(subject string) bool { return slices.Contains(current.Subjects, subject) })
+	if len(missing) > 0 {
+		current.Subjects = append(current.Subjects, missing...)
+		_, err = js.UpdateStream(ctx, current)
+	}
+	return err
+}
+
+// Sleep waits, and reports false if ctx ended first.
+func Sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}

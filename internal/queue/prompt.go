@@ -1,0 +1,74 @@
+// Package queue carries prompts between services. A prompt only says which record to look at, so one that is
+// lost, late or repeated costs time and nothing else.
+package queue
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+// Reason is what a prompt asks for beyond a look at the record.
+type Reason string
+
+// The reasons.
+const (
+	// Resend asks the sender to send the record's whole lane again.
+	Resend Reason = "resend"
+	// Failover is Resend to another region.
+	Failover Reason = "failover"
+	// Gap asks the replacer to fill the prompt's nonce, which holds up the record.
+	Gap Reason = "gap"
+)
+
+// Prompt is one line of JSON. A message holds the prompts that were ready together, at most MaxBatch.
+type Prompt struct {
+	ID          string  `json:"id"`
+	Revision    uint64  `json:"revision"`
+	Hash        string  `json:"hash,omitempty"`
+	Nonce       *uint64 `json:"nonce,omitempty"`
+	SentAtBlock uint64  `json:"sent_at_block,omitempty"`
+	Reason      Reason  `json:"reason,omitempty"`
+}
+
+// MaxBatch is the most prompts in one message, and the most records that a service takes in one step.
+const MaxBatch = 256
+
+// ValidID matches a transaction's id. Nothing else may become part of a record's subject.
+var ValidID = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+func encode(prompts []Prompt) ([]byte, error) {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	for _, prompt := range prompts {
+		if err := encoder.Encode(prompt); err != nil {
+			return nil, err
+		}
+	}
+	return lines.Bytes(), nil
+}
+
+func decode(data []byte) ([]Prompt, error) {
+	var prompts []Prompt
+	for decoder := json.NewDecoder(bytes.NewReader(data)); len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0; {
+		var prompt Prompt
+		switch {
+		case decoder.Decode(&prompt) != nil:
+			return nil, errors.New("it is not JSON prompts")
+		case !ValidID.MatchString(prompt.ID):
+			return nil, errors.New("a prompt has no valid id")
+		case !slices.Contains([]Reason{"", Resend, Failover, Gap}, prompt.Reason):
+			return nil, errors.New("a prompt has an unknown reason")
+		case len(prompts) == MaxBatch:
+			return nil, fmt.Errorf("it has more than %d prompts", MaxBatch)
+		}
+		prompts = append(prompts, prompt)
+	}
+	if len(prompts) == 0 {
+		return nil, errors.New("it is empty")
+	}
+	return prompts, nil
+}

@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/recordpb"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const documentPrefix = "doc."
+
+// Kind is one sort of document. Documents are few and small, so every view holds them all. A name is part
+// of a subject: it must come from the mesh, never from a user's text.
+type Kind[T proto.Message] string
+
+// The kinds of document.
+const (
+	// Meshes has one document, named by Only.
+	Meshes Kind[*recordpb.Mesh] = "mesh"
+	// Lanes are named by LaneName.
+	Lanes Kind[*recordpb.Lane] = "lane"
+	// Keys are named by their address.
+	Keys Kind[*recordpb.Key] = "key"
+	// APIKeys are named by their hash.
+	APIKeys Kind[*recordpb.ApiKey] = "api-key"
+	// Chains and Treasuries are named by their chain.
+	Chains     Kind[*recordpb.Chain]    = "chain"
+	Treasuries Kind[*recordpb.Treasury] = "treasury"
+	// Alerts are named by their id.
+	Alerts Kind[*txmeshv1.Alert] = "alert"
+
+	checkpoints Kind[*recordpb.LiveCheckpoint] = "live"
+)
+
+// Only names the document of a kind that has just one.
+const Only = "only"
+
+// LaneName names the lane of a key on a chain.
+func LaneName(chain, signer string) string { return chain + "." + signer }
+
+// Document is a value as of one revision, and the caller's to change. One that is not stored is empty, with revision 0.
+type Document[T proto.Message] struct {
+	Value    T
+	Revision uint64
+	key      string
+}
+
+// Pending is a document to be committed together with records.
+type Pending interface{ message() (Message, error) }
+
+func (d Document[T]) message() (Message, error) {
+	data, err := encode(d.Value)
+	return Message{Key: d.key, Revision: d.Revision, Data: data}, err
+}
+
+func (k Kind[T]) key(name string) string { return documentPrefix + string(k) + "." + name }
+
+func (k Kind[T]) parse(name string, message Message) (Document[T], error) {
+	var none T
+	document := Document[T]{Value: none.ProtoReflect().New().Interface().(T), Revision: message.Revision, key: k.key(name)}
+	if message.Revision == 0 {
+		return document, nil
+	}
+	return document, decode(message, document.Value)
+}
+
+// Get returns a document as the view has it.
+func (k Kind[T]) Get(s *Store, name string) Document[T] {
+	s.View.mu.RLock()
+	message := s.View.documents[string(k)][name]
+	s.View.mu.RUnlock()
+	// The view holds only what decodes.
+	document, _ := k.parse(name, message)
+	return document
+}
+
+// All returns the view's documents of this kind, in the order of their names.
+func (k Kind[T]) All(s *Store) []T {
+	s.View.mu.RLock()
+	names := slices.Sorted(maps.Keys(s.View.documents[string(k)]))
+	s.View.mu.RUnlock()
+	values := make([]T, len(names))
+	for i, name := range names {
+		values[i] = k.Get(s, name).Value
+	}
+	return values
+}
+
+// Fetch returns a document's newest revision.
+func (k Kind[T]) Fetch(ctx context.Context, s *Store, name string) (Document[T], error) {
+	messages, err := s.Log.Read(ctx, []string{k.key(name)}, true)
+	if err != nil {
+		return Document[T]{}, err
+	}
+	document, err := k.parse(name, messages[0])
+	if errors.Is(err, ErrGarbage) {
+		proto.Reset(document.Value)
+		return document, nil
+	}
+	s.View.learn(nil, messages)
+	return document, err
+}
+
+// Put stores a document if it still has its revision, and reports whether it did.
+func (k Kind[T]) Put(ctx context.Context, s *Store, document Document[T]) (bool, error) {
+	message, err := document.message()
+	if err != nil {
+		return false, err
+	}
+	revisions, err := s.Log.Write(ctx, []Message{message}, false)
+	if err != nil {
+		return false, err
+	}
+	if message.Revision = revisions[0]; message.Revision == 0 {
+		return false, s.refresh(ctx, []Message{message})
+	}
+	s.View.learn(nil, []Message{message})
+	return true, nil
+}
+
+// Update applies change to a document's newest revision until it is stored, or change reports false.
+func (k Kind[T]) Update(ctx context.Context, s *Store, name string, change func(T) bool) (T, error) {
+	for {
+		document, err := k.Fetch(ctx, s, name)
+		if err != nil || !change(document.Value) {
+			return document.Value, err
+		}
+		if won, err := k.Put(ctx, s, document); won || err != nil {
+			return document.Value, err
+		}
+	}
+}
+
+// KeysOf returns the signing keys that may be used on a chain, retired ones and the treasury included.
+func (s *Store) KeysOf(chain string) []*recordpb.Key {
+	return slices.DeleteFunc(Keys.All(s), func(key *recordpb.Key) bool {
+		return len(key.Chains) > 0 && !slices.Contains(key.Chains, chain)
+	})
+}
+
+// Serves reports whether a key takes clients' new requests.
+func Serves(key *recordpb.Key) bool { return !key.Treasury && key.SweepTo == "" }
+
+// Halted reports whether a chain's lanes are halted.
+func (s *Store) Halted(chain string) bool { return Chains.Get(s, chain).Value.Halted != "" }

@@ -1,0 +1,121 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/recordpb"
+)
+
+const (
+	// maxOlderIDs is how many of the oldest live records a checkpoint names, so that a few which wait for
+	// days do not make every start read those days.
+	maxOlderIDs = 2048
+	// checkpointEvery is how many revisions a start may have to read for want of a newer checkpoint.
+	checkpointEvery = 2000
+)
+
+// Prime fills an empty view up to the last checkpoint. Follow goes on from there.
+func (l *JetStream) Prime(ctx context.Context, s *Store) error {
+	// Whatever changes after the checkpoint is read comes again when the log is followed.
+	checkpoint, err := checkpoints.Fetch(ctx, s, Only)
+	if err != nil {
+		return err
+	}
+	for next := uint64(1); ; {
+		document, err := l.askLeader(ctx, query{Sequence: next, NextFor: bus.RecordStored + documentPrefix + ">"})
+		if err != nil {
+			return err
+		}
+		if document.Revision == 0 {
+			break
+		}
+		s.View.learn(nil, []Message{document})
+		next = document.Revision + 1
+	}
+	if _, err := s.Read(ctx, checkpoint.Value.OlderIds, true); err != nil {
+		return err
+	}
+	s.View.mu.Lock()
+	defer s.View.mu.Unlock()
+	s.View.position = max(checkpoint.Value.FromSequence, 1) - 1
+	return nil
+}
+
+// Checkpoint stores where the live records are, if the log has grown enough since the last time.
+func (s *Store) Checkpoint(ctx context.Context) error {
+	checkpoint, position := checkpoints.Get(s, Only), s.View.Position()
+	if position < checkpoint.Revision+checkpointEvery {
+		return nil
+	}
+	checkpoint.Value = &recordpb.LiveCheckpoint{FromSequence: position + 1}
+	for _, entry := range s.View.Select(func(entry *Entry) bool { return entry.Revision <= position }) {
+		if len(checkpoint.Value.OlderIds) == maxOlderIDs {
+			checkpoint.Value.FromSequence = entry.Revision
+			break
+		}
+		checkpoint.Value.OlderIds = append(checkpoint.Value.OlderIds, entry.ID)
+	}
+	_, err := checkpoints.Put(ctx, s, checkpoint)
+	return err
+}
+
+// Follow feeds the view from its position until ctx ends or the flow breaks. It tells passedOver of each
+// message that the view cannot take.
+func (l *JetStream) Follow(ctx context.Context, view *View, passedOver func(Message, error)) error {
+	consumer, err := l.js.CreateConsumer(ctx, bus.RecordStream, jetstream.ConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: view.Position() + 1,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 10 * time.Second,
+	})
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(batchBytes/2), jetstream.PullExpiry(5*time.Second), jetstream.PullHeartbeat(time.Second))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Stop)()
+	for expected := uint64(1); ; expected++ {
+		delivery, err := messages.Next()
+		if err != nil {
+			return err
+		}
+		meta, err := delivery.Metadata()
+		if err != nil {
+			return err
+		}
+		if meta.Sequence.Consumer != expected {
+			return errors.New("a delivery was lost")
+		}
+		message := Message{Key: strings.TrimPrefix(delivery.Subject(), bus.RecordStored), Revision: meta.Sequence.Stream, Data: delivery.Data()}
+		if err := view.Follow(message); err != nil {
+			passedOver(message, err)
+		}
+	}
+}
+
+// Sync waits until the view shows everything that was stored before the call.
+func (l *JetStream) Sync(ctx context.Context, view *View) error {
+	last, err := l.lastRevision(ctx, bus.RecordStream)
+	for err == nil {
+		view.mu.Lock()
+		position, moved := view.position, view.moved.wait()
+		view.mu.Unlock()
+		if position >= last {
+			return nil
+		}
+		select {
+		case <-moved:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return fmt.Errorf("catching up with NATS: %w", err)
+}

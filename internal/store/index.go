@@ -1,0 +1,63 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// indexKey names the list of a client's transactions on a chain that ended in a state, or else were accepted.
+func indexKey(client, chain string, state txmeshv1.State) string {
+	event := "accepted"
+	if lifecycle.Terminal(state) {
+		event = strings.ToLower(strings.TrimPrefix(state.String(), "STATE_"))
+	}
+	return client + "." + chain + "." + event
+}
+
+// index lists records that are about to be made or to end. It comes before their write, so no stored record
+// is unlisted. An entry whose write then fails is told by its time, which its record does not have.
+func (s *Store) index(ctx context.Context, at *timestamppb.Timestamp, records []Held) error {
+	entries := map[string]*recordpb.IndexEntry{}
+	add := func(tx *txmeshv1.Transaction, key string) {
+		entry := entries[key]
+		if entry == nil {
+			entry = &recordpb.IndexEntry{At: at, Oldest: tx.CreatedAt, Newest: tx.CreatedAt}
+			entries[key] = entry
+		}
+		entry.Ids = append(entry.Ids, tx.Id)
+		if created := tx.CreatedAt.AsTime(); created.Before(entry.Oldest.AsTime()) {
+			entry.Oldest = tx.CreatedAt
+		} else if created.After(entry.Newest.AsTime()) {
+			entry.Newest = tx.CreatedAt
+		}
+	}
+	for _, record := range records {
+		tx := record.Transaction
+		if record.Revision == 0 && record.AliasOf == "" {
+			add(tx, indexKey(record.Client, tx.Chain, lifecycle.Queued))
+		}
+		if lifecycle.Terminal(tx.State) {
+			add(tx, indexKey(record.Client, tx.Chain, tx.State))
+		}
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	var messages []Message
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		data, err := encode(entries[key])
+		if err != nil {
+			return err
+		}
+		messages = append(messages, Message{Key: key, Data: data})
+	}
+	return s.Log.Append(ctx, messages)
+}

@@ -1,0 +1,140 @@
+package store
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/txmesh/txmesh/internal/lifecycle"
+)
+
+// Lane is the records that have a try with one signer: in nonce order, and then those with no nonce yet.
+// It is shared, and must not be changed.
+type Lane struct {
+	Signer  string
+	Records []Held
+}
+
+// Unmined returns the lane's records that are signed and undecided, in nonce order.
+func (l Lane) Unmined() []Held {
+	var unmined []Held
+	for _, held := range l.Records {
+		if lifecycle.Unmined(held.Record) {
+			unmined = append(unmined, held)
+		}
+	}
+	return unmined
+}
+
+// Holds reports whether one of the lane's records has this nonce.
+func (l Lane) Holds(nonce uint64) bool {
+	_, found := slices.BinarySearchFunc(l.Records, nonce, func(held Held, nonce uint64) int { return cmp.Compare(place(held), nonce) })
+	return found
+}
+
+func place(held Held) uint64 {
+	if held.Try.Nonce == nil {
+		return math.MaxUint64
+	}
+	return *held.Try.Nonce
+}
+
+// Lanes returns what is in flight on a chain, by signer.
+func (v *View) Lanes(name string) []Lane {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	chain := v.chain(name)
+	if chain.lanes != nil {
+		return chain.lanes
+	}
+	bySigner := map[string][]Held{}
+	for _, entry := range chain.flying {
+		signer := entry.record.Try.Signer
+		bySigner[signer] = append(bySigner[signer], Held{Record: entry.record, Revision: entry.Revision})
+	}
+	for _, signer := range slices.Sorted(maps.Keys(bySigner)) {
+		records := bySigner[signer]
+		slices.SortFunc(records, func(a, b Held) int { return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a.Revision, b.Revision)) })
+		chain.lanes = append(chain.lanes, Lane{Signer: signer, Records: records})
+	}
+	return chain.lanes
+}
+
+// Backlog yields a chain's records that wait to be planned, in order of arrival. The view is locked
+// meanwhile, so the loop must not use the store.
+func (v *View) Backlog(name string) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		v.mu.RLock()
+		defer v.mu.RUnlock()
+		if chain := v.chains[name]; chain != nil {
+			for place := chain.backlog.Front(); place != nil && yield(place.Value.(*Entry)); {
+				place = place.Next()
+			}
+		}
+	}
+}
+
+// Select returns the live records that match, in the order of their revisions.
+func (v *View) Select(match func(*Entry) bool) []*Entry {
+	v.mu.RLock()
+	var entries []*Entry
+	for _, entry := range v.entries {
+		if match(entry) {
+			entries = append(entries, entry)
+		}
+	}
+	v.mu.RUnlock()
+	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Compare(a.Revision, b.Revision) })
+	return entries
+}
+
+// Refs names entries, to load them.
+func Refs(entries []*Entry) []Ref {
+	refs := make([]Ref, len(entries))
+	for i, entry := range entries {
+		refs[i] = entry.Ref
+	}
+	return refs
+}
+
+// Count returns how many records of a chain are live.
+func (v *View) Count(name string) int {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if chain := v.chains[name]; chain != nil {
+		return chain.backlog.Len() + len(chain.flying)
+	}
+	return 0
+}
+
+// Has reports whether the view shows a record at this revision or a later one.
+func (v *View) Has(ref Ref) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.revisionOf(ref.ID) >= max(ref.Revision, 1)
+}
+
+// Changed returns a channel that is closed when a document, or a record of the chain, next changes.
+func (v *View) Changed(name string) <-chan struct{} {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.chain(name).changed.wait()
+}
+
+// Position returns the last revision that following the log has shown.
+func (v *View) Position() uint64 {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.position
+}
+
+func (v *View) held(id string) Held {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if entry := v.entries[id]; entry != nil && entry.record != nil {
+		return Held{Record: entry.record, Revision: entry.Revision}
+	}
+	return Held{}
+}

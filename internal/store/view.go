@@ -1,0 +1,206 @@
+package store
+
+import (
+	"container/list"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// Entry is what the view knows of a live record.
+type Entry struct {
+	Ref
+	Chain, Client, Pin string
+	State              txmeshv1.State
+	Hold               recordpb.Hold
+	// The times are Unix nanoseconds, and 0 if unset. Expires is also 0 once the record is stopping.
+	Created, NotBefore, Expires int64
+
+	// record is nil in the backlog, which can be far larger than what is in flight.
+	record *lifecycle.Record
+	place  *list.Element
+}
+
+// Due reports whether a time of an Entry is set and has come.
+func Due(at int64, now time.Time) bool { return at != 0 && at <= now.UnixNano() }
+
+// View is one process's picture of every live record and every document. It follows the log, so it may lag;
+// what is decided from it is stored by compare-and-set, which fails if it did.
+type View struct {
+	mu sync.RWMutex
+	// position is the last revision that following the log has shown.
+	position uint64
+	entries  map[string]*Entry
+	// ended keeps records that were seen to end ahead of position from coming back as older revisions.
+	ended     map[string]uint64
+	chains    map[string]*chainView
+	documents map[string]map[string]Message
+	moved     signal
+	watchers  map[*Watcher]struct{}
+}
+
+type chainView struct {
+	// backlog holds the *Entry of each record that waits to be planned, in order of arrival.
+	backlog list.List
+	flying  map[string]*Entry
+	// lanes is flying in order, or nil after a change.
+	lanes   []Lane
+	changed signal
+}
+
+// signal is a channel that is closed at the next change, made only if someone waits.
+type signal struct{ next chan struct{} }
+
+func (s *signal) wait() <-chan struct{} {
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	return s.next
+}
+
+func (s *signal) fire() {
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
+	}
+}
+
+func newView() *View {
+	return &View{
+		entries: map[string]*Entry{}, ended: map[string]uint64{}, chains: map[string]*chainView{},
+		documents: map[string]map[string]Message{}, watchers: map[*Watcher]struct{}{},
+	}
+}
+
+// Follow shows the view the log's next message. An error means that the message was passed over.
+func (v *View) Follow(message Message) (err error) {
+	var held Held
+	isRecord := strings.HasPrefix(message.Key, recordPrefix)
+	if isRecord && !v.knows(message) {
+		held, err = decodeRecord(message)
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if held.Record != nil {
+		v.applyRecord(held)
+	} else if !isRecord {
+		err = v.applyDocument(message)
+	}
+	v.position = max(v.position, message.Revision)
+	if id := strings.TrimPrefix(message.Key, recordPrefix); v.ended[id] <= v.position {
+		delete(v.ended, id)
+	}
+	v.moved.fire()
+	return err
+}
+
+// knows spares the decoding of what this process wrote itself.
+func (v *View) knows(message Message) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.revisionOf(strings.TrimPrefix(message.Key, recordPrefix)) >= message.Revision
+}
+
+func (v *View) revisionOf(id string) uint64 {
+	if entry := v.entries[id]; entry != nil {
+		return entry.Revision
+	}
+	return v.ended[id]
+}
+
+// learn takes in what was read or written ahead of the log. What is not ahead has been shown or superseded.
+func (v *View) learn(records []Held, documents []Message) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, held := range records {
+		if held.Revision > v.position {
+			v.applyRecord(held)
+		}
+	}
+	for _, document := range documents {
+		if document.Revision != 0 {
+			_ = v.applyDocument(document) // Following the log reports it.
+		}
+	}
+}
+
+func (v *View) applyDocument(message Message) error {
+	rest, isDocument := strings.CutPrefix(message.Key, documentPrefix)
+	if !isDocument {
+		message.Data = nil
+	}
+	if err := decode(message, new(emptypb.Empty)); err != nil {
+		return err
+	}
+	kind, name, _ := strings.Cut(rest, ".")
+	if v.documents[kind] == nil {
+		v.documents[kind] = map[string]Message{}
+	}
+	if message.Revision > v.documents[kind][name].Revision {
+		v.documents[kind][name] = message
+		for _, chain := range v.chains {
+			chain.changed.fire()
+		}
+	}
+	return nil
+}
+
+func (v *View) applyRecord(held Held) {
+	id, tx := held.ID(), held.Transaction
+	if held.Revision <= v.revisionOf(id) || held.AliasOf != "" {
+		return
+	}
+	for watcher := range v.watchers {
+		watcher.offer(held)
+	}
+	chain, old, stage := v.chain(tx.Chain), v.entries[id], lifecycle.Next(held.Record)
+	chain.changed.fire()
+	entry := &Entry{
+		Ref: Ref{ID: id, Revision: held.Revision}, Chain: tx.Chain, Client: held.Client, Pin: held.Pin,
+		State: tx.State, Hold: held.Hold, Created: tx.CreatedAt.AsTime().UnixNano(),
+	}
+	if held.NotBefore != nil {
+		entry.NotBefore = held.NotBefore.AsTime().UnixNano()
+	}
+	if expires := tx.Request.GetExpiresAt(); expires != nil && held.Stop == nil {
+		// UnixNano is undefined outside the years 1678 to 2262.
+		entry.Expires = max(1, min(expires.Seconds, 9e9)*1e9+int64(expires.Nanos))
+		if expires.Seconds < 0 {
+			entry.Expires = 1
+		}
+	}
+
+	switch {
+	case old == nil:
+	case old.place == nil:
+		delete(chain.flying, id)
+		chain.lanes = nil
+	case stage == lifecycle.ToPlan:
+		entry.place, old.place.Value = old.place, entry
+	default:
+		chain.backlog.Remove(old.place)
+	}
+	v.entries[id] = entry
+	switch {
+	case stage == lifecycle.Done:
+		delete(v.entries, id)
+		v.ended[id] = held.Revision
+	case stage != lifecycle.ToPlan:
+		entry.record, chain.flying[id], chain.lanes = held.Record, entry, nil
+	case entry.place == nil:
+		entry.place = chain.backlog.PushBack(entry)
+	}
+}
+
+func (v *View) chain(name string) *chainView {
+	if v.chains[name] == nil {
+		v.chains[name] = &chainView{flying: map[string]*Entry{}}
+	}
+	return v.chains[name]
+}
