@@ -19,7 +19,9 @@ var transferTopic = crypto.Keccak256Hash([]byte("Transfer(address,address,uint25
 func selector(signature string) []byte { return crypto.Keccak256([]byte(signature))[:4] }
 
 // word pads an address to 32 bytes. An empty address is the zero address.
-func word(address string) common.Hash { return common.BytesToHash(common.HexToAddress(address).Bytes()) }
+func word(address string) common.Hash {
+	return common.BytesToHash(common.HexToAddress(address).Bytes())
+}
 
 // DecimalsCall is the calldata of decimals().
 func DecimalsCall() []byte { return selector("decimals()") }
