@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -14,6 +15,8 @@ import (
 // maxNodes bounds what aliases can make of a small file.
 const maxNodes = 100_000
 
+var errTooMany = errors.New("has too many values, or an alias that holds itself")
+
 // reader fills settings from YAML nodes. It reads each value from its text, because YAML's own typing
 // turns an address into a number, and it knows the full key of whatever is wrong.
 type reader struct{ nodes int }
@@ -22,7 +25,7 @@ func scalar(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, 
 
 func (r *reader) assign(v reflect.Value, path string, node *yaml.Node) error {
 	if r.nodes++; r.nodes > maxNodes {
-		return errors.New("has too many values, or an alias that holds itself")
+		return errTooMany
 	}
 	parse, isValue := parsers[v.Type()]
 	switch {
@@ -70,32 +73,65 @@ func (r *reader) assignList(v reflect.Value, path string, node *yaml.Node) error
 }
 
 func (r *reader) assignMembers(v reflect.Value, path string, node *yaml.Node) error {
-	var own []*yaml.Node
-	for pair := range slices.Chunk(node.Content, 2) {
-		if pair[0].Tag != "!!merge" {
-			own = append(own, pair...)
-		} else if err := r.assign(v, path, pair[1]); err != nil {
-			return err
-		}
+	pairs, err := r.pairs(path, node)
+	if err != nil {
+		return err
 	}
+	// The first of a key stands whole. Merging deeper would give a chain the tokens of another.
 	seen := map[string]bool{}
-	for pair := range slices.Chunk(own, 2) {
+	for pair := range slices.Chunk(pairs, 2) {
 		key := pair[0].Value
-		full := strings.TrimPrefix(path+"."+key, ".")
 		if seen[key] {
-			return fmt.Errorf("%s: is set twice", full)
+			continue
 		}
 		seen[key] = true
 		member, err := memberOf(v, key)
 		if err != nil {
-			return fmt.Errorf("%s: %w", wholeKey(full, pair[1]), err)
+			return fmt.Errorf("%s: %w", wholeKey(join(path, key), pair[1]), err)
 		}
-		if err := r.assign(member, full, pair[1]); err != nil {
+		if err := r.assign(member, join(path, key), pair[1]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+// pairs returns a mapping's own keys and values, and then those that it merges with <<.
+func (r *reader) pairs(path string, node *yaml.Node) ([]*yaml.Node, error) {
+	if r.nodes += len(node.Content) / 2; r.nodes > maxNodes {
+		return nil, errTooMany
+	}
+	var pairs, merged []*yaml.Node
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		switch key, value := pair[0], pair[1]; {
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.Tag == "!!merge":
+			merged = append(merged, value)
+		case seen[key.Value]:
+			return nil, fmt.Errorf("%s: is set twice", join(path, key.Value))
+		default:
+			seen[key.Value], pairs = true, append(pairs, pair...)
+		}
+	}
+	for _, source := range merged {
+		if source = cmp.Or(source.Alias, source); source.Kind != yaml.MappingNode {
+			return nil, fmt.Errorf("%s: takes an alias of keys and values, or a list of them", join(path, "<<"))
+		}
+		if r.nodes++; r.nodes > maxNodes {
+			return nil, errTooMany
+		}
+		more, err := r.pairs(path, source)
+		if err != nil {
+			return nil, err
+		}
+		pairs = append(pairs, more...)
+	}
+	return pairs, nil
+}
+
+func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
 
 // wholeKey completes a --set key that went wrong before its last part.
 func wholeKey(path string, node *yaml.Node) string {

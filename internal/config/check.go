@@ -35,7 +35,8 @@ func (m *mistakes) unless(ok bool, key, format string, args ...any) {
 // Check names every key that is wrong, and puts names, addresses and signatures in their normal form.
 func (c *Config) Check() error {
 	var m mistakes
-	_, _, err := net.SplitHostPort(c.API.Listen)
+	_, port, _ := net.SplitHostPort(c.API.Listen)
+	_, err := parseCount(port, 16)
 	m.unless(err == nil, "api.listen", "%s is not HOST:PORT", units.Quote(c.API.Listen))
 	m.unless(c.API.MaxBacklog > 0, "api.max-backlog", "must be at least 1")
 	m.unless(c.DataDir != "", "data-dir", "is empty")
@@ -63,7 +64,7 @@ func (c *Config) Check() error {
 		m.unless(chain.ID == 0 || byID[chain.ID] == "", "chains."+name+".id", "%d is also the id of chains.%s", chain.ID, byID[chain.ID])
 		byID[chain.ID] = name
 	}
-	return errors.Join(m...)
+	return hideURLs(errors.Join(m...))
 }
 
 func (c *Chain) check(m *mistakes, key string) {
@@ -124,6 +125,25 @@ func (t *Token) check(m *mistakes, key string) {
 	signature("burn-from", &t.Functions.BurnFrom, "(address,uint256)", "(uint256)")
 	signature("transfer", &t.Functions.Transfer, "(address,uint256)")
 	signature("transfer-from", &t.Functions.TransferFrom, "(address,address,uint256)")
+}
+
+var afterScheme = regexp.MustCompile(`://[^\s"]*[^\s":]`)
+
+// hideURLs keeps a URL that was put in the wrong place, even as a key, out of an error: it may hold a secret.
+func hideURLs(err error) error {
+	if err == nil {
+		return nil
+	}
+	hidden := afterScheme.ReplaceAllStringFunc(err.Error(), func(rest string) string {
+		if strings.TrimSuffix(rest, ",") == "://HOST:PORT" {
+			return rest
+		}
+		return "://[hidden]"
+	})
+	if hidden == err.Error() {
+		return err
+	}
+	return errors.New(hidden)
 }
 
 func hasScheme(text string, schemes ...string) bool {

@@ -40,7 +40,7 @@ func (c *Chain) AddToken(name, address string) {
 func Load(path string, environ, sets []string) (cfg *Config, warnings []string, err error) {
 	cfg = Default()
 	if err := cfg.readFile(path); err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", path, err)
+		return nil, nil, fmt.Errorf("%s: %w", path, hideURLs(err))
 	}
 	if warnings, err = cfg.Override(environ, sets); err != nil {
 		return nil, nil, err
@@ -73,20 +73,26 @@ func (c *Config) readFile(path string) error {
 		return errors.New("is larger than 1 MiB")
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var document, another yaml.Node
+	var document yaml.Node
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if err := decoder.Decode(&another); !errors.Is(err, io.EOF) && (err != nil || another.Content[0].Tag != "!!null") {
-		return errors.New("holds more than one YAML document; remove the second ---")
+	for {
+		var another yaml.Node
+		if err := decoder.Decode(&another); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil || another.Content[0].Tag != "!!null" {
+			return errors.New("holds more than one YAML document; remove the second ---")
+		}
 	}
 	return new(reader).assign(reflect.ValueOf(c).Elem(), "", document.Content[0])
 }
 
 // Override applies TXMESH_* variables, then KEY=VALUE pairs. It warns of variables that name no setting.
 func (c *Config) Override(environ, sets []string) (warnings []string, err error) {
+	defer func() { err = hideURLs(err) }()
 	root := reflect.ValueOf(c).Elem()
 	for _, variable := range slices.Sorted(slices.Values(environ)) {
 		name, value, _ := strings.Cut(variable, "=")
