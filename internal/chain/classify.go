@@ -65,13 +65,13 @@ var meanings = []struct {
 	{FeeCapExceeded, regexp.MustCompile(`exceeds the configured cap|fee cap exceeded`)},
 	{PoolFull, regexp.MustCompile(`pool (is )?full|too many transactions|in flight transaction limit|already reserved|account limit|replace pending|spammer|authority has pending`)},
 	{Underpriced, regexp.MustCompile(`underpriced|(fee|gas price|tip)\b.*(too low|below|less than|lower th[ae]n)`)},
-	{GasTooLow, regexp.MustCompile(`intrinsic gas (too low|exceeds)|floor data gas|gas (limit )?(is )?too low`)},
-	{Reverted, regexp.MustCompile(`out of gas|gas required exceeds|invalid (opcode|jump|code)|stack (underflow|overflow|limit)|max (init ?)?code size|write protection`)},
+	{GasTooLow, regexp.MustCompile(`intrinsic gas (too low|exceeds)|floor data gas|gas (limit )?(is )?too low|requires at least \d+ gas`)},
+	{Reverted, regexp.MustCompile(`out of gas|gas required exceeds|invalid (opcode|jump|code)|stack (underflow|overflow|limit)|max code size|write protection`)},
 	{RateLimited, regexp.MustCompile(`rate (limit|exceeded)|too many requests|request (count|limit)|credits|compute units|quota|throttl|capacity`)},
-	{NotReady, regexp.MustCompile(`in progress|syncing|(header|block|resource) .*not found|unknown block|beyond current head|out of range|after last accepted|unfinalized|pruned|missing trie|unavailable|not available|healthy|sequencer internal|forwarding targets|not supported by this endpoint`)},
-	{TooLarge, regexp.MustCompile(`batch|response (is )?too (large|big)|timed out|max(imum)? .*(range|results|blocks)|range .*(too large|exceeds)|(exceeds|more than) .*(\d results|limit of \d+$)|(limited|up) to a .*range|too many blocks`)},
 	{Unsupported, regexp.MustCompile(`method .*(not (found|supported|allowed|implemented)|does not exist)|(unsupported|unknown) method`)},
-	{Invalid, regexp.MustCompile(`gas (limit|cap)|oversized|transaction too large|(invalid|recover) (sender|signature)|chain id|another chain|type not supported|higher than max fee|replay protected|sender is contract|invalid block range|max addresses`)},
+	{NotReady, regexp.MustCompile(`in progress|syncing|(header|block|resource) .*not found|unknown block|beyond current head|out of range|after last accepted|unfinalized|pruned|missing trie|unavailable|not available|healthy|sequencer internal|forwarding targets|not supported by this endpoint`)},
+	{TooLarge, regexp.MustCompile(`batch|response (is )?too (large|big)|timed out|max(imum)? .*(range|results|blocks)|range .*(too large|exceeds)|(exceeds|more than) .*\d results|(query|logs) exceeds|(limited|up) to a .*range|too many blocks`)},
+	{Invalid, regexp.MustCompile(`gas (limit|cap)|oversized|transaction too large|(invalid|recover) (sender|signature)|chain id|another chain|type not supported|higher than (max fee|fee cap)|init ?code|replay protected|sender is contract|invalid block range|max addresses`)},
 }
 
 var (
@@ -82,7 +82,7 @@ var (
 // Classify reads a JSON-RPC error by its words. Codes decide only when the words do not, since providers
 // put a transaction's own errors under server-fault codes.
 func Classify(code int, message string) Class {
-	// "is not available" in go-ethereum's words for a missing method would read as not ready.
+	// This code has one meaning, whatever words a provider adds.
 	if code == -32601 {
 		return Unsupported
 	}
@@ -99,4 +99,12 @@ func Classify(code int, message string) Class {
 		return RateLimited
 	}
 	return Unknown
+}
+
+// Returned gives the data of a call that reverted, if the node passed it on.
+func Returned(err error) []byte {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Data
+	}
+	return nil
 }
