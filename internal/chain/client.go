@@ -3,6 +3,7 @@ package chain
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math/big"
 	"slices"
@@ -52,6 +53,9 @@ func (c *Client) Margin() fees.Margin {
 
 // ErrMissing is a null answer. It may come from a lagging node, so it proves nothing.
 var ErrMissing = &Error{Class: NotReady, Message: "the node does not have it"}
+
+// IsMissing reports whether an error stands for a null answer.
+func IsMissing(err error) bool { return errors.Is(err, ErrMissing) }
 
 func orMissing(err error) error {
 	if err == nil {

@@ -138,9 +138,12 @@ func (k Kind[T]) Update(ctx context.Context, s *Store, name string, change func(
 
 // KeysOf returns the signing keys that may be used on a chain, retired ones and the treasury included.
 func (s *Store) KeysOf(chain string) []*recordpb.Key {
-	return slices.DeleteFunc(Keys.All(s), func(key *recordpb.Key) bool {
-		return len(key.Chains) > 0 && !slices.Contains(key.Chains, chain)
-	})
+	return slices.DeleteFunc(Keys.All(s), func(key *recordpb.Key) bool { return !SignsOn(key, chain) })
+}
+
+// SignsOn reports whether a key may be used on a chain.
+func SignsOn(key *recordpb.Key, chain string) bool {
+	return len(key.Chains) == 0 || slices.Contains(key.Chains, chain)
 }
 
 // Serves reports whether a key takes clients' new requests.
@@ -148,3 +151,6 @@ func Serves(key *recordpb.Key) bool { return !key.Treasury && key.SweepTo == "" 
 
 // Halted reports whether a chain's lanes are halted.
 func (s *Store) Halted(chain string) bool { return Chains.Get(s, chain).Value.Halted != "" }
+
+// LaneDocument is a lane's claims as of one revision.
+type LaneDocument = Document[*recordpb.Lane]

@@ -56,10 +56,23 @@ func (v *View) Lanes(name string) []Lane {
 	}
 	for _, signer := range slices.Sorted(maps.Keys(bySigner)) {
 		records := bySigner[signer]
-		slices.SortFunc(records, func(a, b Held) int { return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a.Revision, b.Revision)) })
+		slices.SortFunc(records, func(a, b Held) int {
+			return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a.Revision, b.Revision))
+		})
 		chain.lanes = append(chain.lanes, Lane{Signer: signer, Records: records})
 	}
 	return chain.lanes
+}
+
+// Lane returns what one signer has in flight on a chain.
+func (v *View) Lane(chain, signer string) Lane { return FindLane(v.Lanes(chain), signer) }
+
+// FindLane returns a signer's lane, which is empty if lanes has none.
+func FindLane(lanes []Lane, signer string) Lane {
+	if i, found := slices.BinarySearchFunc(lanes, signer, func(l Lane, signer string) int { return cmp.Compare(l.Signer, signer) }); found {
+		return lanes[i]
+	}
+	return Lane{Signer: signer}
 }
 
 // Backlog yields a chain's records that wait to be planned, in order of arrival. The view is locked

@@ -16,9 +16,11 @@ import (
 // Entry is what the view knows of a live record.
 type Entry struct {
 	Ref
-	Chain, Client, Pin string
-	State              txmeshv1.State
-	Hold               recordpb.Hold
+	Chain, Client string
+	// Signer is the key of ours that signs it or must sign it, if that is settled.
+	Signer string
+	State  txmeshv1.State
+	Hold   recordpb.Hold
 	// The times are Unix nanoseconds, and 0 if unset. Expires is also 0 once the record is stopping.
 	Created, NotBefore, Expires int64
 
@@ -162,18 +164,18 @@ func (v *View) applyRecord(held Held) {
 	chain, old, stage := v.chain(tx.Chain), v.entries[id], lifecycle.Next(held.Record)
 	chain.changed.fire()
 	entry := &Entry{
-		Ref: Ref{ID: id, Revision: held.Revision}, Chain: tx.Chain, Client: held.Client, Pin: held.Pin,
+		Ref: Ref{ID: id, Revision: held.Revision}, Chain: tx.Chain, Client: held.Client, Signer: held.Pin,
 		State: tx.State, Hold: held.Hold, Created: tx.CreatedAt.AsTime().UnixNano(),
+	}
+	if held.Try != nil && !lifecycle.IsRaw(held.Record) {
+		entry.Signer = held.Try.Signer
 	}
 	if held.NotBefore != nil {
 		entry.NotBefore = held.NotBefore.AsTime().UnixNano()
 	}
 	if expires := tx.Request.GetExpiresAt(); expires != nil && held.Stop == nil {
 		// UnixNano is undefined outside the years 1678 to 2262.
-		entry.Expires = max(1, min(expires.Seconds, 9e9)*1e9+int64(expires.Nanos))
-		if expires.Seconds < 0 {
-			entry.Expires = 1
-		}
+		entry.Expires = min(max(expires.Seconds, 1), 9e9)*1e9 + int64(expires.Nanos)
 	}
 
 	switch {

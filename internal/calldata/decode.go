@@ -1,0 +1,171 @@
+package calldata
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+	"unicode"
+
+	"github.com/ethereum/go-ethereum/accounts/abi"
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/common/hexutil"
+
+	"github.com/txmesh/txmesh/contracts"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const (
+	maxReasonBytes = 1000
+	// maxDecodedBytes bounds what is decoded. Offsets that overlap can make a few bytes stand for very many.
+	maxDecodedBytes = 16 << 10
+)
+
+// Decoder knows the errors and events of the reference token and of a chain's configured ABIs.
+type Decoder struct {
+	errors map[[4]byte]abi.Error
+	// events has several for one topic where they differ in what is indexed, as ERC-20's and ERC-721's Transfer do.
+	events map[common.Hash][]abi.Event
+}
+
+// NewDecoder reads JSON files, each a bare ABI or a compiler's artifact that has one under "abi".
+func NewDecoder(files []string) (*Decoder, error) {
+	d := &Decoder{errors: map[[4]byte]abi.Error{}, events: map[common.Hash][]abi.Event{}}
+	d.add(contracts.Token().ABI)
+	for i, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("abis[%d]: %w", i, err)
+		}
+		var artifact struct{ ABI json.RawMessage }
+		if text = bytes.TrimPrefix(text, []byte("\ufeff")); json.Unmarshal(text, &artifact) == nil {
+			text = artifact.ABI
+		}
+		parsed, err := abi.JSON(bytes.NewReader(text))
+		if err != nil {
+			return nil, fmt.Errorf("abis[%d]: %s holds no ABI: %w", i, file, err)
+		}
+		d.add(parsed)
+	}
+	return d, nil
+}
+
+func (d *Decoder) add(parsed abi.ABI) {
+	for _, e := range parsed.Errors {
+		d.errors[[4]byte(e.ID[:4])] = e
+	}
+	for _, event := range parsed.Events {
+		d.events[event.ID] = append(d.events[event.ID], event)
+	}
+}
+
+// Revert words what a reverted call returned. It is empty if that was nothing.
+func (d *Decoder) Revert(data []byte) string {
+	if len(data) == 0 {
+		return ""
+	}
+	// The words are a contract's, and go into records and logs.
+	reason := strings.Join(strings.FieldsFunc(d.revert(data), unicode.IsControl), " ")
+	return strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], "")
+}
+
+var panicSelector = []byte{0x4e, 0x48, 0x7b, 0x71}
+
+func (d *Decoder) revert(data []byte) string {
+	if reason, err := abi.UnpackRevert(data); err == nil {
+		if bytes.HasPrefix(data, panicSelector) {
+			return fmt.Sprintf("Panic(%#x): %s", common.BytesToHash(data[4:36]).Big(), reason)
+		}
+		return reason
+	}
+	if len(data) >= 4 && len(data) <= maxDecodedBytes {
+		if known, ok := d.errors[[4]byte(data[:4])]; ok {
+			if values, err := known.Inputs.Unpack(data[4:]); err == nil {
+				args := make([]string, len(values))
+				for i, value := range values {
+					args[i] = known.Inputs[i].Name + "=" + text(value)
+				}
+				return known.Name + "(" + strings.Join(args, ", ") + ")"
+			}
+		}
+	}
+	return "unknown error " + hexutil.Encode(data[:min(len(data), maxReasonBytes/4)])
+}
+
+// Event decodes a log, or returns its topics and data if no ABI describes it.
+func (d *Decoder) Event(address common.Address, topics []common.Hash, data []byte) *txmeshv1.Event {
+	if len(topics) > 0 && len(data) <= maxDecodedBytes {
+		for _, known := range d.events[topics[0]] {
+			if args, ok := eventArgs(known, topics[1:], data); ok {
+				return &txmeshv1.Event{Address: address.Hex(), Name: known.RawName, Args: args}
+			}
+		}
+	}
+	event := &txmeshv1.Event{Address: address.Hex(), Data: hexutil.Encode(data)}
+	for _, topic := range topics {
+		event.Topics = append(event.Topics, topic.Hex())
+	}
+	return event
+}
+
+func eventArgs(event abi.Event, topics []common.Hash, data []byte) (map[string]string, bool) {
+	values, err := event.Inputs.Unpack(data)
+	if err != nil || len(values)+len(topics) != len(event.Inputs) {
+		return nil, false
+	}
+	args := make(map[string]string, len(event.Inputs))
+	for _, input := range event.Inputs {
+		if !input.Indexed {
+			args[input.Name], values = text(values[0]), values[1:]
+			continue
+		}
+		// Of a string, an array or a tuple, a topic holds only the hash.
+		var value any = topics[0]
+		if t := input.Type.T; t == abi.AddressTy || t == abi.BoolTy || t == abi.IntTy || t == abi.UintTy || t == abi.FixedBytesTy {
+			unpacked, err := abi.Arguments{{Type: input.Type}}.Unpack(topics[0][:])
+			if err != nil {
+				return nil, false
+			}
+			value = unpacked[0]
+		}
+		args[input.Name], topics = text(value), topics[1:]
+	}
+	return args, true
+}
+
+// text writes a single value bare, and an array or a tuple as JSON.
+func text(value any) string {
+	plain := plainOf(reflect.ValueOf(value))
+	if single, ok := plain.(string); ok {
+		return single
+	}
+	encoded, _ := json.Marshal(plain)
+	return string(encoded)
+}
+
+func plainOf(v reflect.Value) any {
+	switch kind := v.Kind(); {
+	case v.Type().Implements(reflect.TypeFor[fmt.Stringer]()):
+	case kind == reflect.Struct:
+		fields := map[string]any{}
+		for field, value := range v.Fields() {
+			fields[cmp.Or(field.Tag.Get("json"), field.Name)] = plainOf(value)
+		}
+		return fields
+	case kind == reflect.Slice || kind == reflect.Array:
+		// The library gives bytes and uint8[] one type, so both come as hex.
+		if v.Type().Elem().Kind() == reflect.Uint8 {
+			return fmt.Sprintf("0x%x", v.Interface())
+		}
+		items := make([]any, v.Len())
+		for i := range items {
+			items[i] = plainOf(v.Index(i))
+		}
+		return items
+	}
+	// Protobuf refuses to store a string that is not UTF-8, which would jam the record.
+	return strings.ToValidUTF8(fmt.Sprint(v.Interface()), "\ufffd")
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/ecdsa"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/txmesh/txmesh/internal/apikey"
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/keys"
+	"github.com/txmesh/txmesh/internal/mesh"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/units"
+)
+
+func keysCommand() *cobra.Command {
+	create := addKeyCommand(&cobra.Command{Use: "create", Short: "Make a signing key, and print its address"}, nil)
+	imported := addKeyCommand(&cobra.Command{
+		Use: "import", Short: "Store the private key that standard input holds as hex, and print its address",
+		Long:    "Store the private key that standard input holds as hex. Nothing else may sign with it from then on.",
+		Example: "  txmesh keys import < key.hex",
+	}, func(c *cobra.Command) (*ecdsa.PrivateKey, error) {
+		text, err := readSecret(c)
+		if err != nil {
+			return nil, err
+		}
+		private, err := keys.ParsePrivateKey(text)
+		return private, fault.In("standard input", err)
+	})
+	list := operator(&cobra.Command{Use: "list", Short: "List the signing keys"}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		var rows [][]string
+		for _, key := range store.Keys.All(m.Store) {
+			role := "signer"
+			if key.SweepTo != "" {
+				role = "retired, swept to " + key.SweepTo
+			} else if key.Treasury {
+				role = "treasury"
+			}
+			rows = append(rows, []string{key.Address, key.Backend, cmp.Or(strings.Join(key.Chains, ","), "all"), role})
+		}
+		return table(c.OutOrStdout(), "ADDRESS BACKEND CHAINS ROLE", rows)
+	})
+	return group("keys", "Manage signing keys", create, imported, list, retireCommand())
+}
+
+// addKeyCommand stores the key that read returns, or a new one if read is nil.
+func addKeyCommand(command *cobra.Command, read func(*cobra.Command) (*ecdsa.PrivateKey, error)) *cobra.Command {
+	chains := command.Flags().StringSlice("chain", nil, "use the key only on this `CHAIN`; may be repeated (default every chain)")
+	treasury := command.Flags().Bool("treasury", false, "use the key only to top up the others")
+	return operator(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) (err error) {
+		var names []string
+		for _, given := range *chains {
+			client, err := intake.Chain(m.Chains, given)
+			if err != nil {
+				return err
+			}
+			names = append(names, client.Name)
+		}
+		var private *ecdsa.PrivateKey
+		if read != nil {
+			if private, err = read(c); err != nil {
+				return err
+			}
+		}
+		slices.Sort(names)
+		address, err := m.AddKey(c.Context(), private, slices.Compact(names), *treasury)
+		if err == nil {
+			fmt.Fprintln(c.OutOrStdout(), address)
+		}
+		return err
+	})
+}
+
+func retireCommand() *cobra.Command {
+	command := &cobra.Command{Use: "retire ADDRESS --sweep-to ADDRESS", Short: "Let a key drain, then move its tokens and coins away", Args: cobra.ExactArgs(1)}
+	sweepTo := command.Flags().String("sweep-to", "", "the `ADDRESS` that gets the key's funds, on each of its chains")
+	return operator(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		address, badKey := units.Address(args[0])
+		target, badTarget := units.Address(*sweepTo)
+		if err := cmp.Or(fault.In("the key", badKey), fault.In("--sweep-to", badTarget)); err != nil {
+			return err
+		}
+		if err := m.RetireKey(c.Context(), address, target); err != nil {
+			return err
+		}
+		fmt.Fprintf(c.OutOrStdout(), "%s takes no new requests. Once it has drained, its funds go to %s.\n", address, target)
+		return nil
+	})
+}
+
+func apiKeysCommand() *cobra.Command {
+	create := &cobra.Command{Use: "create", Short: "Make an API key, and print it this once"}
+	client := create.Flags().String("client", "default", "the `NAME` that owns the transactions and their idempotency keys")
+	operator(create, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		key, err := apikey.Create(c.Context(), m.Store, *client)
+		if err == nil {
+			fmt.Fprintln(c.OutOrStdout(), key)
+		}
+		return err
+	})
+	revoke := operator(&cobra.Command{Use: "revoke", Short: "End the API key that standard input holds"}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		key, err := readSecret(c)
+		if err != nil {
+			return err
+		}
+		return apikey.Revoke(c.Context(), m.Store, key)
+	})
+	return group("api-keys", "Manage API keys", create, revoke)
+}

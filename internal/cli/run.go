@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/dev"
+	"github.com/txmesh/txmesh/internal/mesh"
+)
+
+func runCommand() *cobra.Command {
+	return configured(&cobra.Command{
+		Use: "run SERVICE...|all", Short: "Run services", Args: cobra.MinimumNArgs(1), ValidArgs: append([]string{"all"}, mesh.Services...),
+		Long:    "Run services until a signal stops them. They are " + strings.Join(mesh.Services, ", ") + ".",
+		Example: "  txmesh run all --config txmesh.yaml\n  txmesh run signer sender --config txmesh.yaml",
+	}, func(c *cobra.Command, cfg *config.Config, log *slog.Logger, args []string) error {
+		names, err := mesh.Select(args)
+		if err != nil {
+			return err
+		}
+		if cfg.NATS.URL == "" && len(names) < len(mesh.Services) {
+			return errors.New("nats.url: is missing; services in separate processes need a NATS server, and only \"run all\" embeds one")
+		}
+		var listener net.Listener
+		if slices.Contains(names, "gateway") {
+			if listener, err = new(net.ListenConfig).Listen(c.Context(), "tcp", cfg.API.Listen); err != nil {
+				return fmt.Errorf("api.listen: %w", err)
+			}
+			defer listener.Close()
+			log.Info("listening", "address", listener.Addr())
+		}
+		m, err := mesh.Open(c.Context(), cfg, mesh.Service, log)
+		if err != nil {
+			return err
+		}
+		return errors.Join(m.Run(c.Context(), names, listener), m.Close())
+	})
+}
+
+func devCommand() *cobra.Command {
+	var options dev.Options
+	command := &cobra.Command{
+		Use: "dev", Short: "Run everything in one process, with two chains of its own", Args: cobra.NoArgs,
+		Example: "  txmesh dev --demo\n  txmesh dev --rpc local=http://127.0.0.1:8545",
+		RunE: func(c *cobra.Command, _ []string) error {
+			options.Environ, options.Out, options.Err = os.Environ(), c.OutOrStdout(), c.ErrOrStderr()
+			return dev.Run(c.Context(), options)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.Data, "data", "", "the `DIR` that holds all state (default ~/.txmesh/dev)")
+	flags.StringVar(&options.Listen, "listen", "", "the API's `HOST:PORT` (default 127.0.0.1:8080)")
+	flags.BoolVar(&options.Demo, "demo", false, "issue, transfer and redeem tokens, and show a stuck transaction replaced")
+	flags.StringArrayVar(&options.RPCs, "rpc", nil, "use an outside development chain, as `CHAIN=URL`; may be repeated")
+	flags.StringArrayVar(&options.Sets, "set", nil, setUsage)
+	return command
+}

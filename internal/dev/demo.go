@@ -1,0 +1,124 @@
+package dev
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"math/big"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/devchain"
+	"github.com/txmesh/txmesh/internal/fees"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/units"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const (
+	alice = "0x1111111111111111111111111111111111111111"
+	bob   = "0x2222222222222222222222222222222222222222"
+	// demoReplaceAfter spares the demo a wait of 80 blocks.
+	demoReplaceAfter = 5
+)
+
+type request = txmeshv1.SubmitTransactionRequest
+
+// tour is a client of the public API that tells what it does.
+type tour struct {
+	out   io.Writer
+	api   txmeshv1.MeshServiceClient
+	chain string
+}
+
+// demo shows the main job. It can make a transaction stick only on an embedded chain, which may be nil.
+func demo(ctx context.Context, out io.Writer, info *Info, client *chain.Client, embedded *devchain.Chain) error {
+	conn, err := grpc.NewClient("passthrough:///"+strings.TrimPrefix(info.URL, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+info.APIKey)
+	t := tour{out: out, api: txmeshv1.NewMeshServiceClient(conn), chain: client.Name}
+	issue := func(to, amount string) *request {
+		return &request{Action: &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{Token: tokenName, To: to, Amount: amount}}}
+	}
+	for _, step := range []struct {
+		title   string
+		request *request
+	}{
+		{"Issue 100 DEMO to " + alice, issue(alice, "100")},
+		{"Transfer 25 DEMO from there to " + bob, &request{Action: &txmeshv1.SubmitTransactionRequest_Transfer{Transfer: &txmeshv1.Transfer{Token: tokenName, From: alice, To: bob, Amount: "25"}}}},
+		{"Redeem 10 DEMO from " + bob, &request{Action: &txmeshv1.SubmitTransactionRequest_Redeem{Redeem: &txmeshv1.Redeem{Token: tokenName, From: bob, Amount: "10"}}}},
+	} {
+		if err := t.show(ctx, step.title, step.request, nil); err != nil {
+			return err
+		}
+	}
+	if embedded == nil {
+		fmt.Fprint(out, "No transaction is made to stick, since that needs one of dev's own chains.\n\n")
+	} else if err := t.stick(ctx, issue(bob, "1"), embedded); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Balances, read from %s\n", client.Name)
+	for _, holder := range []string{alice, bob} {
+		balances, err := t.api.GetBalances(ctx, &txmeshv1.GetBalancesRequest{Chain: client.Name, Address: holder})
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "  %s  %s DEMO at block %d\n", holder, balances.Tokens[tokenName], balances.BlockNumber)
+	}
+	fmt.Fprintln(out)
+	return nil
+}
+
+// stick has the chain's blocks want a higher tip than the first attempt offers.
+func (t tour) stick(ctx context.Context, r *request, embedded *devchain.Chain) (err error) {
+	if err := embedded.SetMinTip(new(big.Int).Lsh(big.NewInt(1), 128)); err != nil {
+		return err
+	}
+	defer func() { _ = embedded.SetMinTip(big.NewInt(1)) }()
+	return t.show(ctx, "Issue 1 DEMO to "+bob+", while blocks want a higher tip than it offers", r, func(first *txmeshv1.Attempt) error {
+		return embedded.SetMinTip(fees.Raise(lifecycle.FeesOf(first).Tip, 1))
+	})
+}
+
+// show submits a request and prints its history as that grows. It calls signed once there is an attempt.
+func (t tour) show(ctx context.Context, title string, r *request, signed func(*txmeshv1.Attempt) error) error {
+	fmt.Fprintln(t.out, title)
+	r.Chain, r.IdempotencyKey = t.chain, "demo-"+rand.Text()
+	tx, err := t.api.SubmitTransaction(ctx, r, grpc.WaitForReady(true))
+	if err != nil {
+		return err
+	}
+	stream, err := t.api.WatchTransactions(ctx, &txmeshv1.WatchTransactionsRequest{Id: tx.Id})
+	for shown := 0; err == nil && !lifecycle.Terminal(tx.State); shown = len(tx.GetHistory()) {
+		if tx, err = stream.Recv(); signed != nil && len(tx.GetAttempts()) > 0 {
+			err, signed = signed(tx.Attempts[0]), nil
+		}
+		for _, step := range tx.GetHistory()[min(shown, len(tx.GetHistory())):] {
+			line := fmt.Sprintf("  %-10s %s", strings.ToLower(strings.TrimPrefix(step.State.String(), "STATE_")), step.Detail)
+			fmt.Fprintln(t.out, strings.TrimRight(line, " "))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if tx.Failure != nil {
+		return fmt.Errorf("transaction %s failed: %s", tx.Id, tx.Failure.Detail)
+	}
+	for _, attempt := range tx.Attempts {
+		outcome := "replaced"
+		if attempt.Hash == tx.Certificate.Hash {
+			outcome = "certified"
+		}
+		fmt.Fprintf(t.out, "  %-10s %s, nonce %d, tip %s\n", outcome, attempt.Hash, attempt.Nonce, units.Gwei(lifecycle.FeesOf(attempt).Tip))
+	}
+	fmt.Fprintln(t.out)
+	return nil
+}

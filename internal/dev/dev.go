@@ -1,0 +1,118 @@
+// Package dev runs the whole mesh in one process, with funded keys and a token, on development chains.
+package dev
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/mesh"
+)
+
+// Options are the dev command's flags, and its surroundings.
+type Options struct {
+	Data, Listen        string
+	Demo                bool
+	RPCs, Sets, Environ []string
+	Out, Err            io.Writer
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, options Options) (err error) {
+	if options.Data == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return fmt.Errorf("--data: is needed: %w", err)
+		}
+		options.Data = filepath.Join(home, ".txmesh", "dev")
+	}
+	cfg, warnings, err := settings(options)
+	if err != nil {
+		return err
+	}
+	log := mesh.NewLog(cfg.Log, options.Err)
+	for _, warning := range warnings {
+		log.Warn(warning)
+	}
+	unlock, err := lock(cfg.DataDir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.API.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	defer listener.Close()
+
+	embedded, err := startChains(ctx, cfg, len(options.RPCs) == 0, log)
+	for _, chain := range embedded {
+		defer func() { err = errors.Join(err, chain.Close()) }()
+	}
+	if err != nil {
+		return err
+	}
+	m, err := mesh.Open(ctx, cfg, mesh.Dev, log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, m.Close()) }()
+	info, err := prepare(ctx, m, listener.Addr())
+	if err != nil {
+		return err
+	}
+
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return m.Run(running, mesh.Services, listener) })
+	group.Go(func() error {
+		first := slices.Min(slices.Collect(maps.Keys(info.Chains)))
+		if options.Demo {
+			if err := demo(running, options.Out, info, m.Chains[first], embedded[first]); err != nil {
+				return fmt.Errorf("the demo: %w", err)
+			}
+		}
+		greet(options.Out, info, first, cfg.DataDir)
+		return nil
+	})
+	if err := group.Wait(); ctx.Err() == nil {
+		return cmp.Or(err, running.Err())
+	}
+	return nil
+}
+
+// lock keeps a second dev from touching the folder's chains.
+func lock(dir string) (func(), error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("--data: %w", err)
+	}
+	file := flock.New(filepath.Join(dir, "dev.lock"))
+	if locked, err := file.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("%s %w; stop it, or choose another folder with --data", dir, bus.ErrInUse)
+	}
+	return func() { _ = file.Unlock() }, nil
+}
+
+func greet(out io.Writer, info *Info, chain, dir string) {
+	fmt.Fprintf(out, `txmesh is ready at %[1]s, and keeps its state in %[2]s. Stop it with Ctrl-C. To issue tokens:
+
+  curl %[1]s/v1/transactions -H 'Authorization: Bearer %[3]s' -d '{"chain": "%[4]s", "idempotency_key": "first", "issue": {"token": "%[5]s", "to": "%[6]s", "amount": "12.50"}}'
+
+To see what became of it:
+
+  curl '%[1]s/v1/transactions:lookup?idempotency_key=first' -H 'Authorization: Bearer %[3]s'
+
+`, info.URL, dir, info.APIKey, chain, tokenName, alice)
+}

@@ -1,0 +1,104 @@
+package dev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/crypto"
+	"github.com/ethereum/go-ethereum/params"
+
+	"github.com/txmesh/txmesh/contracts"
+	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/mesh"
+)
+
+// minedWithin is how long the setup waits for an outside node to mine.
+const minedWithin = time.Minute
+
+var allowance = new(big.Int).Mul(big.NewInt(100), big.NewInt(params.Ether))
+
+// equip funds the keys that are new to a chain, and deploys the token there or makes them its operators.
+func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *ChainInfo) (*ChainInfo, error) {
+	info := &ChainInfo{RPC: client.Endpoints[0].URL, Signers: serving(m.KeysOf(client.Name))}
+	fresh := slices.Clone(info.Signers)
+	if before != nil {
+		// A node that is down is waited out, as it is later on.
+		if _, err := client.Decimals(ctx, before.Token); errors.Is(err, chain.ErrNoToken) {
+			return nil, fmt.Errorf("the token at %s is gone, so this is not the chain that %s was used with; choose another --data", before.Token, m.Config.DataDir)
+		}
+		info.Token = before.Token
+		if fresh = slices.DeleteFunc(fresh, func(signer string) bool { return slices.Contains(before.Signers, signer) }); len(fresh) == 0 {
+			return info, nil
+		}
+	}
+	accounts, err := chain.Ask[[]common.Address](ctx, client, "eth_accounts")
+	if err != nil || len(accounts) == 0 {
+		return nil, errors.Join(errors.New("the node has no unlocked account to fund the keys from; dev is for anvil, Hardhat and geth --dev"), err)
+	}
+	balances, err := client.Balances(ctx, fresh, chain.Latest)
+	if err != nil {
+		return nil, err
+	}
+	var messages []chain.Message
+	for i, signer := range fresh {
+		if balances[i].Sign() == 0 {
+			messages = append(messages, chain.Message{To: signer, Value: (*hexutil.Big)(allowance)})
+		}
+		if before != nil {
+			grant, err := contracts.Token().ABI.Pack("grantRole", crypto.Keccak256Hash([]byte("OPERATOR_ROLE")), common.HexToAddress(signer))
+			if err != nil {
+				return nil, err
+			}
+			messages = append(messages, chain.Message{To: info.Token, Data: grant})
+		}
+	}
+	if before == nil {
+		code, err := m.TokenCode(client.Name, mesh.Token{Name: "Demo Dollar", Symbol: tokenName, Decimals: 6, Admin: accounts[0]})
+		if err != nil {
+			return nil, err
+		}
+		messages = append(messages, chain.Message{Data: code})
+	}
+	last, err := sendAll(ctx, client, accounts[0], messages)
+	if err == nil && before == nil {
+		info.Token = last.ContractAddress.Hex()
+	}
+	return info, err
+}
+
+// sendAll has the node sign and send messages, waits until all are mined, and returns the last one's receipt.
+func sendAll(ctx context.Context, client *chain.Client, from common.Address, messages []chain.Message) (*chain.Receipt, error) {
+	ctx, cancel := context.WithTimeout(ctx, minedWithin)
+	defer cancel()
+	// A node's pending count can trail its own pool, so it is asked once.
+	next := client.Nonces(ctx, []string{from.Hex()}, "pending")[0]
+	hashes, err := make([]common.Hash, len(messages)), next.Err
+	for i := 0; i < len(messages) && err == nil; i++ {
+		messages[i].From = from.Hex()
+		hashes[i], err = chain.Ask[common.Hash](ctx, client, "eth_sendTransaction", struct {
+			chain.Message
+			Nonce hexutil.Uint64 `json:"nonce"`
+		}{messages[i], next.Value + hexutil.Uint64(i)})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("sending from the node's account: %w", err)
+	}
+	for bus.Sleep(ctx, 20*time.Millisecond) {
+		receipts := client.Receipts(ctx, hashes)
+		if slices.ContainsFunc(receipts, func(r chain.Answer[chain.Receipt]) bool { return r.Value.Status == nil }) {
+			continue
+		}
+		if slices.ContainsFunc(receipts, func(r chain.Answer[chain.Receipt]) bool { return *r.Value.Status != 1 }) {
+			return nil, errors.New("a transaction from the node's account reverted")
+		}
+		return &receipts[len(receipts)-1].Value, nil
+	}
+	return nil, fmt.Errorf("the node mined nothing within %s", minedWithin)
+}

@@ -1,0 +1,150 @@
+package dev
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/txmesh/txmesh/internal/apikey"
+	"github.com/txmesh/txmesh/internal/disk"
+	"github.com/txmesh/txmesh/internal/mesh"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+const (
+	tokenName = "DEMO"
+	// infoFormat is the version of dev.json, which is also what dev remembers between starts.
+	infoFormat = 1
+)
+
+// Info is DIR/dev.json.
+type Info struct {
+	Format   int                   `json:"format"`
+	URL      string                `json:"url"`
+	APIKey   string                `json:"api_key"`
+	NATSURL  string                `json:"nats_url"`
+	RedisURL string                `json:"redis_url"`
+	Chains   map[string]*ChainInfo `json:"chains"`
+}
+
+// ChainInfo is one chain of Info.
+type ChainInfo struct {
+	RPC     string   `json:"rpc"`
+	Token   string   `json:"token"`
+	Signers []string `json:"signers"`
+}
+
+// prepare makes whatever the data folder lacks of keys, funds and tokens, and writes dev.json. A start that
+// was killed before that wrote it is simply made again.
+func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr) (*Info, error) {
+	path := filepath.Join(m.Config.DataDir, "dev.json")
+	before, err := readInfo(path)
+	if err != nil {
+		return nil, err
+	}
+	redis, err := m.Nonces()
+	if err != nil {
+		return nil, err
+	}
+	info := &Info{
+		Format: infoFormat, URL: "http://" + address.String(), APIKey: before.APIKey,
+		NATSURL: m.NATSURL, RedisURL: redis.URL, Chains: map[string]*ChainInfo{},
+	}
+	if _, err = apikey.Client(ctx, m.Store, info.APIKey); errors.Is(err, apikey.ErrUnknown) {
+		info.APIKey, err = apikey.Create(ctx, m.Store, "dev")
+	}
+	for count := len(serving(store.Keys.All(m.Store))); err == nil && count < m.Config.Dev.Signers; count++ {
+		_, err = m.AddKey(ctx, nil, nil, false)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	var chains errgroup.Group
+	var mu sync.Mutex
+	for name, known := range before.Chains {
+		if m.Chains[name] == nil {
+			return nil, fmt.Errorf("%s has the chain %s, with its token at %s; start with the same --rpc as before, or with another --data", m.Config.DataDir, name, known.Token)
+		}
+	}
+	for name, client := range m.Chains {
+		chains.Go(func() error {
+			made, err := equip(ctx, m, client, before.Chains[name])
+			if err != nil {
+				return fmt.Errorf("setting up %s: %w", name, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			info.Chains[name], client.Tokens[tokenName].Address = made, made.Token
+			return nil
+		})
+	}
+	if err := chains.Wait(); err != nil {
+		return nil, err
+	}
+	text, err := json.MarshalIndent(info, "", "  ")
+	if err != nil {
+		return nil, err
+	}
+	return info, errors.Join(writeConfig(m), disk.Write(path, append(text, '\n')))
+}
+
+func readInfo(path string) (*Info, error) {
+	info := new(Info)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return info, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(text, info)
+	}
+	if err == nil && info.Format > infoFormat {
+		err = store.ErrNewerFormat
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return info, nil
+}
+
+// serving returns the addresses of the keys that take clients' requests, oldest first.
+func serving(keys []*recordpb.Key) []string {
+	slices.SortStableFunc(keys, func(a, b *recordpb.Key) int { return a.CreatedAt.AsTime().Compare(b.CreatedAt.AsTime()) })
+	addresses := []string{}
+	for _, key := range keys {
+		if store.Serves(key) {
+			addresses = append(addresses, key.Address)
+		}
+	}
+	return addresses
+}
+
+// writeConfig lets the operator's commands reach this mesh.
+func writeConfig(m *mesh.Mesh) error {
+	type object = map[string]any
+	chains := object{}
+	for name, client := range m.Chains {
+		chains[name] = object{"id": client.ID, "endpoints": []string{client.Endpoints[0].URL}, "finality": 1}
+	}
+	settings := object{"data-dir": ".", "keystore": object{"password": mesh.DevPassword}, "chains": chains}
+	if url := m.Config.NATS.URL; url != "" {
+		settings["nats"] = object{"url": url}
+	}
+	text, err := yaml.Marshal(settings)
+	if err != nil {
+		return err
+	}
+	const heading = "# Written at each start of txmesh dev, for commands such as: txmesh keys list --config config.yaml\n"
+	return disk.Write(filepath.Join(m.Config.DataDir, "config.yaml"), append([]byte(heading), text...))
+}

@@ -1,0 +1,137 @@
+package intake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/units"
+)
+
+// admission makes the checks that depend on the chain or the mesh's state. Only new requests meet them,
+// so a repeat of an accepted one is never refused.
+type admission struct {
+	*Intake
+	client   string
+	admitted int
+	answers  map[string]answer
+}
+
+type answer struct {
+	value any
+	err   error
+}
+
+// once asks a question once for a batch, so that a dead node costs one time-out.
+func once[T any](a *admission, question string, ask func() (T, error)) (T, error) {
+	known, asked := a.answers[question]
+	if !asked {
+		known.value, known.err = ask()
+		a.answers[question] = known
+	}
+	return known.value.(T), known.err
+}
+
+func unreachable(field string, client *chain.Client, err error) error {
+	return fault.New(fault.Unavailable, field, "cannot be checked while %s does not answer: %v", client.Name, err)
+}
+
+func (a *admission) admit(ctx context.Context, id string, request *Request) (*lifecycle.Record, error) {
+	client, now := a.Chains[request.Chain], a.Flow.Now()
+	if a.client != lifecycle.MeshClient && a.Flow.View.Count(client.Name)+a.admitted >= a.MaxBacklog {
+		return nil, fault.New(fault.Overloaded, "chain", "%s has %d transactions under way, the most allowed; try again later", client.Name, a.MaxBacklog)
+	}
+	record := lifecycle.Accept(id, a.client, request, now)
+	err := a.checkSigner(ctx, request)
+	switch {
+	case err != nil:
+	case request.GetRaw() != nil:
+		err = a.admitRaw(ctx, client, record, now)
+	case request.GetCall() == nil:
+		err = a.admitToken(ctx, client, record)
+	}
+	if err != nil {
+		return nil, err
+	}
+	a.admitted++
+	return record, nil
+}
+
+func (a *admission) keyOf(chain, address string) *recordpb.Key {
+	keys, _ := once(a, "keys "+chain, func() ([]*recordpb.Key, error) { return a.Flow.KeysOf(chain), nil })
+	if i := slices.IndexFunc(keys, func(key *recordpb.Key) bool { return key.Address == address }); i >= 0 {
+		return keys[i]
+	}
+	return nil
+}
+
+func (a *admission) checkSigner(ctx context.Context, request *Request) error {
+	if request.Signer == "" {
+		return nil
+	}
+	// The key may have been made a moment ago.
+	document, err := once(a, "key "+request.Signer, func() (store.Document[*recordpb.Key], error) {
+		return store.Keys.Fetch(ctx, a.Flow.Store, request.Signer)
+	})
+	switch key := document.Value; {
+	case err != nil:
+		return err
+	case document.Revision == 0 || !store.SignsOn(key, request.Chain):
+		return invalid("signer", "%s is not a key of this mesh on %s", request.Signer, request.Chain)
+	case !store.Serves(key) && a.client != lifecycle.MeshClient:
+		return invalid("signer", "%s is retired, or is the treasury", request.Signer)
+	}
+	return nil
+}
+
+// admitToken fixes the contract, the base units and the function.
+func (a *admission) admitToken(ctx context.Context, client *chain.Client, r *lifecycle.Record) error {
+	request := r.Transaction.Request
+	issue, redeem, transfer := request.GetIssue(), request.GetRedeem(), request.GetTransfer()
+	token := client.Tokens[cmp.Or(issue.GetToken(), redeem.GetToken(), transfer.GetToken())]
+	holder := cmp.Or(redeem.GetFrom(), transfer.GetFrom())
+	// A key of ours moves its own tokens itself, which needs no role and no allowance.
+	if key := a.keyOf(client.Name, holder); key != nil && store.Serves(key) && r.Pin == "" {
+		r.Pin = holder
+	}
+	action, function := actionOf(request, token, holder == "" || holder == r.Pin)
+	if !strings.Contains(function, "address") && holder != r.Pin {
+		return invalid("redeem.from", "must be the key that signs, because %s of %s burns only the caller's tokens", function, token.Name)
+	}
+
+	decimals, err := once(a, "decimals "+client.Name+token.Address, func() (uint8, error) { return client.Decimals(ctx, token.Address) })
+	if errors.Is(err, chain.ErrNoToken) {
+		return fault.New(fault.Precondition, action+".token", "%s on %s: %v, %s", token.Name, client.Name, err, token.Address)
+	} else if err != nil {
+		return unreachable(action+".amount", client, err)
+	}
+	whole := decimal.RequireFromString(cmp.Or(issue.GetAmount(), redeem.GetAmount(), transfer.GetAmount()))
+	base, err := units.BaseUnits(whole, decimals, token.Name)
+	if err != nil {
+		return fault.In(action+".amount", err)
+	}
+	r.Token = &recordpb.TokenMove{Contract: token.Address, Amount: base.String(), Function: function}
+	return nil
+}
+
+func actionOf(request *Request, token *config.Token, ownTokens bool) (action, function string) {
+	switch {
+	case request.GetIssue() != nil:
+		return "issue", token.Functions.Mint
+	case request.GetRedeem() != nil:
+		return "redeem", token.Functions.BurnFrom
+	case ownTokens:
+		return "transfer", token.Functions.Transfer
+	}
+	return "transfer", token.Functions.TransferFrom
+}

@@ -1,0 +1,139 @@
+// Package intake is the one way into the mesh: it validates requests and stores each exactly once.
+package intake
+
+import (
+	"context"
+	"errors"
+
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/units"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// Intake accepts requests.
+type Intake struct {
+	Flow   *flow.Flow
+	Chains chain.Set
+	// MaxBacklog is the most live transactions that one chain may have.
+	MaxBacklog int
+}
+
+// Result is a stored transaction, or an error. An error that is no fault.Error leaves open whether the
+// request was stored; submitting it again is safe.
+type Result struct {
+	Transaction *txmeshv1.Transaction
+	Err         error
+}
+
+// item is a request on its way in.
+type item struct {
+	id      string
+	request *Request
+	err     error
+}
+
+// Submit returns a result for each request, in order.
+func (in *Intake) Submit(ctx context.Context, client string, requests ...*Request) []Result {
+	items := make([]*item, len(requests))
+	for i, given := range requests {
+		it := new(item)
+		switch it.request, it.err = normalize(in.Chains, given); {
+		case it.err != nil:
+		case it.request.GetRaw() != nil:
+			it.id = rawID(it.request)
+		default:
+			it.id = lifecycle.KeyID(client, it.request.IdempotencyKey)
+		}
+		items[i] = it
+	}
+	stored, err := in.store(ctx, client, items)
+
+	results := make([]Result, len(items))
+	for i, it := range items {
+		record := stored[it.id]
+		switch {
+		case record == nil && it.err == nil:
+			results[i].Err = errors.Join(errors.New("the request is not known to be stored"), err)
+		case record == nil || fault.Is(it.err, fault.Conflict):
+			results[i].Err = it.err
+		case record.Client != client || (it.request.GetRaw() != nil && record.Transaction.Chain != it.request.Chain):
+			results[i].Err = fault.New(fault.Conflict, rawField, "these bytes were submitted by another client, or to another chain")
+		case !lifecycle.SameMeaning(record, it.request):
+			results[i].Err = keyReused(it.request)
+		default:
+			results[i].Transaction = record.Transaction
+		}
+	}
+	return results
+}
+
+func keyReused(request *Request) error {
+	return fault.New(fault.Conflict, "idempotency_key", "%s was used for a different request", units.Quote(request.IdempotencyKey))
+}
+
+// store makes the records that are new, and returns by id all that it knows to be stored.
+func (in *Intake) store(ctx context.Context, client string, items []*item) (map[string]*lifecycle.Record, error) {
+	stored := map[string]*lifecycle.Record{}
+	keep := func(records []store.Held, err error) error {
+		for _, held := range records {
+			if held.Record != nil {
+				stored[held.ID()] = held.Record
+			}
+		}
+		return err
+	}
+	var ids, refused []string
+	for _, it := range items {
+		if it.err == nil {
+			ids = append(ids, it.id)
+		}
+	}
+	if err := keep(in.Flow.Read(ctx, ids, false)); err != nil {
+		return stored, err
+	}
+
+	admission := &admission{Intake: in, client: client, answers: map[string]answer{}}
+	batch, batched := in.Flow.Batch(), map[string]bool{}
+	for _, it := range items {
+		var record *lifecycle.Record
+		if it.err == nil && stored[it.id] == nil && !batched[it.id] {
+			if record, it.err = admission.admit(ctx, it.id, it.request); it.err != nil {
+				refused = append(refused, it.id)
+			}
+		}
+		if it.err == nil {
+			it.err = in.alias(ctx, client, it)
+		}
+		if it.err == nil && record != nil {
+			batch.Create(record)
+			batched[it.id] = true
+		}
+	}
+	won, lost, err := batch.Commit(ctx)
+	if err := keep(append(won, lost...), err); err != nil {
+		return stored, err
+	}
+	// A twin may have been accepted since the first read, and its client must not hear of a refusal.
+	return stored, keep(in.Flow.Read(ctx, refused, true))
+}
+
+// alias reserves the idempotency key of a raw request, whose id comes from its bytes, so that the key finds
+// it and serves nothing else.
+func (in *Intake) alias(ctx context.Context, client string, it *item) error {
+	if it.request.GetRaw() == nil || it.request.IdempotencyKey == "" {
+		return nil
+	}
+	batch := in.Flow.Batch()
+	batch.Create(&lifecycle.Record{
+		Client: client, AliasOf: it.id, Transaction: &txmeshv1.Transaction{Id: lifecycle.KeyID(client, it.request.IdempotencyKey)},
+	})
+	_, lost, err := batch.Commit(ctx)
+	if len(lost) > 0 && lost[0].AliasOf != it.id {
+		return keyReused(it.request)
+	}
+	return err
+}

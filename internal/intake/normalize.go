@@ -1,0 +1,199 @@
+package intake
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/common/hexutil"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/calldata"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/fees"
+	"github.com/txmesh/txmesh/internal/units"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// Request is what a client submits.
+type Request = txmeshv1.SubmitTransactionRequest
+
+const (
+	defaultRetries = 3
+	maxRetries     = 10
+	maxKeyBytes    = 512
+	maxLabels      = 32
+	maxLabelKey    = 64
+	maxLabelValue  = 1024
+)
+
+func invalid(field, format string, args ...any) error {
+	return fault.New(fault.Invalid, field, format, args...)
+}
+
+// Chain finds a chain by its name, in any letter case.
+func Chain(chains chain.Set, name string) (*chain.Client, error) {
+	if client := chains[strings.ToLower(strings.TrimSpace(name))]; client != nil {
+		return client, nil
+	}
+	return nil, unknown("chain", name, chains.Names())
+}
+
+func unknown(field, name string, known []string) error {
+	problem := units.Quote(name) + " is unknown"
+	if name == "" {
+		problem = "is missing"
+	}
+	return invalid(field, "%s; this mesh has: %s", problem, cmp.Or(strings.Join(known, ", "), "none"))
+}
+
+// normalize checks all that needs neither a node nor the store, and returns the one spelling that every
+// request with the same meaning has. That spelling is stored and compared, so it must never change.
+func normalize(chains chain.Set, given *Request) (*Request, error) {
+	if err := Known(given); err != nil {
+		return nil, err
+	}
+	client, err := Chain(chains, given.GetChain())
+	if err != nil {
+		return nil, err
+	}
+	request := proto.CloneOf(given)
+	request.Chain = client.Name
+	switch action := request.Action.(type) {
+	case *txmeshv1.SubmitTransactionRequest_Issue:
+		issue := action.Issue
+		err = cmp.Or(tokenName(client, "issue", &issue.Token), party("issue.to", &issue.To), amount("issue", &issue.Amount))
+	case *txmeshv1.SubmitTransactionRequest_Redeem:
+		redeem := action.Redeem
+		err = cmp.Or(tokenName(client, "redeem", &redeem.Token), party("redeem.from", &redeem.From), amount("redeem", &redeem.Amount))
+	case *txmeshv1.SubmitTransactionRequest_Transfer:
+		transfer := action.Transfer
+		err = cmp.Or(tokenName(client, "transfer", &transfer.Token), party("transfer.to", &transfer.To), amount("transfer", &transfer.Amount))
+		if err == nil && transfer.From != "" {
+			err = party("transfer.from", &transfer.From)
+		}
+	case *txmeshv1.SubmitTransactionRequest_Call:
+		err = normalizeCall(action.Call)
+	case *txmeshv1.SubmitTransactionRequest_Raw:
+		return request, cmp.Or(normalizeRaw(request), labels(request))
+	default:
+		err = invalid("action", "is missing; give one of issue, redeem, transfer, call or raw")
+	}
+	if err == nil && strings.TrimSpace(request.IdempotencyKey) == "" {
+		err = invalid("idempotency_key", "is missing; without one, a repeated request would pay twice")
+	}
+	return request, cmp.Or(err, options(request), labels(request))
+}
+
+func tokenName(client *chain.Client, action string, name *string) error {
+	for known := range client.Tokens {
+		if strings.EqualFold(known, strings.TrimSpace(*name)) {
+			*name = known
+			return nil
+		}
+	}
+	return unknown(action+".token", *name, slices.Sorted(maps.Keys(client.Tokens)))
+}
+
+func address(field string, text *string) error {
+	parsed, err := units.Address(*text)
+	*text = parsed.Hex()
+	return fault.In(field, err)
+}
+
+func party(field string, text *string) error {
+	if err := address(field, text); err != nil || *text != (common.Address{}).Hex() {
+		return err
+	}
+	return invalid(field, "is the zero address, which holds no tokens")
+}
+
+func amount(action string, text *string) error {
+	number, err := units.Decimal(*text)
+	if err == nil && number.IsZero() {
+		err = errors.New("is zero")
+	}
+	*text = number.String()
+	return fault.In(action+".amount", err)
+}
+
+func normalizeCall(call *txmeshv1.Call) (err error) {
+	value := new(big.Int)
+	if call.Value != "" {
+		if value, err = units.Wei(call.Value); err != nil {
+			return fault.In("call.value", err)
+		}
+	}
+	var data []byte
+	switch {
+	case call.Function != "" && call.Data != "":
+		return invalid("call.data", "cannot be given together with call.function")
+	case call.Function != "" && call.To == "":
+		return invalid("call.to", "is missing; a function needs a contract")
+	case call.Function != "":
+		data, err = calldata.Encode(call.Function, call.Args)
+	case len(call.Args) > 0:
+		return invalid("call.args", "need call.function")
+	case call.Data != "":
+		data, err = units.Hex(call.Data)
+		err = fault.In("call.data", err)
+	}
+	if err = cmp.Or(err, dataSize("call.data", data)); err != nil {
+		return err
+	}
+	if call.To != "" {
+		err = address("call.to", &call.To)
+	} else if len(data) == 0 {
+		err = invalid("call.to", "is missing, and call.data has no code to deploy")
+	}
+	call.Value, call.Data, call.Function, call.Args = value.String(), hexutil.Encode(data), "", nil
+	return err
+}
+
+func dataSize(field string, data []byte) error {
+	if len(data) > calldata.MaxBytes {
+		return invalid(field, "has %d bytes of calldata, and the limit is %d (120 KiB)", len(data), calldata.MaxBytes)
+	}
+	return nil
+}
+
+func options(request *Request) error {
+	if request.MaxRetries == nil {
+		request.MaxRetries = proto.Uint32(defaultRetries)
+	}
+	given := request.Speed
+	request.Speed = cmp.Or(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(given)), "speed_"), "standard")
+	_, knownSpeed := fees.Speeds[request.Speed]
+	switch {
+	case *request.MaxRetries > maxRetries:
+		return invalid("max_retries", "is %d, and the limit is %d", *request.MaxRetries, maxRetries)
+	case !knownSpeed:
+		return invalid("speed", "%s is not slow, standard or fast", units.Quote(given))
+	case request.ExpiresAt != nil && !request.ExpiresAt.IsValid():
+		return invalid("expires_at", "is not a valid time")
+	case request.Signer != "":
+		return address("signer", &request.Signer)
+	}
+	return nil
+}
+
+// labels bounds the text that a client may attach.
+func labels(request *Request) error {
+	if len(request.IdempotencyKey) > maxKeyBytes {
+		return invalid("idempotency_key", "has %d bytes, and the limit is %d", len(request.IdempotencyKey), maxKeyBytes)
+	}
+	if len(request.Metadata) > maxLabels {
+		return invalid("metadata", "has %d entries, and the limit is %d", len(request.Metadata), maxLabels)
+	}
+	for key, value := range request.Metadata {
+		if len(key) > maxLabelKey || len(value) > maxLabelValue {
+			return invalid("metadata", "%s is too long; a key may have %d bytes, and a value %d", units.Quote(key), maxLabelKey, maxLabelValue)
+		}
+	}
+	return nil
+}

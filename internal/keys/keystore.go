@@ -1,0 +1,68 @@
+package keys
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/ethereum/go-ethereum/accounts/keystore"
+	"github.com/ethereum/go-ethereum/crypto"
+	"github.com/google/uuid"
+
+	"github.com/txmesh/txmesh/internal/disk"
+)
+
+// Keystore keeps each key in a go-ethereum keystore file. A wrapped key is its file's name.
+type Keystore struct {
+	dir, password    string
+	scryptN, scryptP int
+}
+
+// NewKeystore uses a folder. If light, a file opens at once, and its password is far cheaper to guess.
+func NewKeystore(dir, password string, light bool) *Keystore {
+	if light {
+		return &Keystore{dir, password, keystore.LightScryptN, 1}
+	}
+	return &Keystore{dir, password, keystore.StandardScryptN, keystore.StandardScryptP}
+}
+
+// Backend is "keystore".
+func (*Keystore) Backend() string { return "keystore" }
+
+// Generate makes a key from the system's randomness.
+func (k *Keystore) Generate(ctx context.Context) (string, error) {
+	key, err := crypto.GenerateKey()
+	if err != nil {
+		return "", err
+	}
+	return k.Wrap(ctx, key)
+}
+
+// Wrap writes a key's file.
+func (k *Keystore) Wrap(_ context.Context, key *ecdsa.PrivateKey) (string, error) {
+	address := crypto.PubkeyToAddress(key.PublicKey)
+	encrypted, err := keystore.EncryptKey(&keystore.Key{Id: uuid.New(), Address: address, PrivateKey: key}, k.password, k.scryptN, k.scryptP)
+	if err != nil {
+		return "", err
+	}
+	name := address.Hex() + ".json"
+	return name, disk.Write(filepath.Join(k.dir, name), encrypted)
+}
+
+// Unwrap reads a key's file.
+func (k *Keystore) Unwrap(_ context.Context, wrapped string) (*ecdsa.PrivateKey, error) {
+	encrypted, err := os.ReadFile(filepath.Join(k.dir, filepath.Base(wrapped)))
+	if err != nil {
+		return nil, err
+	}
+	key, err := keystore.DecryptKey(encrypted, k.password)
+	if errors.Is(err, keystore.ErrDecrypt) {
+		return nil, fmt.Errorf("keystore.password: does not open %s", wrapped)
+	} else if err != nil {
+		return nil, err
+	}
+	return key.PrivateKey, nil
+}

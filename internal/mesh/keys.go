@@ -1,0 +1,99 @@
+package mesh
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/crypto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/txmesh/txmesh/internal/keys"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+func (m *Mesh) wrapper() (keys.Wrapper, error) {
+	if m.Config.Vault.Address != "" {
+		return keys.NewVault(m.Config.Vault)
+	}
+	password := m.Config.Keystore.Password
+	if password == "" {
+		return nil, errors.New("keystore.password: is missing; set it, best as TXMESH_KEYSTORE_PASSWORD, or set vault.address")
+	}
+	return keys.NewKeystore(filepath.Join(m.Config.DataDir, "keys"), password, m.role == Dev || password == DevPassword), nil
+}
+
+// DevPassword is on the key files of dev. It is no secret, so those files are not made hard to open.
+const DevPassword = "txmesh-dev"
+
+// checkedWrapper refuses settings that cannot open the stored keys. Vault is not asked: its outage is waited out.
+func (m *Mesh) checkedWrapper(ctx context.Context) (keys.Wrapper, error) {
+	wrapper, err := m.wrapper()
+	if err != nil {
+		return nil, err
+	}
+	stored := store.Keys.All(m.Store)
+	own := slices.IndexFunc(stored, func(key *recordpb.Key) bool { return key.Backend == wrapper.Backend() })
+	_, files := wrapper.(*keys.Keystore)
+	switch {
+	case own < 0 && len(stored) > 0:
+		err = fmt.Errorf("vault.address: the keys are kept in the %s, and the settings name the %s", stored[0].Backend, wrapper.Backend())
+	case own >= 0 && files:
+		_, err = wrapper.Unwrap(ctx, stored[own].Wrapped)
+	}
+	return wrapper, err
+}
+
+// AddKey stores a signing key, or a new one if private is nil, and returns its address.
+func (m *Mesh) AddKey(ctx context.Context, private *ecdsa.PrivateKey, chains []string, treasury bool) (string, error) {
+	wrapper, err := m.checkedWrapper(ctx)
+	if err != nil {
+		return "", err
+	}
+	var wrapped string
+	if private == nil {
+		wrapped, err = wrapper.Generate(ctx)
+	} else {
+		wrapped, err = wrapper.Wrap(ctx, private)
+	}
+	if err != nil {
+		return "", err
+	}
+	// Nobody learns an address, and funds it, before its key is known to unwrap.
+	if private, err = wrapper.Unwrap(ctx, wrapped); err != nil {
+		return "", err
+	}
+	address := crypto.PubkeyToAddress(private.PublicKey).Hex()
+	stored, err := store.Keys.Update(ctx, m.Store, address, func(key *recordpb.Key) bool {
+		if key.Address != "" {
+			return false
+		}
+		key.Address, key.Backend, key.Wrapped = address, wrapper.Backend(), wrapped
+		key.Chains, key.Treasury, key.CreatedAt = chains, treasury, timestamppb.New(m.Now())
+		return true
+	})
+	if err == nil && (stored.Treasury != treasury || !slices.Equal(stored.Chains, chains)) {
+		err = fmt.Errorf("%s is a key of this mesh already, with other chains or another role", address)
+	}
+	return address, err
+}
+
+// RetireKey stops a key from taking requests. Once its lanes have drained, the orchestrator sweeps its funds.
+func (m *Mesh) RetireKey(ctx context.Context, address, sweepTo common.Address) error {
+	if sweepTo == address || sweepTo == (common.Address{}) || store.Keys.Get(m.Store, sweepTo.Hex()).Value.SweepTo != "" {
+		return errors.New("--sweep-to: cannot be the zero address, the key itself or another retired key")
+	}
+	stored, err := store.Keys.Update(ctx, m.Store, address.Hex(), func(key *recordpb.Key) bool {
+		key.SweepTo = sweepTo.Hex()
+		return key.Address != ""
+	})
+	if err == nil && stored.Address == "" {
+		err = fmt.Errorf("%s is not a key of this mesh", address)
+	}
+	return err
+}

@@ -1,0 +1,183 @@
+// Package mesh wires the services and the operator's commands to NATS, the nodes, Redis and the keys.
+package mesh
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/nonce"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+// Role is why a process opens the mesh.
+type Role int
+
+const (
+	// Service waits for NATS for as long as it takes.
+	Service Role = iota
+	// Command gives up on NATS after a moment, and joins the embedded server of a running mesh.
+	Command
+	// Dev is Service with embedded servers that want no password, and key files that open at once.
+	Dev
+)
+
+const (
+	commandPatience = 10 * time.Second
+	retryPause      = 250 * time.Millisecond
+)
+
+// Mesh is one process's hold on the mesh.
+type Mesh struct {
+	*flow.Flow
+	Config  *config.Config
+	Records *store.JetStream
+	Queues  *queue.Queues
+	Chains  chain.Set
+	Intake  *intake.Intake
+	// NATSURL may hold a password.
+	NATSURL string
+	// Embeds says that NATS runs in this process, so no other process runs a service.
+	Embeds bool
+
+	role   Role
+	id     string
+	js     jetstream.JetStream
+	nonces *nonce.Redis
+	// closers undo the opening, last first.
+	closers []func() error
+}
+
+// NewLog returns the logger that the settings describe.
+func NewLog(settings config.Log, out io.Writer) *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(settings.Level)) // Config.Check has refused any other.
+	options := &slog.HandlerOptions{Level: level}
+	if settings.Format == "json" {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}
+
+// Open returns once the process's view shows everything that is stored. The caller must close the mesh.
+func Open(ctx context.Context, cfg *config.Config, role Role, log *slog.Logger) (*Mesh, error) {
+	m := &Mesh{Config: cfg, role: role, Chains: chain.Set{}}
+	for name, settings := range cfg.Chains {
+		m.Chains[name] = &chain.Client{Chain: settings, Transport: chain.NewPool(settings)}
+	}
+	if err := m.open(ctx, log); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
+}
+
+func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
+	if m.NATSURL = m.Config.NATS.URL; m.NATSURL == "" {
+		if err := m.embed(log); err != nil {
+			return err
+		}
+	}
+	if m.js, err = bus.Connect(m.NATSURL, log); err != nil {
+		return err
+	}
+	m.closers = append(m.closers, func() error { m.js.Conn().Close(); return nil })
+	m.Records, m.Queues = store.NewJetStream(m.js), queue.New(m.js, log)
+	m.Flow = &flow.Flow{Store: store.New(m.Records), Queues: m.Queues, Now: time.Now, Log: log}
+	m.Intake = &intake.Intake{Flow: m.Flow, Chains: m.Chains, MaxBacklog: m.Config.API.MaxBacklog}
+
+	err = m.await(ctx, func() error {
+		if err := bus.Provision(ctx, m.js, m.Config.NATS, m.Chains.Names()); err != nil {
+			return err
+		}
+		named, err := store.Meshes.Update(ctx, m.Store, store.Only, func(named *recordpb.Mesh) bool {
+			if named.Id != "" {
+				return false
+			}
+			named.Id = rand.Text()
+			return true
+		})
+		if m.id = named.GetId(); err != nil {
+			return err
+		}
+		return m.Records.Prime(ctx, m.Store)
+	})
+	if err != nil {
+		return err
+	}
+	following, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var follower sync.WaitGroup
+	follower.Go(func() { m.follow(following) })
+	m.closers = append(m.closers, func() error { stop(); follower.Wait(); return nil })
+	return m.await(ctx, func() error { return m.Records.Sync(ctx, m.View) })
+}
+
+func (m *Mesh) embed(log *slog.Logger) error {
+	server, err := bus.Embed(m.Config.DataDir, m.role == Dev, log)
+	if errors.Is(err, bus.ErrInUse) && m.role == Command {
+		m.NATSURL, err = bus.EmbeddedURL(m.Config.DataDir)
+		return err
+	}
+	if err == nil {
+		m.NATSURL, m.Embeds, m.closers = server.URL, true, append(m.closers, server.Close)
+	}
+	return err
+}
+
+// await repeats a step that needs NATS until it works.
+func (m *Mesh) await(ctx context.Context, step func() error) error {
+	for started, complainedAt := time.Now(), time.Now(); ; {
+		err := step()
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, store.ErrNewerFormat), m.role == Command && time.Since(started) > commandPatience, !bus.Sleep(ctx, retryPause):
+			return fmt.Errorf("NATS: %w", err)
+		case time.Since(complainedAt) > 3*time.Second && m.role != Command:
+			m.Log.Warn("waiting for NATS", "error", err)
+			complainedAt = time.Now()
+		}
+	}
+}
+
+// follow feeds the view until ctx ends.
+func (m *Mesh) follow(ctx context.Context) {
+	passedOver := func(message store.Message, err error) {
+		if errors.Is(err, store.ErrGarbage) && m.role != Command {
+			err = m.Queues.Bury(ctx, bus.RecordWrite+message.Key, message.Revision, message.Data, store.ErrGarbage.Error())
+		}
+		if err != nil && m.role != Command {
+			m.Log.Error("a stored value is passed over", "error", err)
+		}
+	}
+	for {
+		err := m.Records.Follow(ctx, m.View, passedOver)
+		if !bus.Sleep(ctx, retryPause) {
+			return
+		}
+		m.Log.Debug("following the records again", "error", err)
+	}
+}
+
+// Close stops what Open started.
+func (m *Mesh) Close() error {
+	var errs []error
+	for _, closer := range slices.Backward(m.closers) {
+		errs = append(errs, closer())
+	}
+	return errors.Join(errs...)
+}

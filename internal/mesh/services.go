@@ -1,0 +1,132 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/txmesh/txmesh/internal/calldata"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/lease"
+	"github.com/txmesh/txmesh/internal/nonce"
+	"github.com/txmesh/txmesh/internal/units"
+	"github.com/txmesh/txmesh/services/gateway"
+	"github.com/txmesh/txmesh/services/orchestrator"
+	"github.com/txmesh/txmesh/services/replacer"
+	"github.com/txmesh/txmesh/services/sender"
+	"github.com/txmesh/txmesh/services/signer"
+	"github.com/txmesh/txmesh/services/watcher"
+)
+
+// Services names them all, as the run command does.
+var Services = []string{"gateway", "orchestrator", "signer", "sender", "pending-watcher", "replacer"}
+
+// Select checks the names of services, and spells out "all".
+func Select(names []string) ([]string, error) {
+	for _, name := range names {
+		if name != "all" && !slices.Contains(Services, name) {
+			return nil, fmt.Errorf("%s is not a service; they are %s, or all", units.Quote(name), strings.Join(Services, ", "))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(Services), func(name string) bool {
+		return !slices.Contains(names, name) && !slices.Contains(names, "all")
+	}), nil
+}
+
+// Nonces returns the process's Redis, which is embedded if the settings name none.
+func (m *Mesh) Nonces() (*nonce.Redis, error) {
+	if m.nonces == nil {
+		opened, err := nonce.Open(m.Config.Redis.URL, m.role == Dev)
+		if err != nil {
+			return nil, err
+		}
+		m.nonces, m.closers = opened, append(m.closers, opened.Close)
+	}
+	return m.nonces, nil
+}
+
+// Run runs services until ctx ends. A mistake in the settings stops it before any has started. The gateway
+// serves on listener.
+func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) error {
+	decoders, err := m.decoders()
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(names, []string{"signer"}) {
+		if err := m.checkChains(ctx); err != nil {
+			return err
+		}
+	}
+	runner := &flow.Runner{Store: m.Store, Queues: m.Queues, Log: m.Log}
+	if err := m.await(ctx, func() (err error) { runner.Leases, err = lease.Open(ctx, m.js, m.Embeds, m.Log); return err }); err != nil {
+		return err
+	}
+	signing := signer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Config.Chains, Mesh: m.id}
+	if slices.Contains(names, "signer") {
+		if signing.Keys, err = m.checkedWrapper(ctx); err != nil {
+			return err
+		}
+		if signing.Nonces, err = m.Nonces(); err != nil {
+			return err
+		}
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	services := map[string]func() error{
+		"gateway": func() error {
+			return gateway.Run(ctx, gateway.Deps{Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Listener: listener, Ready: m.js.Conn().IsConnected})
+		},
+		"orchestrator": func() error {
+			return orchestrator.Run(ctx, orchestrator.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders, Intake: m.Intake})
+		},
+		"signer": func() error { return signer.Run(ctx, signing) },
+		"sender": func() error { return sender.Run(ctx, sender.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains}) },
+		"pending-watcher": func() error {
+			return watcher.Run(ctx, watcher.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders})
+		},
+		"replacer": func() error { return replacer.Run(ctx, replacer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains}) },
+	}
+	for _, name := range names {
+		group.Go(services[name])
+	}
+	if m.role == Service {
+		m.Log.Info("running", "services", strings.Join(names, ","), "chains", strings.Join(m.Chains.Names(), ","))
+	}
+	return group.Wait()
+}
+
+func (m *Mesh) decoders() (map[string]*calldata.Decoder, error) {
+	decoders := map[string]*calldata.Decoder{}
+	for name, client := range m.Chains {
+		var err error
+		if decoders[name], err = calldata.NewDecoder(client.ABIs); err != nil {
+			return nil, fmt.Errorf("chains.%s.%w", name, err)
+		}
+	}
+	return decoders, nil
+}
+
+func (m *Mesh) checkChains(ctx context.Context) error {
+	names := m.Chains.Names()
+	errs := make([]error, len(names))
+	var checks errgroup.Group
+	for i, name := range names {
+		checks.Go(func() error {
+			client := m.Chains[name]
+			errs[i] = client.Transport.(*chain.Pool).Check(ctx)
+			for _, trouble := range client.Troubles() {
+				if errs[i] == nil {
+					m.Log.Warn("an endpoint is not used for now", "chain", name, "cause", trouble.Cause)
+				}
+			}
+			return nil
+		})
+	}
+	return errors.Join(checks.Wait(), errors.Join(errs...))
+}

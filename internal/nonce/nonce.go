@@ -1,0 +1,95 @@
+// Package nonce proposes nonces from Redis. A proposal binds nobody: the claim that is stored with the
+// attempt decides, so a Redis that is flushed or rolled back costs time only.
+package nonce
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+)
+
+//go:embed propose.lua
+var proposeSource string
+
+var propose = redis.NewScript(proposeSource)
+
+// The client's own log repeats the errors that it returns, outside ours.
+func init() { logging.Disable() }
+
+// Ask is a batch of tries, and what the lane's claims say.
+type Ask struct {
+	Tries []string
+	// Floor is the lowest nonce that is neither claimed nor mined, apart from the Holes below it.
+	Floor uint64
+	Holes []uint64
+	// Slack is how far Redis may be ahead of Floor. Beyond that it starts again at Floor.
+	Slack uint64
+}
+
+// Redis runs the script.
+type Redis struct {
+	// URL is where the server is.
+	URL      string
+	client   *redis.Client
+	embedded *miniredis.Miniredis
+}
+
+// Open makes no call. With no URL, it starts a server in this process, on a free loopback port, which wants
+// a password unless open.
+func Open(url string, open bool) (*Redis, error) {
+	r := &Redis{URL: url}
+	if url == "" {
+		var login string
+		if r.embedded = miniredis.NewMiniRedis(); !open {
+			password := rand.Text()
+			r.embedded.RequireAuth(password)
+			login = ":" + password + "@"
+		}
+		if err := r.embedded.Start(); err != nil {
+			return nil, err
+		}
+		r.URL = "redis://" + login + r.embedded.Addr()
+	}
+	options, err := redis.ParseURL(r.URL)
+	if err != nil {
+		// The library's error may quote the URL, with its password.
+		return nil, errors.New("redis.url: cannot be used")
+	}
+	options.DialTimeout, options.ReadTimeout, options.MaxRetries = 2*time.Second, 2*time.Second, 1
+	r.client = redis.NewClient(options)
+	return r, nil
+}
+
+// Propose returns a nonce for each try: the one that it was given before if that is still unclaimed, else the next.
+func (r *Redis) Propose(ctx context.Context, lane string, ask Ask) ([]uint64, error) {
+	holes := make([]string, len(ask.Holes))
+	for i, hole := range ask.Holes {
+		holes[i] = strconv.FormatUint(hole, 10)
+	}
+	args := []any{ask.Floor, ask.Slack, strings.Join(holes, ",")}
+	for _, try := range ask.Tries {
+		args = append(args, try)
+	}
+	nonces, err := propose.Run(ctx, r.client, []string{"txmesh:nonce:" + lane}, args...).Uint64Slice()
+	if err != nil {
+		return nil, fmt.Errorf("redis: %w", err)
+	}
+	return nonces, nil
+}
+
+// Close ends the connections, and the server if it is in this process.
+func (r *Redis) Close() error {
+	if r.embedded != nil {
+		defer r.embedded.Close()
+	}
+	return r.client.Close()
+}

@@ -1,0 +1,116 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/txmesh/txmesh/internal/apikey"
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/intake"
+)
+
+const (
+	// callTimeout bounds a call whose client set no earlier deadline.
+	callTimeout = 30 * time.Second
+	// retryAfter is the pause that a client is asked to make when the mesh is full or cannot store.
+	retryAfter = time.Second
+)
+
+type clientKey struct{}
+
+// clientOf returns the client whose key the call came with.
+func clientOf(ctx context.Context) string { return ctx.Value(clientKey{}).(string) }
+
+func header(ctx context.Context, name string) string {
+	return strings.Join(metadata.ValueFromIncomingContext(ctx, name), ", ")
+}
+
+// public says which methods need no key: health and reflection.
+func public(method string) bool { return strings.HasPrefix(method, "/grpc.") }
+
+func (a *api) authenticate(ctx context.Context, authorization string) (context.Context, error) {
+	words := strings.Fields(authorization)
+	if len(words) != 2 || !strings.EqualFold(words[0], "bearer") {
+		return nil, status.Error(codes.Unauthenticated, "authorization: send the header Authorization: Bearer API_KEY")
+	}
+	client, err := apikey.Client(ctx, a.Flow.Store, words[1])
+	if errors.Is(err, apikey.ErrUnknown) {
+		return nil, status.Error(codes.Unauthenticated, "authorization: "+err.Error())
+	}
+	return context.WithValue(ctx, clientKey{}, client), err
+}
+
+func (a *api) guardCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
+	if public(info.FullMethod) {
+		return handle(ctx, request)
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if ctx, err = a.authenticate(ctx, header(ctx, "authorization")); err == nil {
+		err = intake.Known(request.(proto.Message))
+	}
+	if err == nil {
+		reply, err = handle(ctx, request)
+	}
+	return reply, a.status(err).Err()
+}
+
+type guardedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s guardedStream) Context() context.Context { return s.ctx }
+
+func (a *api) guardStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	if public(info.FullMethod) {
+		return handle(server, stream)
+	}
+	ctx, err := a.authenticate(stream.Context(), header(stream.Context(), "authorization"))
+	if err == nil {
+		err = handle(server, guardedStream{stream, ctx})
+	}
+	return a.status(err).Err()
+}
+
+var kindCodes = map[fault.Kind]codes.Code{
+	fault.Unavailable:  codes.Unavailable,
+	fault.Invalid:      codes.InvalidArgument,
+	fault.NotFound:     codes.NotFound,
+	fault.Conflict:     codes.AlreadyExists,
+	fault.Precondition: codes.FailedPrecondition,
+	fault.Overloaded:   codes.ResourceExhausted,
+}
+
+// status is the one place where errors become codes. Only a fault's words reach the client.
+func (a *api) status(err error) *status.Status {
+	if given, ok := status.FromError(err); ok {
+		return given
+	}
+	e, ok := errors.AsType[*fault.Error](err)
+	if !ok {
+		if now := time.Now().Unix(); !errors.Is(err, context.Canceled) && a.complainedAt.Swap(now) != now {
+			a.Flow.Log.Warn("a call failed", "error", err)
+		}
+		e = &fault.Error{Cause: "the mesh cannot reach its store, and does not know if this took effect; repeating the same call is safe"}
+	}
+	result := status.New(kindCodes[e.Kind], strings.ToValidUTF8(e.Error(), "?"))
+	if e.Field != "" {
+		violation := &errdetails.BadRequest_FieldViolation{Field: e.Field, Description: strings.ToValidUTF8(e.Cause, "?")}
+		result, _ = result.WithDetails(&errdetails.BadRequest{FieldViolations: []*errdetails.BadRequest_FieldViolation{violation}})
+	}
+	if e.Kind == fault.Overloaded || e.Kind == fault.Unavailable {
+		result, _ = result.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(retryAfter)})
+	}
+	return result
+}

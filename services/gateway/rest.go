@@ -1,0 +1,146 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/units"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const (
+	// maxNesting is above the deepest arguments that a function's signature can describe.
+	maxNesting  = 40
+	readTimeout = time.Minute
+)
+
+// rest returns the handler of everything that is not gRPC.
+func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
+	marshaler := &strictJSON{runtime.JSONPb{
+		MarshalOptions:   protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true},
+		UnmarshalOptions: protojson.UnmarshalOptions{RecursionLimit: maxNesting},
+	}}
+	routes := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler),
+		runtime.SetQueryParameterParser(strictQuery{}),
+		runtime.WithErrorHandler(writeError),
+		runtime.WithDisablePathLengthFallback(),
+		runtime.WithIncomingHeaderMatcher(func(name string) (string, bool) { return name, name == "Idempotency-Key" }),
+		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+	)
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !a.Ready() {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(txmeshv1.OpenAPI)
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if err := a.admit(w, r); err != nil {
+			writeError(r.Context(), routes, marshaler, w, r, err)
+			return
+		}
+		routes.ServeHTTP(w, r)
+	})
+	return mux, txmeshv1.RegisterMeshServiceHandler(ctx, routes, conn)
+}
+
+func tooLarge() error {
+	return &runtime.HTTPStatusError{
+		HTTPStatus: http.StatusRequestEntityTooLarge, Err: status.Error(codes.InvalidArgument, "body: is larger than the limit of 4 MiB"),
+	}
+}
+
+// admit checks the key before it reads a body, and the body's size before that is parsed.
+func (a *api) admit(w http.ResponseWriter, r *http.Request) error {
+	if _, err := a.authenticate(r.Context(), r.Header.Get("Authorization")); err != nil {
+		return a.status(err).Err()
+	}
+	if r.ContentLength > maxBodyBytes {
+		return tooLarge()
+	}
+	// A header that gRPC cannot carry would be dropped in silence.
+	if key := r.Header.Get("Idempotency-Key"); strings.ContainsFunc(key, func(c rune) bool { return c < ' ' || c > '~' }) {
+		return a.status(fault.New(fault.Invalid, "idempotency_key", "must be printable ASCII in the header; put it in the body")).Err()
+	}
+	if r.Method != http.MethodPost {
+		return nil
+	}
+	if r.URL.RawQuery != "" {
+		return a.status(fault.New(fault.Invalid, "query", "a POST takes its fields in the body")).Err()
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(readTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	_ = control.SetReadDeadline(time.Time{})
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return tooLarge()
+	} else if err != nil {
+		return status.Error(codes.InvalidArgument, "body: did not arrive whole")
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return nil
+}
+
+func writeError(ctx context.Context, routes *runtime.ServeMux, marshaler runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
+	if code := status.Code(err); code == codes.ResourceExhausted || code == codes.Unavailable {
+		w.Header().Set("Retry-After", fmt.Sprint(retryAfter.Seconds()))
+	}
+	runtime.DefaultHTTPErrorHandler(ctx, routes, marshaler, w, r, err)
+}
+
+// strictJSON reads a body as one JSON value. The library would take the first of two, and drop the second.
+type strictJSON struct{ runtime.JSONPb }
+
+// protoPrefix is the library's, which it varies on purpose.
+var protoPrefix = regexp.MustCompile(`^proto:\p{Zs}*`)
+
+func (j *strictJSON) NewDecoder(r io.Reader) runtime.Decoder {
+	return runtime.DecoderFunc(func(message any) error {
+		body, err := io.ReadAll(r)
+		if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); err != nil || len(body) == 0 {
+			return err
+		}
+		if err := j.UnmarshalOptions.Unmarshal(body, message.(proto.Message)); err != nil {
+			return fmt.Errorf("body: %.300s", strings.ToValidUTF8(protoPrefix.ReplaceAllString(err.Error(), ""), "?"))
+		}
+		return nil
+	})
+}
+
+// strictQuery refuses unknown parameters. A misspelt filter would otherwise list everything.
+type strictQuery struct{}
+
+func (strictQuery) Parse(message proto.Message, values url.Values, filter *utilities.DoubleArray) error {
+	fields := message.ProtoReflect().Descriptor().Fields()
+	for name := range values {
+		if fields.ByTextName(name) == nil && fields.ByJSONName(name) == nil {
+			return fmt.Errorf("query: %s is an unknown parameter", units.Quote(name))
+		}
+	}
+	return new(runtime.DefaultQueryParser).Parse(message, values, filter)
+}

@@ -1,0 +1,113 @@
+package gateway
+
+import (
+	"context"
+	"sync"
+
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/units"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const (
+	maxBatch = 1000
+	// maxWaiting bounds one client's single requests that wait for a write on one chain.
+	maxWaiting = 10_000
+	// maxWriters lets a request that meets a slow node hold up few others.
+	maxWriters = 4
+)
+
+func (a *api) SubmitTransaction(ctx context.Context, request *intake.Request) (*txmeshv1.Transaction, error) {
+	if key := header(ctx, "idempotency-key"); request.IdempotencyKey == "" {
+		request.IdempotencyKey = key
+	} else if key != "" && key != request.IdempotencyKey {
+		return nil, fault.New(fault.Invalid, "idempotency_key", "is %s, and the Idempotency-Key header is %s", units.Quote(request.IdempotencyKey), units.Quote(key))
+	}
+	result := a.submits.submit(ctx, clientOf(ctx), request)
+	return result.Transaction, result.Err
+}
+
+func (a *api) BatchSubmitTransactions(ctx context.Context, batch *txmeshv1.BatchSubmitTransactionsRequest) (*txmeshv1.BatchSubmitTransactionsResponse, error) {
+	if count := len(batch.Transactions); count == 0 || count > maxBatch {
+		return nil, fault.New(fault.Invalid, "transactions", "has %d items, and takes from 1 to %d", count, maxBatch)
+	}
+	response := new(txmeshv1.BatchSubmitTransactionsResponse)
+	for _, result := range a.Intake.Submit(ctx, clientOf(ctx), batch.Transactions...) {
+		item := &txmeshv1.BatchResult{Result: &txmeshv1.BatchResult_Transaction{Transaction: result.Transaction}}
+		if result.Err != nil {
+			refusal := a.status(result.Err).Proto()
+			item.Result = &txmeshv1.BatchResult_Error{Error: &txmeshv1.Error{Code: refusal.Code, Message: refusal.Message, Details: refusal.Details}}
+		}
+		response.Results = append(response.Results, item)
+	}
+	return response, nil
+}
+
+// submitter stores the single requests that arrive during one write with the next, so that they share a
+// disk sync. It never waits to fill a batch.
+type submitter struct {
+	intake *intake.Intake
+	mu     sync.Mutex
+	lines  map[lineKey]*line
+}
+
+type lineKey struct{ client, chain string }
+
+type line struct {
+	writers  int
+	requests []*intake.Request
+	results  []chan intake.Result
+}
+
+func newSubmitter(in *intake.Intake) *submitter {
+	return &submitter{intake: in, lines: map[lineKey]*line{}}
+}
+
+func (s *submitter) submit(ctx context.Context, client string, request *intake.Request) intake.Result {
+	key, result := lineKey{client, request.Chain}, make(chan intake.Result, 1)
+	s.mu.Lock()
+	l := s.lines[key]
+	if l == nil {
+		l = new(line)
+		s.lines[key] = l
+	}
+	if len(l.requests) >= maxWaiting {
+		s.mu.Unlock()
+		return intake.Result{Err: fault.New(fault.Overloaded, "", "%d of your requests are waiting to be stored; try again later", maxWaiting)}
+	}
+	l.requests, l.results = append(l.requests, request), append(l.results, result)
+	if l.writers < maxWriters {
+		l.writers++
+		go s.write(context.WithoutCancel(ctx), key, l)
+	}
+	s.mu.Unlock()
+	select {
+	case stored := <-result:
+		return stored
+	case <-ctx.Done():
+		return intake.Result{Err: ctx.Err()}
+	}
+}
+
+func (s *submitter) write(ctx context.Context, key lineKey, l *line) {
+	for {
+		s.mu.Lock()
+		count := min(len(l.requests), maxBatch)
+		requests, results := l.requests[:count], l.results[:count]
+		l.requests, l.results = l.requests[count:], l.results[count:]
+		if count == 0 {
+			if l.writers--; l.writers == 0 {
+				delete(s.lines, key)
+			}
+			s.mu.Unlock()
+			return
+		}
+		s.mu.Unlock()
+		bounded, cancel := context.WithTimeout(ctx, callTimeout)
+		for i, result := range s.intake.Submit(bounded, key.client, requests...) {
+			results[i] <- result
+		}
+		cancel()
+	}
+}

@@ -1,0 +1,131 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/alert"
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/units"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const (
+	defaultPage = 100
+	maxPage     = 1000
+)
+
+// api is the MeshService.
+type api struct {
+	txmeshv1.UnimplementedMeshServiceServer
+	Deps
+	submits  *submitter
+	stopping <-chan struct{}
+	// complainedAt is the Unix second of the last failure that was logged.
+	complainedAt atomic.Int64
+}
+
+// find returns the newest revision of the caller's own record. Another client's does not exist for it.
+func (a *api) find(ctx context.Context, field, id string) (store.Held, error) {
+	if id = strings.ToLower(strings.TrimSpace(id)); queue.ValidID.MatchString(id) {
+		records, err := a.Flow.Read(ctx, []string{id}, true)
+		switch {
+		case err != nil:
+			return store.Held{}, err
+		case records[0].GetClient() != clientOf(ctx):
+		case records[0].AliasOf != "":
+			return a.find(ctx, field, records[0].AliasOf)
+		default:
+			return records[0], nil
+		}
+	}
+	return store.Held{}, fault.New(fault.NotFound, field, "none of your transactions has it")
+}
+
+func (a *api) GetTransaction(ctx context.Context, request *txmeshv1.GetTransactionRequest) (*txmeshv1.Transaction, error) {
+	field, id := "id", request.Id
+	if (id == "") == (request.IdempotencyKey == "") {
+		return nil, fault.New(fault.Invalid, field, "give either id or idempotency_key")
+	} else if id == "" {
+		field, id = "idempotency_key", lifecycle.KeyID(clientOf(ctx), request.IdempotencyKey)
+	}
+	held, err := a.find(ctx, field, id)
+	return held.GetTransaction(), err
+}
+
+func (a *api) CancelTransaction(ctx context.Context, request *txmeshv1.CancelTransactionRequest) (*txmeshv1.Transaction, error) {
+	return a.change(ctx, request.Id, lifecycle.Cancel)
+}
+
+func (a *api) SpeedUpTransaction(ctx context.Context, request *txmeshv1.SpeedUpTransactionRequest) (*txmeshv1.Transaction, error) {
+	return a.change(ctx, request.Id, lifecycle.SpeedUp)
+}
+
+// change answers with the transaction as it stands afterwards, which for one that has ended is as it was.
+func (a *api) change(ctx context.Context, id string, decide func(*lifecycle.Record, time.Time) bool) (*txmeshv1.Transaction, error) {
+	held, err := a.find(ctx, "id", id)
+	if err != nil {
+		return nil, err
+	}
+	if lifecycle.IsRaw(held.Record) {
+		return nil, fault.New(fault.Precondition, "id", "is a raw transaction, which only its own signer can replace or cancel")
+	}
+	after, err := a.Flow.Apply(ctx, []store.Held{held}, func(r *lifecycle.Record) bool { return decide(r, a.Flow.Now()) })
+	if err != nil || len(after) == 0 {
+		return nil, cmp.Or(err, store.ErrGarbage)
+	}
+	return after[0].Transaction, nil
+}
+
+func (a *api) ListTransactions(ctx context.Context, request *txmeshv1.ListTransactionsRequest) (*txmeshv1.ListTransactionsResponse, error) {
+	filter, err := a.filter(request)
+	if err != nil {
+		return nil, err
+	}
+	filter.Client = clientOf(ctx)
+	page, err := a.Records.List(ctx, a.Flow.Store, filter, int(min(cmp.Or(request.PageSize, defaultPage), maxPage)), request.PageToken)
+	if errors.Is(err, store.ErrPageToken) {
+		return nil, fault.In("page_token", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return &txmeshv1.ListTransactionsResponse{Transactions: page.Transactions, NextPageToken: page.Next}, nil
+}
+
+func (a *api) filter(request *txmeshv1.ListTransactionsRequest) (filter store.Filter, err error) {
+	if name := strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(request.State)), "STATE_"); name != "" {
+		state, known := txmeshv1.State_value["STATE_"+name]
+		if filter.State = txmeshv1.State(state); !known {
+			return filter, fault.New(fault.Invalid, "state", "%s is not one of waiting, queued, signed, pending, mined, succeeded, failed, cancelled, expired", units.Quote(request.State))
+		}
+	}
+	if request.Chain != "" {
+		client, err := intake.Chain(a.Chains, request.Chain)
+		if err != nil {
+			return filter, err
+		}
+		filter.Chain = client.Name
+	}
+	if request.CreatedAfter != nil {
+		filter.After = request.CreatedAfter.AsTime()
+	}
+	if request.CreatedBefore != nil {
+		filter.Before = request.CreatedBefore.AsTime()
+	}
+	return filter, nil
+}
+
+func (a *api) ListAlerts(ctx context.Context, request *txmeshv1.ListAlertsRequest) (*txmeshv1.ListAlertsResponse, error) {
+	if err := a.Records.Sync(ctx, a.Flow.View); err != nil {
+		return nil, err
+	}
+	return &txmeshv1.ListAlertsResponse{Alerts: alert.List(a.Flow.Store, request.IncludeCleared)}, nil
+}

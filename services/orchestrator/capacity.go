@@ -1,0 +1,139 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/fees"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+// quoteAge is how long one reading of the chain serves for planning.
+const quoteAge = time.Second
+
+// quote is what planning needs to know of the chain.
+type quote struct {
+	at        time.Time
+	head      *chain.Block
+	fromBlock uint64
+	market    fees.Market
+	accounts  map[string]*account
+	// blockTime is 0 until a failed simulation needs it.
+	blockTime time.Duration
+}
+
+type account struct {
+	mined uint64
+	// free is the balance less the most that planned and unmined transactions can cost.
+	free *big.Int
+}
+
+// lane is a key's capacity for new tries.
+type lane struct {
+	*account
+	signer string
+	// serves is false for a key that signs only what is pinned to it.
+	serves bool
+	room   int
+	// stalled means that its first transaction is in trouble, so anything put behind it would wait.
+	stalled bool
+}
+
+// lanes counts the room of each of the chain's keys.
+func (p *planner) lanes() []*lane {
+	flying := p.View.Lanes(p.chain.Name)
+	var lanes []*lane
+	for _, key := range p.KeysOf(p.chain.Name) {
+		l := &lane{signer: key.Address, serves: store.Serves(key), room: p.chain.MaxInFlight}
+		for _, held := range store.FindLane(flying, key.Address).Records {
+			if held.Try.Inclusion != nil {
+				continue
+			}
+			if l.room == p.chain.MaxInFlight {
+				l.stalled = held.Try.Refusal != recordpb.Refusal_REFUSAL_UNSPECIFIED || len(lifecycle.Attempts(held.Record)) > 1 ||
+					p.Now().Sub(held.Transaction.UpdatedAt.AsTime()) > p.chain.FailoverAfter
+			}
+			l.room--
+		}
+		lanes = append(lanes, l)
+	}
+	return lanes
+}
+
+// fund gives each lane its account, from a quote that is recent enough.
+func (p *planner) fund(ctx context.Context, lanes []*lane) error {
+	unquoted := func(l *lane) bool { return p.quote.accounts[l.signer] == nil }
+	if p.quote == nil || p.Now().Sub(p.quote.at) >= quoteAge || slices.ContainsFunc(lanes, unquoted) {
+		fresh, err := p.requote(ctx, lanes)
+		if err != nil {
+			return fmt.Errorf("reading the chain: %w", err)
+		}
+		p.quote = fresh
+	}
+	for _, l := range lanes {
+		l.account = p.quote.accounts[l.signer]
+	}
+	return nil
+}
+
+func (p *planner) requote(ctx context.Context, lanes []*lane) (*quote, error) {
+	// What is in flight is listed first, and balances are read last, so no cost falls between the readings.
+	flying := p.View.Lanes(p.chain.Name)
+	q := &quote{accounts: map[string]*account{}}
+	var err error
+	if q.head, err = p.chain.Block(ctx, chain.Latest); err != nil {
+		return nil, err
+	}
+	if q.fromBlock, err = p.chain.FromBlock(ctx, q.head.Height()); err != nil {
+		return nil, err
+	}
+	if q.market, err = p.chain.Market(ctx, q.head); err != nil {
+		return nil, err
+	}
+	signers := make([]string, len(lanes))
+	for i, l := range lanes {
+		signers[i] = l.signer
+	}
+	nonces := p.chain.Nonces(ctx, signers, chain.Latest)
+	balances, err := p.chain.Balances(ctx, signers, chain.Latest)
+	if err != nil {
+		return nil, err
+	}
+	for i, signer := range signers {
+		if nonces[i].Err != nil {
+			return nil, nonces[i].Err
+		}
+		a := &account{mined: uint64(nonces[i].Value), free: balances[i]}
+		for _, held := range store.FindLane(flying, signer).Records {
+			if held.Try.Nonce == nil || *held.Try.Nonce >= a.mined {
+				a.free.Sub(a.free, lifecycle.MaxCost(held.Record))
+			}
+		}
+		q.accounts[signer] = a
+	}
+	q.at = p.Now()
+	return q, nil
+}
+
+// choose returns the lane with the most room of those that may sign and can pay need. A stalled lane is
+// taken only if no other could pay. It also reports whether any could, room or not.
+func choose(lanes []*lane, pin string, need *big.Int) (best *lane, affordable bool) {
+	for _, l := range lanes {
+		if allowed := l.signer == pin || (pin == "" && l.serves); !allowed || l.free.Cmp(need) < 0 {
+			continue
+		}
+		if best == nil || (best.stalled && !l.stalled) || (best.stalled == l.stalled && l.room > best.room) {
+			best = l
+		}
+	}
+	if best == nil || best.room <= 0 {
+		return nil, best != nil
+	}
+	return best, true
+}

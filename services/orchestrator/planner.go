@@ -1,0 +1,249 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/ethereum/go-ethereum/common"
+
+	"github.com/txmesh/txmesh/internal/calldata"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/fees"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/token"
+	"github.com/txmesh/txmesh/internal/units"
+)
+
+// parkPause is the wait before a request whose simulation told nothing is simulated again.
+const parkPause = 2 * time.Second
+
+// planner turns the backlog into tries: it encodes, simulates and prices each request before any nonce is
+// taken, so a bad one burns nothing.
+type planner struct {
+	*flow.Flow
+	chain   *chain.Client
+	decoder *calldata.Decoder
+	quote   *quote
+	// parked spares simulating, over and over, what cannot go yet.
+	parked map[string]parked
+}
+
+type parked struct {
+	gas   uint64
+	speed fees.Speed
+	value *big.Int
+	until time.Time
+}
+
+// pick is a request, and either its lane or the reason why it has none.
+type pick struct {
+	ref  store.Ref
+	lane *lane
+	hold recordpb.Hold
+	why  string
+}
+
+func (p *planner) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
+	if p.Halted(p.chain.Name) || !p.anyDue() {
+		return p.pause(), nil
+	}
+	lanes := p.lanes()
+	if len(lanes) > 0 && !slices.ContainsFunc(lanes, func(l *lane) bool { return l.room > 0 }) {
+		return quoteAge, nil
+	}
+	if err := p.fund(ctx, lanes); err != nil {
+		return 0, err
+	}
+	picks := p.pick(lanes)
+	if len(picks) == 0 {
+		return p.pause(), nil
+	}
+	return 0, p.plan(ctx, picks)
+}
+
+func (p *planner) anyDue() bool {
+	now := p.Now()
+	for entry := range p.View.Backlog(p.chain.Name) {
+		if entry.NotBefore == 0 || store.Due(entry.NotBefore, now) {
+			return true
+		}
+	}
+	return false
+}
+
+// pause is short while something waits for a time or for the chain, since neither changes the view.
+func (p *planner) pause() time.Duration {
+	for range p.View.Backlog(p.chain.Name) {
+		return quoteAge / 4
+	}
+	clear(p.parked)
+	return flow.WhenPrompted
+}
+
+// pick goes through the backlog in order, passing over what cannot go, so that it blocks nothing behind it.
+func (p *planner) pick(lanes []*lane) []pick {
+	if len(p.parked) > 2*p.View.Count(p.chain.Name) {
+		maps.DeleteFunc(p.parked, func(id string, _ parked) bool { return !p.View.Has(store.Ref{ID: id}) })
+	}
+	now, least := p.Now(), p.quote.market.Least()
+	room := 0
+	for _, l := range lanes {
+		if l.free.Sign() > 0 {
+			room += max(l.room, 0)
+		}
+	}
+	var picks []pick
+	for entry := range p.View.Backlog(p.chain.Name) {
+		park, isParked := p.parked[entry.ID]
+		if (entry.NotBefore != 0 && !store.Due(entry.NotBefore, now)) || now.Before(park.until) {
+			continue
+		}
+		need := big.NewInt(1)
+		if isParked {
+			need = fees.Max(need, fees.Cost(park.gas, p.offer(park.speed).Cap, park.value))
+		}
+		next := pick{ref: entry.Ref}
+		chosen, affordable := choose(lanes, entry.Signer, need)
+		switch {
+		case least.Cmp(p.chain.MaxFee) > 0:
+			next.hold = recordpb.Hold_HOLD_FEE_CEILING
+			next.why = fmt.Sprintf("inclusion costs %s, and max-fee is %s", units.Gwei(least), units.Gwei(p.chain.MaxFee))
+		case !affordable:
+			next.hold, next.why = recordpb.Hold_HOLD_NO_FUNDS, unaffordable(lanes, entry.Signer, need)
+		case chosen != nil:
+			next.lane = chosen
+			chosen.room--
+			room--
+		}
+		if next.lane != nil || (next.why != "" && next.hold != entry.Hold) {
+			picks = append(picks, next)
+		}
+		if len(picks) == queue.MaxBatch || (next.lane != nil && room == 0) {
+			break
+		}
+	}
+	return picks
+}
+
+func unaffordable(lanes []*lane, pin string, need *big.Int) string {
+	switch {
+	case pin == "" && !slices.ContainsFunc(lanes, func(l *lane) bool { return l.serves }):
+		return "the chain has no signing key; run: txmesh keys create"
+	case need.BitLen() <= 1:
+		return cmp.Or(pin, "every signing key") + " is out of funds"
+	}
+	return fmt.Sprintf("it needs %s, which is more than %s has free", units.Ether(need), cmp.Or(pin, "any signing key"))
+}
+
+func (p *planner) offer(speed fees.Speed) fees.Fees {
+	return p.quote.market.Price(speed).Under(p.chain.MaxFee)
+}
+
+// candidate is a request that is being simulated.
+type candidate struct {
+	store.Held
+	lane *lane
+	try  *recordpb.Try
+}
+
+func (p *planner) plan(ctx context.Context, picks []pick) error {
+	refs := make([]store.Ref, len(picks))
+	for i, next := range picks {
+		refs[i] = next.ref
+	}
+	records, err := p.Load(ctx, refs)
+	if err != nil {
+		return err
+	}
+	batch := p.Batch()
+	var candidates []candidate
+	var messages []chain.Message
+	for i, held := range records {
+		switch next := picks[i]; {
+		case held.Record == nil:
+			p.parked[next.ref.ID] = parked{value: new(big.Int), until: p.Now().Add(time.Minute)}
+		case lifecycle.Next(held.Record) != lifecycle.ToPlan:
+		case held.Transaction.Request.ExpiresAt != nil && batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Expire(r, p.Now()) }):
+		case next.lane == nil:
+			batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Hold(r, next.hold, next.why) })
+		default:
+			try := p.encode(held.Record, next.lane)
+			candidates = append(candidates, candidate{held, next.lane, try})
+			messages = append(messages, chain.MessageOf(try, held.Transaction.Request.GasLimit))
+		}
+	}
+	var outage error
+	for i, estimate := range p.chain.Estimate(ctx, messages...) {
+		decision, err := p.judge(ctx, candidates[i], uint64(estimate.Value), estimate.Err)
+		if decision != nil {
+			batch.Decide(candidates[i].Held, decision)
+		}
+		outage = cmp.Or(outage, err)
+	}
+	_, _, err = batch.Commit(ctx)
+	return errors.Join(outage, err)
+}
+
+func (p *planner) encode(r *lifecycle.Record, l *lane) *recordpb.Try {
+	try := &recordpb.Try{Signer: l.signer, MinedNonce: l.mined, FromBlock: p.quote.fromBlock}
+	if request := r.Transaction.Request; r.Token != nil {
+		try.To, try.Data = r.Token.Contract, token.Calldata(r.Token, request)
+	} else {
+		try.To, try.Value, try.Data = request.GetCall().GetTo(), request.GetCall().GetValue(), common.FromHex(request.GetCall().GetData())
+	}
+	return try
+}
+
+// judge returns what follows from a simulation. An outage is an error, and uses no retry.
+func (p *planner) judge(ctx context.Context, c candidate, estimate uint64, failure error) (flow.Decision, error) {
+	now, blockGas := p.Now(), uint64(p.quote.head.GasLimit)
+	park := parked{speed: lifecycle.SpeedOf(c.Record), value: units.Stored(c.try.Value)}
+	park.gas = cmp.Or(c.Transaction.Request.GasLimit, p.chain.Margin().Limit(estimate, c.MinGas, blockGas))
+	if failure == nil && (park.gas > blockGas || park.gas < estimate) {
+		failure = &chain.Error{Class: chain.Invalid, Message: fmt.Sprintf("it needs %d gas, has a limit of %d, and a block holds %d", estimate, park.gas, blockGas)}
+	}
+	switch chain.ClassOf(failure) {
+	case "":
+		offer := p.offer(park.speed)
+		cost := fees.Cost(park.gas, offer.Cap, park.value)
+		if cost.Cmp(c.lane.free) > 0 {
+			p.parked[c.ID()] = park
+			return nil, nil
+		}
+		c.lane.free.Sub(c.lane.free, cost)
+		delete(p.parked, c.ID())
+		c.try.Order = lifecycle.NewOrder(lifecycle.Original, park.gas, offer, p.quote.market.Legacy)
+		return func(r *lifecycle.Record) bool { return lifecycle.Plan(r, c.try) }, nil
+	case chain.Reverted, chain.GasTooLow, chain.Invalid:
+		if p.quote.blockTime == 0 {
+			p.quote.blockTime = p.chain.BlockTime(ctx, p.quote.head)
+		}
+		reason := cmp.Or(p.decoder.Revert(chain.Returned(failure)), failure.Error())
+		return func(r *lifecycle.Record) bool {
+			return lifecycle.FailSimulation(r, reason, now.Add(p.quote.blockTime), now)
+		}, nil
+	case chain.InsufficientFunds:
+		if fees.Cost(park.gas, p.offer(park.speed).Cap, park.value).Cmp(c.lane.free) > 0 {
+			p.parked[c.ID()] = park
+			return nil, nil
+		}
+	case chain.Unreachable, chain.RateLimited, chain.NotReady:
+		return nil, fmt.Errorf("simulating: %w", failure)
+	default:
+	}
+	park.until = now.Add(parkPause)
+	p.parked[c.ID()] = park
+	return func(r *lifecycle.Record) bool {
+		return lifecycle.Hold(r, recordpb.Hold_HOLD_NODE_ERROR, "the simulation failed: "+failure.Error())
+	}, nil
+}

@@ -1,0 +1,51 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/alert"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/queue"
+)
+
+// settler ends or retries the transactions that have final evidence.
+type settler struct{ *flow.Flow }
+
+func (s settler) step(ctx context.Context, prompts []queue.Prompt) (time.Duration, error) {
+	records, err := s.Prompted(ctx, prompts)
+	if err != nil {
+		return 0, err
+	}
+	// Alerts come first: once a record has ended, nothing looks at it again.
+	raised := map[[2]string]bool{}
+	for _, held := range records {
+		if trouble, ok := s.trouble(held.Record); ok && !raised[[2]string{string(trouble.Kind), trouble.Subject}] {
+			raised[[2]string{string(trouble.Kind), trouble.Subject}] = true
+			if err := alert.Raise(ctx, s.Flow, held.Transaction.Chain, trouble); err != nil {
+				return 0, err
+			}
+		}
+	}
+	_, err = s.Apply(ctx, records, func(r *lifecycle.Record) bool { return lifecycle.Settle(r, s.Now()) })
+	return flow.WhenPrompted, err
+}
+
+func (s settler) trouble(r *lifecycle.Record) (alert.Trouble, bool) {
+	if lifecycle.Next(r) != lifecycle.ToSettle || lifecycle.IsRaw(r) || r.Filler || r.Try.Inclusion.GetEffectSeen() {
+		return alert.Trouble{}, false
+	}
+	if r.Try.Displacement != nil {
+		cause := fmt.Sprintf("a transaction that the mesh did not sign spent nonce %d", r.Try.GetNonce())
+		return alert.Trouble{Kind: alert.KeyUsedElsewhere, Subject: r.Try.Signer, Cause: cause}, true
+	}
+	settled := proto.CloneOf(r)
+	lifecycle.Settle(settled, s.Now())
+	cause := fmt.Sprintf("transaction %s was mined with status 1, but without its Transfer event", r.Transaction.Id)
+	return alert.Trouble{Kind: alert.EffectUnconfirmed, Subject: r.Token.GetContract(), Cause: cause},
+		settled.Transaction.Failure.GetReason() == lifecycle.ReasonEffectUnconfirmed
+}

@@ -1,0 +1,123 @@
+package orchestrator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/alert"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/units"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const (
+	// Balances are read every busyEvery while they may be changing or an alert waits on them, else every idleEvery.
+	busyEvery = 2 * time.Second
+	idleEvery = time.Minute
+)
+
+// treasurer watches the keys' balances: it alerts, tops up, and empties retired keys.
+type treasurer struct {
+	*flow.Flow
+	chain  *chain.Client
+	intake *intake.Intake
+	readAt time.Time
+	// roster is the keys and their roles at the last reading.
+	roster string
+	// busy is whether the next reading is due soon.
+	busy bool
+	// emptied holds the retired keys that had nothing left to move.
+	emptied map[string]bool
+}
+
+func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
+	keys := slices.DeleteFunc(t.KeysOf(t.chain.Name), func(key *recordpb.Key) bool { return t.emptied[key.Address] })
+	addresses, roster := make([]string, len(keys)), ""
+	for i, key := range keys {
+		addresses[i], roster = key.Address, roster+key.Address+key.SweepTo
+	}
+	working := t.View.Count(t.chain.Name) > 0
+	t.busy = t.busy || working
+	if age := t.Now().Sub(t.readAt); roster == t.roster && age < idleEvery && (!t.busy || age < busyEvery) {
+		return busyEvery / 4, nil
+	}
+	own, err := t.Load(ctx, store.Refs(t.View.Select(func(entry *store.Entry) bool {
+		return entry.Chain == t.chain.Name && entry.Client == lifecycle.MeshClient
+	})))
+	if err != nil {
+		return 0, err
+	}
+	balances, err := t.chain.Balances(ctx, addresses, chain.Latest)
+	if err != nil {
+		return 0, fmt.Errorf("reading balances: %w", err)
+	}
+	t.readAt, t.roster = t.Now(), roster
+
+	var troubles []alert.Trouble
+	var errs []error
+	for i, key := range keys {
+		var problem string
+		switch low := balances[i].Cmp(t.chain.LowBalance) < 0; {
+		case key.SweepTo != "":
+			problem, err = t.sweep(ctx, key, balances[i])
+		case low:
+			cause := fmt.Sprintf("it has %s, and low-balance is %s", units.Ether(balances[i]), units.Ether(t.chain.LowBalance))
+			troubles = append(troubles, alert.Trouble{Kind: alert.LowBalance, Subject: key.Address, Cause: cause})
+			problem, err = t.topUp(ctx, key, keys, own)
+		default:
+			continue
+		}
+		if errs = append(errs, err); problem != "" {
+			troubles = append(troubles, alert.Trouble{Kind: alert.Treasury, Subject: key.Address, Cause: problem})
+		}
+	}
+	t.busy = working || len(errs) > 0
+	return busyEvery / 4, errors.Join(append(errs, alert.Reconcile(ctx, t.Flow, t.chain.Name, troubles, alert.LowBalance, alert.Treasury))...)
+}
+
+// topUp refills a key from the treasury, unless a top-up is on its way. It returns what stands in the way.
+func (t *treasurer) topUp(ctx context.Context, key *recordpb.Key, keys []*recordpb.Key, own []store.Held) (string, error) {
+	settings := t.chain.TopUp
+	underWay := slices.ContainsFunc(own, func(held store.Held) bool {
+		return !held.GetFiller() && held.GetTransaction().GetRequest().GetCall().GetTo() == key.Address
+	})
+	if settings.Amount.Sign() == 0 || key.Treasury || underWay {
+		return "", nil
+	}
+	source := slices.IndexFunc(keys, func(key *recordpb.Key) bool { return key.Treasury && key.SweepTo == "" })
+	if source < 0 {
+		return "top-up is set, but the chain has no treasury key; run: txmesh keys create --treasury", nil
+	}
+	document := store.Treasuries.Get(t.Store, t.chain.Name)
+	book := document.Value
+	if today := t.Now().UTC().Format(time.DateOnly); today > book.Day {
+		book.Day, book.Spent = today, ""
+	}
+	spent := new(big.Int).Add(units.Stored(book.Spent), settings.Amount)
+	if spent.Cmp(settings.DailyCap) > 0 {
+		return fmt.Sprintf("a top-up would pass today's daily-cap of %s; raise it, or wait for midnight UTC", units.Ether(settings.DailyCap)), nil
+	}
+	// The cap is charged first. A crash after that wastes some of it, and can never pass it.
+	book.Spent = spent.String()
+	book.Count++
+	if won, err := store.Treasuries.Put(ctx, t.Store, document); !won {
+		return "", err
+	}
+	request := payment(t.chain.Name, keys[source].Address, key.Address, settings.Amount)
+	request.IdempotencyKey = fmt.Sprintf("top-up %s %d", t.chain.Name, book.Count)
+	return "", t.intake.Submit(ctx, lifecycle.MeshClient, request)[0].Err
+}
+
+func payment(chain, from, to string, wei *big.Int) *intake.Request {
+	return &intake.Request{Chain: chain, Signer: from, Action: &txmeshv1.SubmitTransactionRequest_Call{Call: &txmeshv1.Call{To: to, Value: wei.String()}}}
+}

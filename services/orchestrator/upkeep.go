@@ -1,0 +1,105 @@
+package orchestrator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/alert"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+const (
+	upkeepEvery = 500 * time.Millisecond
+	// quietAfter is how long a record may wait on a queue before its prompt is taken for lost.
+	quietAfter = 3 * time.Second
+	// strangerFor is how long the use of a key by someone else stays an alert.
+	strangerFor = time.Hour
+)
+
+var holdAlerts = map[recordpb.Hold]alert.Kind{
+	recordpb.Hold_HOLD_NO_FUNDS:    alert.NoFunds,
+	recordpb.Hold_HOLD_FEE_CEILING: alert.FeeCeiling,
+	recordpb.Hold_HOLD_NODE_ERROR:  alert.SendRefused,
+}
+
+// upkeep does what time alone makes due. It asks no node, so it goes on while the chain is down.
+type upkeep struct {
+	*flow.Flow
+	chain   string
+	sweptAt time.Time
+}
+
+func (u *upkeep) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
+	more, err := u.expire(ctx)
+	if err := errors.Join(err, u.sweep(ctx), u.alert(ctx), u.Checkpoint(ctx)); more || err != nil {
+		return 0, err
+	}
+	return upkeepEvery, nil
+}
+
+func (u *upkeep) expire(ctx context.Context) (more bool, err error) {
+	now := u.Now()
+	due := u.View.Select(func(entry *store.Entry) bool { return entry.Chain == u.chain && store.Due(entry.Expires, now) })
+	records, err := u.Load(ctx, store.Refs(due[:min(len(due), queue.MaxBatch)]))
+	if err == nil {
+		_, err = u.Apply(ctx, records, func(r *lifecycle.Record) bool { return lifecycle.Expire(r, now) })
+	}
+	return len(due) > queue.MaxBatch, err
+}
+
+// sweep prompts again for the steps that only a prompt starts. The other steps' workers follow the view.
+func (u *upkeep) sweep(ctx context.Context) error {
+	now := u.Now()
+	if now.Sub(u.sweptAt) < quietAfter {
+		return nil
+	}
+	u.sweptAt = now
+	var quiet []store.Held
+	for _, lane := range u.View.Lanes(u.chain) {
+		for _, held := range lane.Records {
+			stage := lifecycle.Next(held.Record)
+			if stage != lifecycle.ToSend && stage != lifecycle.ToWatch && now.Sub(held.Transaction.UpdatedAt.AsTime()) >= quietAfter {
+				quiet = append(quiet, held)
+			}
+		}
+	}
+	return u.Prompt(ctx, quiet)
+}
+
+// alert keeps one alert open for each kind of hold and each key that has records under it.
+func (u *upkeep) alert(ctx context.Context) error {
+	type group struct {
+		hold   recordpb.Hold
+		signer string
+	}
+	seen := map[group]bool{}
+	var examples []*store.Entry
+	for _, entry := range u.View.Select(func(entry *store.Entry) bool { return entry.Chain == u.chain && holdAlerts[entry.Hold] != "" }) {
+		if g := (group{entry.Hold, entry.Signer}); !seen[g] {
+			seen[g], examples = true, append(examples, entry)
+		}
+	}
+	records, err := u.Load(ctx, store.Refs(examples))
+	if err != nil {
+		return err
+	}
+	var troubles []alert.Trouble
+	for i, held := range records {
+		cause := fmt.Sprintf("transaction %s is held: %s", held.ID(), held.GetTransaction().GetHeldBy())
+		troubles = append(troubles, alert.Trouble{Kind: holdAlerts[examples[i].Hold], Subject: examples[i].Signer, Cause: cause})
+	}
+	for _, a := range alert.List(u.Store, false) {
+		if a.Chain == u.chain && a.Kind == string(alert.KeyUsedElsewhere) && u.Now().Sub(a.RaisedAt.AsTime()) >= strangerFor {
+			if _, err := alert.Clear(ctx, u.Flow, a.Id); err != nil {
+				return err
+			}
+		}
+	}
+	return alert.Reconcile(ctx, u.Flow, u.chain, troubles, alert.NoFunds, alert.FeeCeiling, alert.SendRefused)
+}

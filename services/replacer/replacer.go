@@ -1,0 +1,181 @@
+// Package replacer prices replacements and cancellations, and fills the gaps in lanes.
+package replacer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/fees"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+// Deps is what the replacer uses.
+type Deps struct {
+	Flow   *flow.Flow
+	Runner *flow.Runner
+	Chains chain.Set
+}
+
+// Run returns when ctx ends.
+func Run(ctx context.Context, deps Deps) error { return deps.Runner.Run(ctx, Jobs(deps)) }
+
+// Jobs returns the replacer's work, which all replicas share.
+func Jobs(deps Deps) []flow.Job {
+	var jobs []flow.Job
+	for _, name := range deps.Chains.Names() {
+		r := replacer{Flow: deps.Flow, chain: deps.Chains[name]}
+		jobs = append(jobs, flow.Job{Chain: name, Start: func() []flow.Worker {
+			return []flow.Worker{{Name: "replacer", Queues: []bus.Queue{bus.Replace}, Step: r.step}}
+		}})
+	}
+	return jobs
+}
+
+type replacer struct {
+	*flow.Flow
+	chain *chain.Client
+}
+
+// reading is what the chain says now of one lane.
+type reading struct {
+	lifecycle.Quote
+	head  *chain.Block
+	mined uint64
+}
+
+// step takes a prompt only as a hint of where to look. What is due comes from the records and the chain.
+func (r replacer) step(ctx context.Context, prompts []queue.Prompt) (time.Duration, error) {
+	if r.Halted(r.chain.Name) {
+		return flow.WhenPrompted, nil
+	}
+	prompted, gaps := map[string]bool{}, map[string][]uint64{}
+	for _, prompt := range prompts {
+		if prompted[prompt.ID] = true; prompt.Reason == queue.Gap && prompt.Nonce != nil {
+			gaps[prompt.ID] = append(gaps[prompt.ID], *prompt.Nonce)
+		}
+	}
+	var errs []error
+	for _, lane := range r.View.Lanes(r.chain.Name) {
+		unmined := slices.DeleteFunc(lane.Unmined(), func(held store.Held) bool { return lifecycle.IsRaw(held.Record) })
+		if !slices.ContainsFunc(unmined, func(held store.Held) bool { return prompted[held.ID()] }) {
+			continue
+		}
+		now, err := r.read(ctx, lane.Signer)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("reading the chain: %w", err))
+			continue
+		}
+		errs = append(errs, r.replace(ctx, unmined, now))
+		for _, held := range unmined {
+			errs = append(errs, r.fill(ctx, held, gaps[held.ID()], now))
+		}
+	}
+	return flow.WhenPrompted, errors.Join(errs...)
+}
+
+func (r replacer) read(ctx context.Context, signer string) (now reading, err error) {
+	if now.head, err = r.chain.Block(ctx, chain.Latest); err != nil {
+		return now, err
+	}
+	if now.Market, err = r.chain.Market(ctx, now.head); err != nil {
+		return now, err
+	}
+	nonce := r.chain.Nonces(ctx, []string{signer}, chain.Latest)[0]
+	balances, err := r.chain.Balances(ctx, []string{signer}, chain.Latest)
+	if err := errors.Join(nonce.Err, err); err != nil {
+		return now, err
+	}
+	now.mined, now.Balance = uint64(nonce.Value), balances[0]
+	gas, err := r.estimate(ctx, chain.Message{From: signer, To: signer}, now.head)
+	now.CancelGas = cmp.Or(gas, revertingCancelGas)
+	return now, err
+}
+
+// revertingCancelGas stands in for an estimate where a delegated account reverts a call to itself, which
+// spends the nonce all the same.
+const revertingCancelGas = 200_000
+
+// estimate returns a gas limit, or 0 for a message that cannot succeed.
+func (r replacer) estimate(ctx context.Context, message chain.Message, head *chain.Block) (uint64, error) {
+	answer := r.chain.Estimate(ctx, message)[0]
+	switch chain.ClassOf(answer.Err) {
+	case "":
+		return r.chain.Margin().Limit(uint64(answer.Value), 0, uint64(head.GasLimit)), nil
+	case chain.Reverted, chain.InsufficientFunds, chain.Invalid, chain.GasTooLow:
+		return 0, nil
+	default:
+		return 0, answer.Err
+	}
+}
+
+func (r replacer) replace(ctx context.Context, unmined []store.Held, now reading) error {
+	batch, rules := r.Batch(), r.chain.Rules()
+	var behindStuck bool
+	for _, held := range unmined {
+		nonce := held.Try.GetNonce()
+		if nonce < now.mined {
+			continue
+		}
+		cause := lifecycle.Due(held.Record, rules, nonce == now.mined, now.head.Height(), r.Now())
+		if cause == lifecycle.NoCause && behindStuck && now.Market.Outbids(lifecycle.FeesOf(lifecycle.Newest(held.Record))) {
+			cause = lifecycle.Outbid
+		}
+		if cause == lifecycle.NoCause {
+			continue
+		}
+		quote := now.Quote
+		if cause == lifecycle.GasTooLow {
+			var err error
+			if quote.FreshGas, err = r.estimate(ctx, chain.MessageOf(held.Try, 0), now.head); err != nil {
+				return err
+			}
+		}
+		batch.Decide(held, func(record *lifecycle.Record) bool {
+			changed := lifecycle.Replace(record, cause, quote, rules, r.Now())
+			behindStuck = behindStuck || (nonce == now.mined && record.Try.Order != nil)
+			return changed
+		})
+	}
+	// A record that lost has changed, and the watcher asks again if it is still due.
+	_, _, err := batch.Commit(ctx)
+	return err
+}
+
+// fill spends the nonces that hold up a record and that nothing else will spend.
+func (r replacer) fill(ctx context.Context, blocked store.Held, nonces []uint64, now reading) error {
+	if len(nonces) == 0 {
+		return nil
+	}
+	fromBlock, err := r.chain.FromBlock(ctx, now.head.Height())
+	if err != nil {
+		return err
+	}
+	// The claims are read before the records. A nonce that is claimed in between fails the write.
+	claims := store.Lanes.Get(r.Store, store.LaneName(r.chain.Name, blocked.Try.Signer))
+	lane := r.View.Lane(r.chain.Name, blocked.Try.Signer)
+	offer := now.Market.Price(fees.Fast).Under(r.chain.MaxFee)
+	batch := r.Batch()
+	slices.Sort(nonces)
+	for _, nonce := range slices.Compact(nonces) {
+		if nonce >= now.mined && nonce < claims.Value.Next && !lane.Holds(nonce) && batch.Len() < queue.MaxBatch {
+			// A nonce that is claimed and yet held by nothing was spent in a block that is gone.
+			lifecycle.Claim(claims.Value, nonce)
+			order := lifecycle.NewOrder(lifecycle.Original, now.CancelGas, offer, now.Market.Legacy)
+			batch.Create(lifecycle.Filler(blocked.Record, nonce, fromBlock, order, r.Now()))
+		}
+	}
+	won, _, err := batch.Commit(ctx, claims)
+	if len(won) > 0 {
+		r.Log.Info("filling a gap", "chain", r.chain.Name, "signer", lane.Signer, "nonce", won[0].Try.GetNonce(), "count", len(won))
+	}
+	return err
+}

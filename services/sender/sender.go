@@ -1,0 +1,161 @@
+// Package sender broadcasts signed attempts, in nonce order for each lane.
+package sender
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+// Deps is what the sender uses.
+type Deps struct {
+	Flow   *flow.Flow
+	Runner *flow.Runner
+	Chains chain.Set
+}
+
+// Run returns when ctx ends.
+func Run(ctx context.Context, deps Deps) error { return deps.Runner.Run(ctx, Jobs(deps)) }
+
+// Jobs returns the sender's work. Each chain has one owner, since replicas could not keep the nonces in order.
+func Jobs(deps Deps) []flow.Job {
+	var jobs []flow.Job
+	for _, name := range deps.Chains.Names() {
+		jobs = append(jobs, flow.Job{Chain: name, Lease: "sender", Start: func() []flow.Worker {
+			s := &sender{Flow: deps.Flow, chain: deps.Chains[name]}
+			return []flow.Worker{{Name: "sender", Queues: []bus.Queue{bus.Send}, Follows: true, Step: s.step}}
+		}})
+	}
+	return jobs
+}
+
+type sender struct {
+	*flow.Flow
+	chain *chain.Client
+	lanes map[string]*lane
+}
+
+// parcel is what one lane sends in one step.
+type parcel struct {
+	lane    *lane
+	records []store.Held
+}
+
+func (s *sender) step(ctx context.Context, prompts []queue.Prompt) (time.Duration, error) {
+	if s.Halted(s.chain.Name) {
+		return flow.WhenPrompted, nil
+	}
+	resend := map[string]queue.Prompt{}
+	for _, prompt := range prompts {
+		if prompt.Reason == queue.Failover || (prompt.Reason == queue.Resend && resend[prompt.ID].Reason == "") {
+			resend[prompt.ID] = prompt
+		}
+	}
+	pause, lanes := flow.WhenPrompted, map[string]*lane{}
+	var parcels []parcel
+	var signed [][]byte
+	for _, flying := range s.View.Lanes(s.chain.Name) {
+		l := s.lanes[flying.Signer]
+		if l == nil {
+			l = &lane{window: queue.MaxBatch, again: map[string]bool{}}
+		}
+		lanes[flying.Signer] = l
+		unmined := flying.Unmined()
+		for _, held := range unmined {
+			if prompt, asked := resend[held.ID()]; asked {
+				// A replayed prompt names an endpoint that may have been made to wait already.
+				if prompt.Reason == queue.Failover && prompt.Revision == held.Revision {
+					s.chain.Demote(lifecycle.Newest(held.Record).Endpoint)
+				}
+				l.resend(unmined)
+			}
+		}
+		holes := store.Lanes.Get(s.Store, store.LaneName(s.chain.Name, flying.Signer)).Value.Holes
+		due, wait := l.due(unmined, holes, s.Now())
+		if pause = min(pause, wait); len(due) > 0 {
+			parcels = append(parcels, parcel{l, due})
+		}
+		for _, held := range due {
+			signed = append(signed, held.Try.Signed)
+		}
+	}
+	if s.lanes = lanes; len(parcels) == 0 {
+		return pause, nil
+	}
+	head, calls, err := s.chain.Send(ctx, signed)
+	if err != nil {
+		return 0, fmt.Errorf("sending: %w", err)
+	}
+	return 0, s.note(ctx, parcels, head, calls)
+}
+
+// note stores the node's answers, and slows the lanes that it refused.
+func (s *sender) note(ctx context.Context, parcels []parcel, head uint64, calls []*chain.Call) error {
+	answers := map[string]lifecycle.Answer{}
+	var answered []store.Held
+	var outage error
+	for _, p := range parcels {
+		taken, refusedBy := len(p.records), ""
+		for i, held := range p.records {
+			call := calls[0]
+			calls = calls[1:]
+			answer, told := interpret(held.Record, call)
+			if told {
+				answer.Head = head
+				answers[held.ID()], answered = answer, append(answered, held)
+				delete(p.lane.again, held.ID())
+			}
+			if (!told || answer.Refusal != recordpb.Refusal_REFUSAL_UNSPECIFIED) && i < taken {
+				taken, refusedBy = i, call.Endpoint
+			}
+			if chain.ClassOf(call.Err) == chain.Unreachable {
+				outage = fmt.Errorf("sending: %w", call.Err)
+			}
+		}
+		if p.lane.pace(taken, len(p.records), s.chain, s.Now()) {
+			s.chain.Demote(refusedBy)
+		}
+	}
+	_, err := s.Apply(ctx, answered, func(r *lifecycle.Record) bool { return lifecycle.Send(r, answers[r.Transaction.Id], s.Now()) })
+	return errors.Join(outage, err)
+}
+
+// interpret reports false for an outcome that says nothing of these bytes, which are then simply sent again.
+func interpret(r *lifecycle.Record, call *chain.Call) (lifecycle.Answer, bool) {
+	newest := lifecycle.Newest(r)
+	answer := lifecycle.Answer{Hash: newest.Hash, Endpoint: call.Endpoint}
+	switch chain.ClassOf(call.Err) {
+	case "", chain.AlreadyKnown, chain.NonceTooLow:
+		// A spent nonce may have been spent by these very bytes. The blocks will tell.
+		return answer, true
+	case chain.ReplacementUnderpriced:
+		// What stands at the nonce is these bytes themselves, or a stranger's, which gets its time to be mined.
+		if newest.SentAt != nil || newest.Kind == lifecycle.Original {
+			return answer, true
+		}
+		answer.Refusal = recordpb.Refusal_REFUSAL_UNDERPRICED
+	case chain.Underpriced:
+		answer.Refusal = recordpb.Refusal_REFUSAL_UNDERPRICED
+	case chain.InsufficientFunds:
+		answer.Refusal = recordpb.Refusal_REFUSAL_NO_FUNDS
+	case chain.GasTooLow:
+		answer.Refusal = recordpb.Refusal_REFUSAL_GAS_TOO_LOW
+	case chain.Invalid, chain.FeeCapExceeded:
+		answer.Refusal = recordpb.Refusal_REFUSAL_INVALID
+	case chain.PoolFull, chain.NonceTooHigh, chain.Unreachable, chain.RateLimited, chain.NotReady:
+		return answer, false
+	default:
+		answer.Refusal = recordpb.Refusal_REFUSAL_UNKNOWN
+	}
+	answer.Words = call.Err.Error()
+	return answer, true
+}

@@ -1,0 +1,199 @@
+// Package signer takes nonces, signs, and stores each attempt before anyone can send it. It is the only
+// holder of signing keys, and reaches no node.
+package signer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/alert"
+	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/keys"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/nonce"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+const (
+	// maxRounds bounds the races with other replicas in one step.
+	maxRounds = 10
+	// maxBatchData bounds the calldata in one atomic write.
+	maxBatchData = 1 << 20
+	// slack is how far Redis may be ahead of a lane's claims: by the batches of a few other replicas.
+	slack = 4 * queue.MaxBatch
+)
+
+// Proposer suggests nonces. The lane's claim decides.
+type Proposer interface {
+	Propose(ctx context.Context, lane string, ask nonce.Ask) ([]uint64, error)
+}
+
+// Deps is what the signer uses.
+type Deps struct {
+	Flow   *flow.Flow
+	Runner *flow.Runner
+	Chains map[string]*config.Chain
+	Nonces Proposer
+	Keys   keys.Wrapper
+	// Mesh keeps this mesh's nonces apart from another's in the same Redis.
+	Mesh string
+}
+
+// Run returns when ctx ends.
+func Run(ctx context.Context, deps Deps) error { return deps.Runner.Run(ctx, Jobs(deps)) }
+
+// Jobs returns the signer's work, which all replicas share.
+func Jobs(deps Deps) []flow.Job {
+	ring := &keyring{store: deps.Flow.Store, wrapper: deps.Keys}
+	var jobs []flow.Job
+	for _, name := range slices.Sorted(maps.Keys(deps.Chains)) {
+		s := &signer{Flow: deps.Flow, chain: deps.Chains[name], nonces: deps.Nonces, ring: ring, mesh: deps.Mesh}
+		jobs = append(jobs, flow.Job{Chain: name, Start: func() []flow.Worker {
+			return []flow.Worker{{Name: "signer", Queues: []bus.Queue{bus.Issue, bus.Redeem, bus.Transfer, bus.Call}, Step: s.step}}
+		}})
+	}
+	return jobs
+}
+
+type signer struct {
+	*flow.Flow
+	chain  *config.Chain
+	nonces Proposer
+	ring   *keyring
+	mesh   string
+}
+
+func (s *signer) step(ctx context.Context, prompts []queue.Prompt) (time.Duration, error) {
+	// The sweep prompts again once the chain is resumed.
+	if s.Halted(s.chain.Name) {
+		return flow.WhenPrompted, nil
+	}
+	records, err := s.Prompted(ctx, prompts)
+	if err != nil {
+		return 0, err
+	}
+	lanes := map[string][]store.Held{}
+	for _, held := range records {
+		if s.wanted(held) {
+			lanes[held.Try.Signer] = append(lanes[held.Try.Signer], held)
+		}
+	}
+	var errs []error
+	for _, address := range slices.Sorted(maps.Keys(lanes)) {
+		errs = append(errs, s.signLane(ctx, address, lanes[address]))
+	}
+	return flow.WhenPrompted, errors.Join(errs...)
+}
+
+func (s *signer) wanted(held store.Held) bool {
+	return lifecycle.Next(held.Record) == lifecycle.ToSign && held.Transaction.Chain == s.chain.Name
+}
+
+func (s *signer) signLane(ctx context.Context, address string, records []store.Held) error {
+	// The key comes before the nonces, so an outage of Vault leaves none proposed and unused.
+	key, err := s.ring.get(ctx, address, s.chain.Name)
+	if err != nil {
+		return err
+	}
+	for losses := 0; len(records) > 0; {
+		count, size := 0, 0
+		for ; count < min(len(records), queue.MaxBatch) && size < maxBatchData; count++ {
+			size += len(records[count].Try.Data)
+		}
+		again, err := s.signBatch(ctx, key, records[:count])
+		if err != nil {
+			return err
+		}
+		if losses += min(len(again), 1); losses == maxRounds {
+			return flow.ErrContended
+		}
+		records = append(again, records[count:]...)
+	}
+	return nil
+}
+
+// signBatch stores attempts and the claims on their nonces in one atomic write. It returns the records that
+// are still to be signed because another writer came first.
+func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.Held) ([]store.Held, error) {
+	lane := store.Lanes.Get(s.Store, store.LaneName(s.chain.Name, key.address))
+	batch, now := s.Batch(), s.Now()
+	var fresh, signing []store.Held
+	var nonces []uint64
+	for _, held := range records {
+		switch {
+		case held.Try.Nonce != nil:
+			signing, nonces = append(signing, held), append(nonces, *held.Try.Nonce)
+		case held.Transaction.Request.ExpiresAt != nil && batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Expire(r, now) }):
+		default:
+			fresh = append(fresh, held)
+		}
+	}
+	var claims []store.Pending
+	if len(fresh) > 0 {
+		claimed, err := s.claim(ctx, lane, key.address, fresh)
+		if err != nil {
+			return nil, err
+		}
+		signing, nonces, claims = append(signing, fresh...), append(nonces, claimed...), []store.Pending{lane}
+	}
+	for i, held := range signing {
+		hash, signed, err := key.sign(s.chain.ID, held.Try, nonces[i])
+		if err != nil {
+			return nil, err
+		}
+		batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Sign(r, nonces[i], hash, signed, now) })
+	}
+	_, lost, err := batch.Commit(ctx, claims...)
+	if err != nil {
+		return nil, err
+	}
+	withdrawn := slices.ContainsFunc(lost, func(held store.Held) bool { return held.Try == nil })
+	if withdrawn && len(fresh) > 0 {
+		// A request ended under our hands. Taking Redis back to the claims spares its nonce a filler.
+		current := store.Lanes.Get(s.Store, store.LaneName(s.chain.Name, key.address)).Value
+		_, err = s.nonces.Propose(ctx, s.redisLane(key.address), nonce.Ask{Floor: current.Next, Holes: current.Holes})
+	}
+	return slices.DeleteFunc(lost, func(held store.Held) bool { return !s.wanted(held) }), err
+}
+
+// claim asks Redis for a nonce for each try, and marks them in the lane. Nothing is taken until that is stored.
+func (s *signer) claim(ctx context.Context, lane store.LaneDocument, address string, records []store.Held) ([]uint64, error) {
+	var mined uint64
+	tries := make([]string, len(records))
+	for i, held := range records {
+		mined, tries[i] = max(mined, held.Try.MinedNonce), fmt.Sprintf("%s/%d", held.ID(), held.Tries)
+	}
+	if strangers := lifecycle.Pass(lane.Value, mined); strangers > 0 && lane.Revision != 0 {
+		// The view may be behind other replicas' claims, which would look like a stranger's.
+		newest, err := store.Lanes.Fetch(ctx, s.Store, store.LaneName(s.chain.Name, address))
+		if err == nil && newest.Revision == lane.Revision {
+			cause := fmt.Sprintf("transactions that the mesh did not sign spent nonces %d to %d", mined-strangers, mined-1)
+			err = alert.Raise(ctx, s.Flow, s.chain.Name, alert.Trouble{Kind: alert.KeyUsedElsewhere, Subject: address, Cause: cause})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	ask := nonce.Ask{Tries: tries, Floor: lane.Value.Next, Holes: lane.Value.Holes, Slack: min(slack, uint64(s.chain.MaxInFlight))}
+	nonces, err := s.nonces.Propose(ctx, s.redisLane(address), ask)
+	if err != nil {
+		return nil, fmt.Errorf("proposing nonces: %w", err)
+	}
+	for _, proposed := range slices.Sorted(slices.Values(nonces)) {
+		if proposed > lane.Value.Next+slack+queue.MaxBatch || !lifecycle.Claim(lane.Value, proposed) {
+			return nil, fmt.Errorf("redis proposed nonce %d, which is taken or far ahead", proposed)
+		}
+	}
+	return nonces, nil
+}
+
+func (s *signer) redisLane(address string) string {
+	return s.mesh + ":" + s.chain.Name + ":" + address
+}

@@ -1,0 +1,142 @@
+package watcher
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ethereum/go-ethereum/common"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/token"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// maxEventBytes keeps a certificate, with the longest calldata, inside one NATS message.
+const maxEventBytes = 200 << 10
+
+// round is what one look at the chain has found so far.
+type round struct {
+	batch *flow.Batch
+	found []sighting
+	// need is the first height that the window must reach back to.
+	need uint64
+	// final says that the batch relies on finality.
+	final bool
+}
+
+// sighting is an attempt's hash in a canonical block.
+type sighting struct {
+	store.Held
+	attempt *txmeshv1.Attempt
+	block   *chain.Block
+}
+
+// sort goes through a lane. It confirms or withdraws inclusions, notes sightings, and returns the signed
+// records that are in no block of the window.
+func (w *watcher) sort(round *round, flying store.Lane) (absent []store.Held) {
+	for _, held := range flying.Records {
+		if inclusion := held.Try.Inclusion; inclusion != nil && !inclusion.Final {
+			w.confirm(round, held, inclusion.Certificate)
+		}
+		if !lifecycle.Unmined(held.Record) {
+			continue
+		}
+		if seen, ok := w.sight(held); ok {
+			round.found, round.need = append(round.found, seen), min(round.need, seen.block.Height())
+			continue
+		}
+		absent = append(absent, held)
+		// What was sent just before the window began is probably in the blocks just before it.
+		if newest := lifecycle.Newest(held.Record); newest.SentAt != nil && newest.SentAtBlock+maxLeap >= w.follower.tip().Height() {
+			round.need = min(round.need, newest.SentAtBlock+1)
+		}
+	}
+	return absent
+}
+
+func (w *watcher) sight(held store.Held) (sighting, bool) {
+	for _, attempt := range lifecycle.Attempts(held.Record) {
+		if block := w.follower.find(common.HexToHash(attempt.Hash)); block != nil {
+			return sighting{held, attempt, block}, true
+		}
+	}
+	return sighting{}, false
+}
+
+func (w *watcher) confirm(round *round, held store.Held, certificate *txmeshv1.Certificate) {
+	height := certificate.BlockNumber
+	round.need = min(round.need, height)
+	switch canonical := w.follower.has(height, common.HexToHash(certificate.BlockHash)); {
+	case canonical && w.follower.final(height):
+		round.final = true
+		round.batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Finalize(r, certificate.BlockHash) })
+	case canonical, height < w.follower.base().Height():
+	case height <= w.follower.tip().Height(), w.Now().Sub(held.Transaction.UpdatedAt.AsTime()) >= lagFor:
+		round.batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Reorg(r, w.Now()) })
+	}
+}
+
+// include turns sightings into inclusions. One whose receipt cannot be had stays as it is: it is mined, and
+// only its outcome is unknown.
+func (w *watcher) include(ctx context.Context, round *round) {
+	blockOf, hashes := map[common.Hash]common.Hash{}, make([]common.Hash, len(round.found))
+	for i, seen := range round.found {
+		hashes[i] = common.HexToHash(seen.attempt.Hash)
+		blockOf[hashes[i]] = seen.block.Hash
+	}
+	receipts := w.chain.ReceiptsIn(ctx, blockOf, hashes)
+	for i, seen := range round.found {
+		receipt := receipts[hashes[i]]
+		if receipt == nil {
+			w.doubt = fmt.Errorf("transaction %s is in block %d, and no node gives its receipt", seen.ID(), seen.block.Height())
+			continue
+		}
+		inclusion := w.inclusion(ctx, seen, receipt)
+		round.final = round.final || inclusion.Final
+		round.batch.Decide(seen.Held, func(r *lifecycle.Record) bool { return lifecycle.Mine(r, inclusion, w.Now()) })
+	}
+}
+
+func (w *watcher) inclusion(ctx context.Context, seen sighting, receipt *chain.Receipt) *recordpb.Inclusion {
+	price, paid := receipt.Fee(lifecycle.FeesOf(seen.attempt).Cap)
+	certificate := &txmeshv1.Certificate{
+		Hash: seen.attempt.Hash, BlockNumber: seen.block.Height(), BlockHash: seen.block.Hash.Hex(), Status: uint32(min(*receipt.Status, 1)),
+		GasUsed: uint64(receipt.GasUsed), EffectiveGasPrice: price.String(), FeePaid: paid.String(),
+	}
+	if receipt.ContractAddress != nil && certificate.Status == 1 && seen.Try.To == "" {
+		certificate.ContractAddress = receipt.ContractAddress.Hex()
+	}
+	inclusion := &recordpb.Inclusion{Certificate: certificate, Final: w.follower.final(seen.block.Height())}
+	size := 0
+	for _, log := range receipt.Logs {
+		inclusion.EffectSeen = inclusion.EffectSeen || token.Confirms(seen.Record, log.Address, log.Topics, log.Data)
+		event := w.decoder.Event(log.Address, log.Topics, log.Data)
+		event.LogIndex = uint32(log.Index)
+		if grown := size + proto.Size(event); grown <= maxEventBytes {
+			size, certificate.Events = grown, append(certificate.Events, event)
+		} else {
+			certificate.EventsOmitted++
+		}
+	}
+	if certificate.Status == 0 && seen.attempt.Kind != lifecycle.Cancellation {
+		inclusion.RevertReason = w.revertReason(ctx, seen)
+	}
+	return inclusion
+}
+
+// revertReason makes the call again, since receipts hold no reason. The state after the block comes first:
+// the usual cause of a revert that simulation missed is an earlier transaction in the same block.
+func (w *watcher) revertReason(ctx context.Context, seen sighting) string {
+	for _, hash := range []common.Hash{seen.block.Hash, seen.block.Parent} {
+		_, err := w.chain.Simulate(ctx, chain.MessageOf(seen.Try, seen.attempt.GasLimit), chain.AtHash(hash))
+		if reason := w.decoder.Revert(chain.Returned(err)); reason != "" {
+			return reason
+		}
+	}
+	return ""
+}
