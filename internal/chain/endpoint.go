@@ -49,6 +49,11 @@ func (e *endpoint) do(ctx context.Context, calls []*Call) (unanswered []*Call) {
 		if failure != nil && (failure.Class != TooLarge || len(chunk) == 1) {
 			break
 		}
+		if failure != nil {
+			for _, call := range chunk {
+				call.Err = failure
+			}
+		}
 		var again []*Call
 		failure, calls = nil, calls[len(chunk):]
 		for _, call := range chunk {

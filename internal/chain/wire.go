@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,7 +70,6 @@ func (w *wire) exchange(ctx context.Context, calls []*Call) *Error {
 	requests := make([]request, len(calls))
 	for i, call := range calls {
 		requests[i] = request{Version: "2.0", ID: i + 1, Method: call.Method, Params: append([]any{}, call.Params...)}
-		call.Err = errNoReply
 	}
 	var payload any = requests
 	if len(calls) == 1 {
@@ -97,6 +97,9 @@ func (w *wire) exchange(ctx context.Context, calls []*Call) *Error {
 			class = TooLarge
 		}
 		return &Error{Class: class, Message: fmt.Sprintf("answers HTTP %d without JSON-RPC", status)}
+	}
+	for _, call := range calls {
+		call.Err = errNoReply
 	}
 	for _, r := range replies {
 		id, _ := r.ID.Int64()
@@ -149,6 +152,7 @@ func (w *wire) outcome(r reply, result any) error {
 	case result == nil || string(r.Result) == "null":
 		return nil
 	case json.Unmarshal(r.Result, result) != nil:
+		reflect.ValueOf(result).Elem().SetZero()
 		return &Error{Class: Unknown, Message: "the answer has an unexpected form"}
 	}
 	return nil

@@ -51,7 +51,7 @@ func (l *JetStream) Prime(ctx context.Context, s *Store) error {
 // Checkpoint stores where the live records are, if the log has grown enough since the last time.
 func (s *Store) Checkpoint(ctx context.Context) error {
 	checkpoint, position := checkpoints.Get(s, Only), s.View.Position()
-	if position < checkpoint.Revision+checkpointEvery {
+	if position < checkpoint.Revision+checkpointEvery || s.View.outdated.Load() {
 		return nil
 	}
 	checkpoint.Value = &recordpb.LiveCheckpoint{FromSequence: position + 1}

@@ -109,6 +109,10 @@ func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter Filter, pa
 		sequence, err = l.indexEnd(ctx, filter)
 	} else if _, err = fmt.Sscanf(token, "index-%d-%d", &sequence, &skip); err != nil {
 		return ErrPageToken
+	} else if last, err := l.lastRevision(ctx, bus.IndexStream); err != nil {
+		return err
+	} else if sequence > last {
+		return ErrPageToken
 	}
 	if err != nil {
 		return err

@@ -2,8 +2,10 @@ package store
 
 import (
 	"container/list"
+	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/types/known/emptypb"
@@ -38,6 +40,8 @@ type View struct {
 	mu sync.RWMutex
 	// position is the last revision that following the log has shown.
 	position uint64
+	// outdated is set once a value in a newer format is passed over. Such a view cannot say what is live.
+	outdated atomic.Bool
 	entries  map[string]*Entry
 	// ended keeps records that were seen to end ahead of position from coming back as older revisions.
 	ended     map[string]uint64
@@ -93,6 +97,9 @@ func (v *View) Follow(message Message) (err error) {
 		v.applyRecord(held)
 	} else if !isRecord {
 		err = v.applyDocument(message)
+	}
+	if errors.Is(err, ErrNewerFormat) {
+		v.outdated.Store(true)
 	}
 	v.position = max(v.position, message.Revision)
 	if id := strings.TrimPrefix(message.Key, recordPrefix); v.ended[id] <= v.position {
