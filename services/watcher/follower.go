@@ -125,10 +125,14 @@ func (f *follower) finalize(ctx context.Context) error {
 		return err
 	}
 	holds, err := f.holdsAnchor(ctx)
+	lost := err == nil && !holds && height >= f.anchor.height
+	if lost && hash != (common.Hash{}) {
+		lost, err = f.forksBeforeAnchor(ctx, point{height, hash})
+	}
 	switch {
 	case err != nil:
 		return err
-	case !holds && height >= f.anchor.height:
+	case lost:
 		return deepReorg{f.anchor}
 	case !holds:
 		// Until the other block is final too, this may be one node that is stuck on a dead fork.
@@ -144,6 +148,18 @@ func (f *follower) finalize(ctx context.Context) error {
 	}
 	f.judgedTip = f.tip().Hash
 	return nil
+}
+
+// forksBeforeAnchor follows a final block's own parents, since the window may be from another node than the tag.
+func (f *follower) forksBeforeAnchor(ctx context.Context, block point) (bool, error) {
+	for block.height > f.anchor.height {
+		run, err := f.chain.Ancestors(ctx, block.height+1, block.hash, min(block.height-f.anchor.height, fetchBlocks))
+		if err != nil {
+			return false, err
+		}
+		block = point{block.height - uint64(len(run)), run[len(run)-1].Parent}
+	}
+	return block != f.anchor, nil
 }
 
 func (f *follower) holdsAnchor(ctx context.Context) (bool, error) {
