@@ -144,9 +144,10 @@ func reprice(r *Record, cause Cause, market fees.Market, rules Rules) (offer fee
 		if market.Legacy {
 			target.Tip = target.Cap
 		}
-		// A node that takes everything and includes nothing must not draw the fees up to the ceiling.
+		// A node that takes everything and includes nothing must not draw the fees up to the ceiling. But a cap
+		// from a spike that has passed must not pin a tip that the market really outbids.
 		relative := new(big.Int).Mul(market.Price(fees.Fast).Cap, new(big.Int).SetUint64(rules.MarketMultiple))
-		if relative.Cmp(ceiling) < 0 {
+		if relative.Cmp(ceiling) < 0 && !market.Outbids(old) {
 			ceiling, limit = relative, fmt.Sprintf("max-market-multiple, %d times the market", rules.MarketMultiple)
 		}
 	case Underpriced:
