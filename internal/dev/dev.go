@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
@@ -105,14 +106,16 @@ func lock(dir string) (func(), error) {
 	return func() { _ = file.Unlock() }, nil
 }
 
+// greet has curl read the API key from a file, so that it is in no terminal's or service manager's log.
 func greet(out io.Writer, info *Info, chain, dir string) {
+	header := "'@" + strings.ReplaceAll(filepath.Join(dir, headerFile), "'", `'\''`) + "'"
 	fmt.Fprintf(out, `txmesh is ready at %[1]s, and keeps its state in %[2]s. Stop it with Ctrl-C. To issue tokens:
 
-  curl %[1]s/v1/transactions -H 'Authorization: Bearer %[3]s' -d '{"chain": "%[4]s", "idempotency_key": "first", "issue": {"token": "%[5]s", "to": "%[6]s", "amount": "12.50"}}'
+  curl %[1]s/v1/transactions -H %[3]s -d '{"chain": "%[4]s", "idempotency_key": "first", "issue": {"token": "%[5]s", "to": "%[6]s", "amount": "12.50"}}'
 
 To see what became of it:
 
-  curl '%[1]s/v1/transactions:lookup?idempotency_key=first' -H 'Authorization: Bearer %[3]s'
+  curl '%[1]s/v1/transactions:lookup?idempotency_key=first' -H %[3]s
 
-`, info.URL, dir, info.APIKey, chain, tokenName, alice)
+`, info.URL, dir, header, chain, tokenName, alice)
 }

@@ -79,13 +79,15 @@ func sendAll(ctx context.Context, client *chain.Client, from common.Address, mes
 	defer cancel()
 	// A node's pending count can trail its own pool, so it is asked once.
 	next := client.Nonces(ctx, []string{from.Hex()}, "pending")[0]
-	hashes, err := make([]common.Hash, len(messages)), next.Err
+	price, err := legacyPrice(ctx, client)
+	hashes, err := make([]common.Hash, len(messages)), errors.Join(next.Err, err)
 	for i := 0; i < len(messages) && err == nil; i++ {
 		messages[i].From = from.Hex()
 		hashes[i], err = chain.Ask[common.Hash](ctx, client, "eth_sendTransaction", struct {
 			chain.Message
 			Nonce hexutil.Uint64 `json:"nonce"`
-		}{messages[i], next.Value + hexutil.Uint64(i)})
+			Price *hexutil.Big   `json:"gasPrice,omitempty"`
+		}{messages[i], next.Value + hexutil.Uint64(i), price})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("sending from the node's account: %w", err)
@@ -101,4 +103,14 @@ func sendAll(ctx context.Context, client *chain.Client, from common.Address, mes
 		return &receipts[len(receipts)-1].Value, nil
 	}
 	return nil, fmt.Errorf("the node mined nothing within %s", minedWithin)
+}
+
+// legacyPrice is nil on a chain with a base fee, where the node prices its own transactions.
+func legacyPrice(ctx context.Context, client *chain.Client) (*hexutil.Big, error) {
+	head, err := client.Block(ctx, chain.Latest)
+	if err != nil || head.BaseFee != nil {
+		return nil, err
+	}
+	price, err := chain.Ask[hexutil.Big](ctx, client, "eth_gasPrice")
+	return &price, err
 }

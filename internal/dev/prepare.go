@@ -24,6 +24,8 @@ import (
 
 const (
 	tokenName = "DEMO"
+	// headerFile holds the Authorization header, for curl -H @FILE.
+	headerFile = "auth"
 	// infoFormat is the version of dev.json, which is also what dev remembers between starts.
 	infoFormat = 1
 )
@@ -97,7 +99,8 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr) (*Info, error)
 	if err != nil {
 		return nil, err
 	}
-	return info, errors.Join(writeConfig(m), disk.Write(path, append(text, '\n')))
+	header := []byte("Authorization: Bearer " + info.APIKey + "\n")
+	return info, errors.Join(writeConfig(m), disk.Write(filepath.Join(m.Config.DataDir, headerFile), header), disk.Write(path, append(text, '\n')))
 }
 
 func readInfo(path string) (*Info, error) {

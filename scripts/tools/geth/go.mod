@@ -1,6 +1,6 @@
 module txmesh.tools/geth
 
-go 1.26.8
+go 1.26.0
 
 tool github.com/ethereum/go-ethereum/cmd/geth
 

@@ -1,0 +1,48 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, durationcheck, errorlint, exhaustive, gocritic, misspell, nilnesserr, noctx, nolintlint, revive, unconvert, usestdlibvars]
+  # go vet runs by itself.
+  disable: [govet]
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    misspell:
+      # "spelt" and "cancelled" are meant.
+      mode: restricted
+    depguard:
+      rules:
+        services-do-not-import-each-other:
+          files: ["**/services/**"]
+          deny:
+            - pkg: github.com/txmesh/txmesh/services
+              desc: services talk only through JetStream
+        only-the-signer-holds-keys:
+          files: ["**/services/**", "!**/services/signer/**"]
+          deny:
+            - pkg: github.com/txmesh/txmesh/internal/keys
+              desc: only the signer may unwrap a key
+        the-signer-reaches-no-node:
+          files: ["**/services/signer/**"]
+          deny:
+            - pkg: github.com/txmesh/txmesh/internal/chain
+              desc: the record carries what the signer must know of the chain
+        decisions-are-pure:
+          files: ["**/internal/lifecycle/**", "**/internal/fees/**", "!$test"]
+          deny:
+            - { pkg: context, desc: nothing here waits }
+            - { pkg: net, desc: nothing here reaches the network }
+            - { pkg: os, desc: nothing here reaches the disk }
+            - { pkg: github.com/nats-io, desc: nothing here reaches NATS }
+        the-auditor-stands-apart:
+          files: ["**/internal/audit/**"]
+          deny:
+            - pkg: github.com/txmesh/txmesh/internal
+              desc: the auditor shares no code with what it judges
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,126 @@
+package rig
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ethereum/go-ethereum/common"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/txmesh/txmesh/contracts"
+	"github.com/txmesh/txmesh/internal/audit"
+	"github.com/txmesh/txmesh/internal/testtool"
+)
+
+// Services are those that a Cluster runs.
+var Services = []string{"gateway", "orchestrator", "signer", "sender", "pending-watcher", "replacer"}
+
+// Cluster is each service in processes of its own, on real NATS, Redis and Vault.
+type Cluster struct {
+	*Mesh
+	NATS  []*testtool.Server
+	Redis *testtool.Server
+	Vault *testtool.VaultServer
+	// Replicas holds each service's processes.
+	Replicas map[string][]*testtool.Process
+	// Gateways are the URLs of the gateway's replicas.
+	Gateways []string
+}
+
+// Shape says how a Cluster is made.
+type Shape struct {
+	Node                      *Node
+	Endpoints                 []string
+	NATSNodes, Replicas, Keys int
+	// Sets are flags for every command.
+	Sets []string
+}
+
+// StartCluster sets a mesh up with the operator's commands, and runs it until the test ends.
+func StartCluster(t testing.TB, shape Shape) *Cluster {
+	t.Helper()
+	dir := t.TempDir()
+	c := &Cluster{Mesh: &Mesh{Node: shape.Node, Config: filepath.Join(dir, "txmesh.yaml"), t: t}, Replicas: map[string][]*testtool.Process{}}
+	c.startServers(dir, shape.NATSNodes)
+	id := Ask[string](shape.Node, "eth_chainId")
+	text, err := yaml.Marshal(Object{
+		"nats": Object{"url": c.NATSURL, "replicas": shape.NATSNodes}, "redis": Object{"url": c.Redis.URL}, "vault": Object{"address": c.Vault.URL},
+		"chains": Object{Chain: Object{"id": common.HexToHash(id).Big().Uint64(), "endpoints": shape.Endpoints, "finality": 1, "poll-interval": "100ms"}},
+	})
+	Must(t, err)
+	Must(t, os.WriteFile(c.Config, text, 0o600))
+
+	// A new NATS cluster may take longer to elect a leader than a command waits.
+	Eventually(t, "an API key is made", func() bool {
+		c.Key, err = Run(t, "", nil, "api-keys", "create", "--client", "tests", "--config", c.Config)
+		return err == nil
+	})
+	c.Env = []string{"TXMESH_VAULT_TOKEN=" + c.Vault.Root.Token()}
+	for range shape.Keys {
+		c.Signers = append(c.Signers, common.HexToAddress(c.Command("keys", "create")))
+		shape.Node.Fund(c.Signers[len(c.Signers)-1], Ether(100))
+	}
+	// The gateway reads a token's address at its start, so it starts once the others have deployed that.
+	for _, service := range Services[1:] {
+		c.startReplicas(dir, service, shape)
+	}
+	c.Token = shape.Node.At(contracts.Token(), common.HexToAddress(c.Command("token", "deploy", "--chain", Chain, "--symbol", "DEMO")))
+	c.Unclaimed = func(mined audit.Mined) bool { return mined.To == nil && mined.Nonce == 0 }
+	shape.Sets = slices.Concat(shape.Sets, Sets("tokens.DEMO.address="+c.Token.Address.Hex()))
+	c.startReplicas(dir, "gateway", shape)
+	for i, url := range c.Gateways {
+		Must(t, c.Replicas["gateway"][i].Await(Ready(url)))
+	}
+	c.URL, c.Processes = c.Gateways[0], slices.Concat(slices.Collect(maps.Values(c.Replicas))...)
+	c.connect()
+	return c
+}
+
+func (c *Cluster) startReplicas(dir, service string, shape Shape) {
+	c.t.Helper()
+	for i := range shape.Replicas {
+		args, env := append([]string{"run", service, "--config", c.Config}, shape.Sets...), []string(nil)
+		switch service {
+		case "gateway":
+			address := testtool.FreeAddress()
+			args, c.Gateways = append(args, "--set", "api.listen="+address), append(c.Gateways, "http://"+address)
+		case "signer":
+			env = c.Env
+		}
+		c.Replicas[service] = append(c.Replicas[service], Start(c.t, dir, fmt.Sprint(service, i), Binary(c.t), env, args...))
+	}
+}
+
+func (c *Cluster) startServers(dir string, natsNodes int) {
+	c.t.Helper()
+	var err error
+	c.Redis, err = testtool.Redis(dir)
+	Must(c.t, err)
+	c.t.Cleanup(c.Redis.Kill)
+	c.Vault, err = testtool.Vault(dir)
+	Must(c.t, err)
+	c.t.Cleanup(c.Vault.Kill)
+
+	var urls, routes []string
+	for range natsNodes {
+		urls, routes = append(urls, "nats://"+testtool.FreeAddress()), append(routes, "nats://"+testtool.FreeAddress())
+	}
+	for i, url := range urls {
+		name, address := fmt.Sprint("nats", i), strings.TrimPrefix(url, "nats://")
+		settings := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q, sync_interval: always }\n", name, address, filepath.Join(dir, name))
+		if natsNodes > 1 {
+			settings += fmt.Sprintf("cluster { name: tests, listen: %q, routes: [\"%s\"] }\n", strings.TrimPrefix(routes[i], "nats://"), strings.Join(routes, `", "`))
+		}
+		file := filepath.Join(dir, name+".conf")
+		Must(c.t, os.WriteFile(file, []byte(settings), 0o600))
+		process := Start(c.t, dir, name, "nats-server", nil, "--config", file)
+		Must(c.t, process.AwaitPort(address))
+		c.NATS = append(c.NATS, &testtool.Server{Process: process, URL: url})
+	}
+	c.NATSURL = strings.Join(urls, ",")
+}

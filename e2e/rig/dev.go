@@ -1,0 +1,80 @@
+package rig
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/ethereum/go-ethereum/common"
+
+	"github.com/txmesh/txmesh/contracts"
+	"github.com/txmesh/txmesh/internal/testtool"
+)
+
+// Dev is txmesh dev.
+type Dev struct {
+	*Mesh
+	Process *testtool.Process
+	Data    string
+	Info    Info
+	ownNode bool
+}
+
+// Info is dev.json, by the spelling that outside programs rely on.
+type Info struct {
+	URL      string `json:"url"`
+	APIKey   string `json:"api_key"`
+	NATSURL  string `json:"nats_url"`
+	RedisURL string `json:"redis_url"`
+	Chains   map[string]struct {
+		RPC     string           `json:"rpc"`
+		Token   common.Address   `json:"token"`
+		Signers []common.Address `json:"signers"`
+	} `json:"chains"`
+}
+
+// Sets turns settings of the chain, such as "finality=3", into flags.
+func Sets(settings ...string) (args []string) {
+	for _, setting := range settings {
+		args = append(args, "--set", "chains."+Chain+"."+setting)
+	}
+	return args
+}
+
+// StartDev runs dev until the test ends. If args have --rpc, node is the one behind it; else it is nil.
+func StartDev(t testing.TB, node *Node, args ...string) *Dev {
+	t.Helper()
+	dir, address := t.TempDir(), testtool.FreeAddress()
+	d := &Dev{Mesh: &Mesh{URL: "http://" + address, Node: node, t: t}, Data: filepath.Join(dir, "data"), ownNode: node == nil}
+	d.Process = Start(t, dir, "dev", Binary(t), nil, append([]string{"dev", "--data", d.Data, "--listen", address}, args...)...)
+	d.Processes, d.Config = []*testtool.Process{d.Process}, filepath.Join(d.Data, "config.yaml")
+	d.await()
+	d.connect()
+	return d
+}
+
+// Start runs dev again on the same data, after it has ended, with more flags.
+func (d *Dev) Start(args ...string) {
+	d.t.Helper()
+	d.Process.Args = append(d.Process.Args, args...)
+	Must(d.t, d.Process.Start())
+	d.await()
+}
+
+func (d *Dev) await() {
+	d.t.Helper()
+	Must(d.t, d.Process.Await(Ready(d.URL)))
+	text, err := os.ReadFile(filepath.Join(d.Data, "dev.json"))
+	Must(d.t, err)
+	Must(d.t, json.Unmarshal(text, &d.Info))
+	chain := d.Info.Chains[Chain]
+	if d.ownNode {
+		d.Node = Dial(d.t, chain.RPC)
+	}
+	// Clients may be reading the key while dev starts again.
+	if d.Key == "" {
+		d.Key = d.Info.APIKey
+	}
+	d.NATSURL, d.Signers, d.Token = d.Info.NATSURL, chain.Signers, d.Node.At(contracts.Token(), chain.Token)
+}

@@ -1,0 +1,319 @@
+package rig
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ethereum/go-ethereum/common"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/txmesh/txmesh/internal/audit"
+	"github.com/txmesh/txmesh/internal/testtool"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// The API's messages.
+type (
+	Request     = txmeshv1.SubmitTransactionRequest
+	Transaction = txmeshv1.Transaction
+)
+
+// Chain is the name of the chain that a Mesh works on.
+const Chain = "alpha"
+
+// Mesh is a running mesh with the token DEMO, and a client of it that remembers what was acknowledged.
+type Mesh struct {
+	URL, Key, NATSURL string
+	Conn              *grpc.ClientConn
+	API               txmeshv1.MeshServiceClient
+	Node              *Node
+	Token             *Contract
+	Signers           []common.Address
+	// Tokens are those that the auditor knows.
+	Tokens map[string]audit.Token
+	// Unclaimed excuses transactions of the signers that no request asked for.
+	Unclaimed func(audit.Mined) bool
+	// Processes are the mesh's own.
+	Processes []*testtool.Process
+	// Config and Env are what operators' commands need.
+	Config string
+	Env    []string
+
+	t      testing.TB
+	mu     sync.Mutex
+	claims map[string]*Request
+}
+
+// Connect returns a connection that tries again soon after its server is back.
+func Connect(t testing.TB, url string) *grpc.ClientConn {
+	t.Helper()
+	conn, err := grpc.NewClient(strings.TrimPrefix(url, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: 5 * time.Second}))
+	Must(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+// Client returns a Mesh that knows only its API.
+func Client(t testing.TB, url, key string) *Mesh {
+	t.Helper()
+	m := &Mesh{URL: url, Key: key, t: t}
+	m.connect()
+	return m
+}
+
+func (m *Mesh) connect() {
+	m.t.Helper()
+	m.claims, m.Conn = map[string]*Request{}, Connect(m.t, m.URL)
+	if m.API = txmeshv1.NewMeshServiceClient(m.Conn); m.Token != nil {
+		m.Tokens = map[string]audit.Token{"DEMO": {Address: m.Token.Address, Decimals: 6}}
+	}
+}
+
+// With returns the same mesh for a subtest. Such subtests must not run in parallel.
+func (m *Mesh) With(t testing.TB) *Mesh {
+	outer := m.t
+	t.Cleanup(func() { m.t = outer; m.Node.With(outer) })
+	m.t = t
+	m.Node.With(t)
+	return m
+}
+
+// Context carries the API key.
+func (m *Mesh) Context() context.Context {
+	return metadata.AppendToOutgoingContext(m.t.Context(), "authorization", "Bearer "+m.Key)
+}
+
+// Command runs an operator's command, which must work, and returns what it printed.
+func (m *Mesh) Command(args ...string) string {
+	m.t.Helper()
+	output, err := Run(m.t, "", m.Env, append(args, "--config", m.Config)...)
+	Must(m.t, err)
+	return output
+}
+
+// Claim notes that a request was acknowledged.
+func (m *Mesh) Claim(request *Request, id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.claims[id] = request
+}
+
+// Submit returns the id of a request that must be accepted.
+func (m *Mesh) Submit(request *Request) string {
+	m.t.Helper()
+	tx, err := m.API.SubmitTransaction(m.Context(), request, grpc.WaitForReady(true))
+	Must(m.t, err)
+	m.Claim(request, tx.Id)
+	return tx.Id
+}
+
+// SubmitAll submits requests in batches, and returns their ids. All must be accepted.
+func (m *Mesh) SubmitAll(requests []*Request) (ids []string) {
+	m.t.Helper()
+	for batch := range slices.Chunk(requests, 500) {
+		response, err := m.API.BatchSubmitTransactions(m.Context(), &txmeshv1.BatchSubmitTransactionsRequest{Transactions: batch}, grpc.WaitForReady(true))
+		Must(m.t, err)
+		for i, result := range response.Results {
+			if result.GetError() != nil {
+				m.t.Fatal(result.GetError())
+			}
+			ids = append(ids, result.GetTransaction().Id)
+			m.Claim(batch[i], result.GetTransaction().Id)
+		}
+	}
+	return ids
+}
+
+// Get returns a transaction that must exist.
+func (m *Mesh) Get(id string) *Transaction {
+	m.t.Helper()
+	tx, err := m.API.GetTransaction(m.Context(), &txmeshv1.GetTransactionRequest{Id: id}, grpc.WaitForReady(true))
+	Must(m.t, err)
+	return tx
+}
+
+// Until waits for a condition on a transaction.
+func (m *Mesh) Until(id, what string, holds func(*Transaction) bool) *Transaction {
+	m.t.Helper()
+	for deadline := time.Now().Add(Patience); ; time.Sleep(25 * time.Millisecond) {
+		if tx := m.Get(id); holds(tx) {
+			return tx
+		} else if Ended(tx) || time.Now().After(deadline) {
+			m.t.Fatalf("gave up waiting until it is %s:\n%s", what, protojson.Format(tx))
+		}
+	}
+}
+
+// Reach waits for a state.
+func (m *Mesh) Reach(id string, state txmeshv1.State) *Transaction {
+	m.t.Helper()
+	return m.Until(id, state.String(), func(tx *Transaction) bool { return tx.State == state })
+}
+
+// Succeed waits until each transaction has succeeded, and returns the last.
+func (m *Mesh) Succeed(ids ...string) (tx *Transaction) {
+	m.t.Helper()
+	for _, id := range ids {
+		tx = m.Reach(id, txmeshv1.State_STATE_SUCCEEDED)
+	}
+	return tx
+}
+
+// Ended reports whether a transaction's state is terminal.
+func Ended(tx *Transaction) bool { return tx.GetState() >= txmeshv1.State_STATE_SUCCEEDED }
+
+// List returns every page of a list.
+func (m *Mesh) List(request *txmeshv1.ListTransactionsRequest) (all []*Transaction) {
+	m.t.Helper()
+	for {
+		page, err := m.API.ListTransactions(m.Context(), request, grpc.WaitForReady(true))
+		Must(m.t, err)
+		if all, request.PageToken = append(all, page.Transactions...), page.NextPageToken; request.PageToken == "" {
+			return all
+		}
+	}
+}
+
+// Alert returns an open alert of a kind, or nil.
+func (m *Mesh) Alert(kind string) *txmeshv1.Alert {
+	m.t.Helper()
+	response, err := m.API.ListAlerts(m.Context(), new(txmeshv1.ListAlertsRequest), grpc.WaitForReady(true))
+	Must(m.t, err)
+	if i := slices.IndexFunc(response.Alerts, func(a *txmeshv1.Alert) bool { return a.Kind == kind }); i >= 0 {
+		return response.Alerts[i]
+	}
+	return nil
+}
+
+// Raised waits for an open alert of a kind, which must have a cause and a remedy.
+func (m *Mesh) Raised(kind string) (a *txmeshv1.Alert) {
+	m.t.Helper()
+	Eventually(m.t, kind+" is raised", func() bool { a = m.Alert(kind); return a != nil })
+	if a.Cause == "" || a.Remedy == "" {
+		m.t.Fatalf("an alert lacks its cause or its remedy: %v", a)
+	}
+	return a
+}
+
+// Cleared waits until no alert of a kind is open.
+func (m *Mesh) Cleared(kind string) {
+	m.t.Helper()
+	Eventually(m.t, kind+" is cleared", func() bool { return m.Alert(kind) == nil })
+}
+
+// Audit holds every acknowledged request against the chain. They must have ended.
+func (m *Mesh) Audit() audit.Report {
+	m.t.Helper()
+	known := map[string]*Transaction{}
+	for _, tx := range m.List(&txmeshv1.ListTransactionsRequest{Chain: Chain, PageSize: 1000}) {
+		known[tx.Id] = tx
+	}
+	c := audit.Case{Chain: m.Node.Chain(), Signers: m.Signers, Tokens: m.Tokens, Unclaimed: m.Unclaimed}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id, request := range m.claims {
+		c.Claims = append(c.Claims, audit.Claim{Request: request, Transaction: known[id]})
+	}
+	report := audit.Check(c)
+	Must(m.t, report.Err())
+	return report
+}
+
+// Response is an answer over REST.
+type Response struct {
+	Status int
+	Header http.Header
+	Text   string
+	JSON   Object
+}
+
+// REST makes a call with the API key. Headers are pairs of a name and a value.
+func (m *Mesh) REST(method, path, body string, headers ...string) Response {
+	m.t.Helper()
+	request, err := http.NewRequestWithContext(m.t.Context(), method, m.URL+path, strings.NewReader(body))
+	Must(m.t, err)
+	request.Header.Set("Authorization", "Bearer "+m.Key)
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	response, err := http.DefaultClient.Do(request)
+	Must(m.t, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	Must(m.t, err)
+	answer := Response{Status: response.StatusCode, Header: response.Header, Text: string(text)}
+	_ = json.Unmarshal(text, &answer.JSON)
+	return answer
+}
+
+// Ready returns a check of a gateway's /readyz.
+func Ready(url string) func() error {
+	return func() error {
+		response, err := http.Get(url + "/readyz") //nolint:noctx // Killing the process ends it.
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return fmt.Errorf("/readyz answers %d", response.StatusCode)
+		}
+		return nil
+	}
+}
+
+func request() *Request { return &Request{Chain: Chain, IdempotencyKey: rand.Text()} }
+
+// Issue asks for DEMO to be issued.
+func Issue(to common.Address, amount string) *Request {
+	r := request()
+	r.Action = &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{Token: "DEMO", To: to.Hex(), Amount: amount}}
+	return r
+}
+
+// Issues is so many requests for one DEMO each.
+func Issues(to common.Address, count int) (requests []*Request) {
+	for range count {
+		requests = append(requests, Issue(to, "1"))
+	}
+	return requests
+}
+
+// Redeem asks for DEMO to be redeemed.
+func Redeem(from common.Address, amount string) *Request {
+	r := request()
+	r.Action = &txmeshv1.SubmitTransactionRequest_Redeem{Redeem: &txmeshv1.Redeem{Token: "DEMO", From: from.Hex(), Amount: amount}}
+	return r
+}
+
+// Transfer asks for DEMO to be moved.
+func Transfer(from, to common.Address, amount string) *Request {
+	r := request()
+	r.Action = &txmeshv1.SubmitTransactionRequest_Transfer{Transfer: &txmeshv1.Transfer{Token: "DEMO", From: from.Hex(), To: to.Hex(), Amount: amount}}
+	return r
+}
+
+// Call asks for a call.
+func Call(call *txmeshv1.Call) *Request {
+	r := request()
+	r.Action = &txmeshv1.SubmitTransactionRequest_Call{Call: call}
+	return r
+}
+
+// Call asks for a call of one of the contract's methods.
+func (c *Contract) Call(method string, args ...any) *Request {
+	return Call(&txmeshv1.Call{To: c.Address.Hex(), Data: c.Data(method, args...).String()})
+}

@@ -1,0 +1,134 @@
+package rig
+
+import (
+	"net"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/rpc"
+
+	"github.com/txmesh/txmesh/internal/testtool"
+)
+
+// Node is a real EVM node, reached directly. What it says is the truth that tests judge by.
+type Node struct {
+	URL string
+	RPC *rpc.Client
+	t   testing.TB
+	// miner is held while a block is made, and guards paused.
+	miner  sync.Mutex
+	paused bool
+}
+
+// Dial reaches a node that is running.
+func Dial(t testing.TB, url string) *Node {
+	t.Helper()
+	client, err := rpc.Dial(url)
+	Must(t, err)
+	t.Cleanup(client.Close)
+	return &Node{URL: url, RPC: client, t: t}
+}
+
+// Anvil starts a node that makes a block at each tick, unless paused. Its finalized tag trails by four blocks.
+func Anvil(t testing.TB, tick time.Duration, args ...string) *Node {
+	t.Helper()
+	dir, address := t.TempDir(), testtool.FreeAddress()
+	host, port, _ := net.SplitHostPort(address)
+	args = append(args, "--host", host, "--port", port, "--no-mining", "--silent", "--slots-in-an-epoch", "2", "--prune-history", "256", "--gas-limit", "60000000")
+	Must(t, Start(t, dir, "anvil", "anvil", []string{"HOME=" + dir}, args...).AwaitPort(address))
+	n := Dial(t, "http://"+address)
+	var miner sync.WaitGroup
+	t.Cleanup(miner.Wait)
+	miner.Go(func() {
+		for ; t.Context().Err() == nil; time.Sleep(tick) {
+			if n.miner.Lock(); !n.paused {
+				_ = n.RPC.Call(nil, "evm_mine")
+			}
+			n.miner.Unlock()
+		}
+	})
+	return n
+}
+
+// Geth starts geth --dev with one-second blocks of a billion gas, and a pool that holds a whole benchmark.
+func Geth(t testing.TB) *Node {
+	t.Helper()
+	dir, address := t.TempDir(), testtool.FreeAddress()
+	host, port, _ := net.SplitHostPort(address)
+	Must(t, Start(t, dir, "geth", "geth", []string{"HOME=" + dir},
+		"--dev", "--dev.period", "1", "--dev.gaslimit", "1000000000", "--miner.gaslimit", "1000000000", "--datadir", filepath.Join(dir, "data"),
+		"--http", "--http.addr", host, "--http.port", port, "--http.api", "eth,net,txpool", "--ipcdisable", "--verbosity", "2",
+		"--txpool.nolocals", "--txpool.accountslots", "50000", "--txpool.globalslots", "50000", "--txpool.accountqueue", "50000", "--txpool.globalqueue", "50000",
+	).AwaitPort(address))
+	return Dial(t, "http://"+address)
+}
+
+// With returns the same node for a subtest.
+func (n *Node) With(t testing.TB) *Node {
+	n.t = t
+	return n
+}
+
+// Ask makes a call that must work.
+func Ask[T any](n *Node, method string, args ...any) (result T) {
+	n.t.Helper()
+	if err := n.RPC.Call(&result, method, args...); err != nil {
+		n.t.Fatalf("%s: %v", method, err)
+	}
+	return result
+}
+
+// Do makes a call for its effect.
+func (n *Node) Do(method string, args ...any) {
+	n.t.Helper()
+	Ask[any](n, method, args...)
+}
+
+// Pause stops anvil's blocks.
+func (n *Node) Pause() { n.setPaused(true) }
+
+// Resume undoes Pause.
+func (n *Node) Resume() { n.setPaused(false) }
+
+func (n *Node) setPaused(paused bool) {
+	n.miner.Lock()
+	defer n.miner.Unlock()
+	n.paused = paused
+}
+
+// Mine makes blocks at once.
+func (n *Node) Mine(count int) {
+	n.t.Helper()
+	for range count {
+		n.Do("evm_mine")
+	}
+}
+
+// Head returns the newest block's number.
+func (n *Node) Head() uint64 {
+	n.t.Helper()
+	return uint64(Ask[hexutil.Uint64](n, "eth_blockNumber"))
+}
+
+// Pass waits for so many more blocks.
+func (n *Node) Pass(blocks uint64) {
+	n.t.Helper()
+	end := n.Head() + blocks
+	Eventually(n.t, "blocks have passed", func() bool { return n.Head() >= end })
+}
+
+// Nonce returns how many transactions of an account are mined.
+func (n *Node) Nonce(account common.Address) uint64 {
+	n.t.Helper()
+	return uint64(Ask[hexutil.Uint64](n, "eth_getTransactionCount", account, "latest"))
+}
+
+// Knows reports whether a transaction is in the pool or in a block.
+func (n *Node) Knows(hash string) bool {
+	n.t.Helper()
+	return Ask[any](n, "eth_getTransactionByHash", hash) != nil
+}
