@@ -145,7 +145,7 @@ func (w *world) insist(name string, call func(context.Context, *process) error) 
 		again()
 		return
 	}
-	gateway := pick(w, gateways)
+	gateway := pick(w, gateways).process
 	gateway.spawn(name, func(t *task) {
 		err := errHungUp
 		defer func() {

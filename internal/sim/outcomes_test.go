@@ -11,6 +11,7 @@ const (
 	lostRace       = "lost compare-and-set"
 	redelivered    = "redelivery after AckWait"
 	repeatedSubmit = "repeated submit"
+	sharedProcess  = "all services in one process"
 )
 
 // change is one write to a record. Its old is nil for the first.
@@ -82,7 +83,7 @@ func (w *world) countOutcomes(old, now *recordpb.Record) {
 
 // expected names all that is counted.
 func expected() []string {
-	names := []string{lostRace, redelivered, repeatedSubmit}
+	names := []string{lostRace, redelivered, repeatedSubmit, sharedProcess}
 	for _, kind := range faults {
 		names = append(names, string(kind))
 	}

@@ -37,32 +37,47 @@ var decoders = sync.OnceValue(func() map[string]*calldata.Decoder {
 // process is one life of one replica. A crash loses all that is in it.
 type process struct {
 	*world
-	service, name string
-	dead          bool
+	name string
+	dead bool
 
 	flow    *flow.Flow
 	intake  *intake.Intake
-	jobs    []flow.Job
+	roles   []*role
 	workers []*worker
-	// term is nil unless the process believes that it holds its service's lease.
-	term *term
 	feed
+}
+
+// role is one service in a process.
+type role struct {
+	*process
+	service string
+	jobs    []flow.Job
+	// term is nil unless the process believes that it holds the service's lease.
+	term *term
 }
 
 // term is one hold on a lease. A step that is under way when it ends still runs to its end.
 type term struct{ over bool }
 
+// startServices gives each service its own processes, or has them all share processes and so views.
 func (w *world) startServices() {
-	for _, service := range services {
-		for replica := range replicas {
-			w.processes = append(w.processes, w.start(service, fmt.Sprint(service, replica)))
+	if w.chance(0.3) {
+		w.count(sharedProcess)
+		for replica := range replicas + 1 {
+			w.processes = append(w.processes, w.start(fmt.Sprint("all", replica), services))
+		}
+	} else {
+		for _, service := range services {
+			for replica := range replicas {
+				w.processes = append(w.processes, w.start(fmt.Sprint(service, replica), []string{service}))
+			}
 		}
 	}
 	w.grantLeases()
 }
 
-func (w *world) start(service, name string) *process {
-	p := &process{world: w, service: service, name: name}
+func (w *world) start(name string, services []string) *process {
+	p := &process{world: w, name: name}
 	var ahead time.Duration
 	if w.strikes(skew) {
 		ahead = w.between(-maxSkew, maxSkew)
@@ -73,25 +88,35 @@ func (w *world) start(service, name string) *process {
 	}
 	chains := chain.Set{chainName: {Chain: w.settings, Transport: &transport{process: p}}}
 	p.intake = &intake.Intake{Flow: p.flow, Chains: chains, MaxBacklog: 1000}
-	switch service {
-	case "orchestrator":
-		p.jobs = orchestrator.Jobs(orchestrator.Deps{Flow: p.flow, Chains: chains, Decoders: decoders(), Intake: p.intake})
-	case "signer":
-		p.jobs = signer.Jobs(signer.Deps{Flow: p.flow, Chains: map[string]*config.Chain{chainName: w.settings}, Nonces: proposer{p}, Keys: vault{process: p}})
-	case "sender":
-		p.jobs = sender.Jobs(sender.Deps{Flow: p.flow, Chains: chains})
-	case "watcher":
-		p.jobs = watcher.Jobs(watcher.Deps{Flow: p.flow, Chains: chains, Decoders: decoders()})
-	case "replacer":
-		p.jobs = replacer.Jobs(replacer.Deps{Flow: p.flow, Chains: chains})
-	}
 	p.follow()
-	for _, job := range p.jobs {
-		if job.Lease == "" {
-			p.run(job, new(term))
+	for _, service := range services {
+		r := &role{process: p, service: service, jobs: p.jobsOf(service, chains)}
+		p.roles = append(p.roles, r)
+		for _, job := range r.jobs {
+			if job.Lease == "" {
+				p.run(job, new(term))
+			}
 		}
 	}
 	return p
+}
+
+func (p *process) jobsOf(service string, chains chain.Set) []flow.Job {
+	switch service {
+	case "orchestrator":
+		return orchestrator.Jobs(orchestrator.Deps{Flow: p.flow, Chains: chains, Decoders: decoders(), Intake: p.intake})
+	case "signer":
+		return signer.Jobs(signer.Deps{Flow: p.flow, Chains: map[string]*config.Chain{chainName: p.settings}, Nonces: proposer{p}, Keys: vault{process: p}})
+	case "sender":
+		return sender.Jobs(sender.Deps{Flow: p.flow, Chains: chains})
+	case "watcher":
+		return watcher.Jobs(watcher.Deps{Flow: p.flow, Chains: chains, Decoders: decoders()})
+	case "replacer":
+		return replacer.Jobs(replacer.Deps{Flow: p.flow, Chains: chains})
+	default:
+		// The clients call a gateway's intake and flow themselves.
+		return nil
+	}
 }
 
 func (p *process) die() {
@@ -101,14 +126,23 @@ func (p *process) die() {
 	p.note("%s dies", p.name)
 	p.dead = true
 	p.after(p.between(100*time.Millisecond, 4*time.Second), func() {
-		p.processes[slices.Index(p.processes, p)] = p.start(p.service, p.name)
+		var services []string
+		for _, r := range p.roles {
+			services = append(services, r.service)
+		}
+		p.processes[slices.Index(p.processes, p)] = p.start(p.name, services)
 		p.grantLeases()
 	})
 	p.after(p.between(100*time.Millisecond, 4*time.Second), p.grantLeases)
 }
 
-func (w *world) alive(service string) []*process {
-	return slices.DeleteFunc(slices.Clone(w.processes), func(p *process) bool { return p.dead || p.service != service })
+func (w *world) alive(service string) (roles []*role) {
+	for _, p := range w.processes {
+		if i := slices.IndexFunc(p.roles, func(r *role) bool { return r.service == service }); i >= 0 && !p.dead {
+			roles = append(roles, p.roles[i])
+		}
+	}
+	return roles
 }
 
 // grantLeases leaves each lease with one living owner, or with all of them while leases fail.
@@ -116,9 +150,9 @@ func (w *world) grantLeases() {
 	for _, service := range services {
 		candidates := w.alive(service)
 		w.random.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
-		owner := max(slices.IndexFunc(candidates, func(p *process) bool { return p.term != nil }), 0)
-		for i, p := range candidates {
-			p.hold(i == owner || w.during(rivalOwner))
+		owner := max(slices.IndexFunc(candidates, func(r *role) bool { return r.term != nil }), 0)
+		for i, r := range candidates {
+			r.hold(i == owner || w.during(rivalOwner))
 		}
 	}
 }
@@ -128,18 +162,18 @@ func (w *world) shareLeases(spell time.Duration) {
 	w.after(spell, w.grantLeases)
 }
 
-func (p *process) hold(lease bool) {
+func (r *role) hold(lease bool) {
 	switch {
-	case lease && p.term == nil:
-		p.term = new(term)
-		for _, job := range p.jobs {
+	case lease && r.term == nil:
+		r.term = new(term)
+		for _, job := range r.jobs {
 			if job.Lease != "" {
-				p.note("%s takes its lease", p.name)
-				p.run(job, p.term)
+				r.note("%s takes the lease %s", r.name, job.Lease)
+				r.run(job, r.term)
 			}
 		}
-	case !lease && p.term != nil:
-		p.term.over, p.term = true, nil
+	case !lease && r.term != nil:
+		r.term.over, r.term = true, nil
 	}
 }
 
