@@ -76,7 +76,7 @@ func TestAThousandRequestsPayOnceThroughKillsOfDev(t *testing.T) {
 func TestAThousandRequestsPayOnceThroughKillsOfEveryProcess(t *testing.T) {
 	t.Parallel()
 	node := rig.Anvil(t, tick)
-	c := rig.StartCluster(t, rig.Shape{Node: node, Endpoints: []string{node.URL}, NATSNodes: 1, Replicas: 2, Keys: 1, Sets: rig.Sets(brisk...)})
+	c := rig.StartCluster(t, rig.Shape{Node: node, Endpoints: []any{node.URL}, NATSNodes: 1, Replicas: 2, Keys: 1, Sets: rig.Sets(brisk...)})
 	payAThousand(t, c.Mesh, func() {
 		all := append(slices.Clone(c.Processes), c.NATS[0].Process, c.Redis.Process)
 		for _, process := range all {

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ethereum/go-ethereum/core/types"
+
 	"github.com/txmesh/txmesh/e2e/proxy"
 	"github.com/txmesh/txmesh/e2e/rig"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -114,8 +116,42 @@ func TestOnDevWithAnvil(t *testing.T) {
 func TestOnSeparateProcesses(t *testing.T) {
 	t.Parallel()
 	s, node, sets := behindProxy(t)
-	s.Mesh = rig.StartCluster(t, rig.Shape{Node: node, Endpoints: []string{s.proxy.URL}, NATSNodes: 1, Replicas: 2, Keys: 1, Sets: sets}).Mesh
+	s.Mesh = rig.StartCluster(t, rig.Shape{Node: node, Endpoints: []any{s.proxy.URL}, NATSNodes: 1, Replicas: 2, Keys: 1, Sets: sets}).Mesh
 	s.play(t, anywhere, onAnvil)
+}
+
+// faulty is dev behind a proxy. It replaces nothing unless the settings say so, and is audited after the test.
+func faulty(t *testing.T, test func(*stack, *rig.Dev), settings ...string) {
+	t.Parallel()
+	s, node, sets := behindProxy(t)
+	dev := rig.StartDev(t, node, slices.Concat(sets, rig.Sets("replace-after-blocks=100000"), rig.Sets(settings...), []string{"--rpc", "alpha=" + s.proxy.URL})...)
+	s.Mesh = dev.Mesh
+	test(s, dev)
+	s.Audit()
+}
+
+// payOnce has so many requests succeed, each by its first attempt.
+func (s *stack) payOnce(t *testing.T, count int) {
+	t.Helper()
+	alice := rig.Fresh()
+	for _, id := range s.SubmitAll(rig.Issues(alice, count)) {
+		tx := s.Succeed(id)
+		equal(t, "attempts and retries", fmt.Sprint(len(tx.Attempts), tx.Retries), "1 0")
+	}
+	equal(t, "alice", s.Token.Read("balanceOf", alice), int64(count)*demo)
+}
+
+// polled waits until the mesh has had ample looks at the chain as it is now.
+func (s *stack) polled(t *testing.T) {
+	t.Helper()
+	polls := func() int { return s.proxy.Count("eth_blockNumber") + s.proxy.Count("eth_getBlockByNumber") }
+	enough := polls() + 15
+	rig.Eventually(t, "the mesh has looked at the chain", func() bool { return polls() >= enough })
+}
+
+// sends counts how often an attempt's bytes have come to the proxy.
+func (s *stack) sends(hash string) int {
+	return len(slices.DeleteFunc(s.proxy.Sent(), func(tx *types.Transaction) bool { return tx.Hash().Hex() != hash }))
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {

@@ -23,6 +23,18 @@ type Call struct {
 	Params  []json.RawMessage `json:"params"`
 }
 
+// NewCall makes a call of a rule's own.
+func NewCall(method string, params ...any) Call {
+	call := Call{Version: "2.0", ID: JSON(1), Method: method}
+	for _, param := range params {
+		call.Params = append(call.Params, JSON(param))
+	}
+	return call
+}
+
+// Decode fills what it can of value.
+func Decode(text json.RawMessage, value any) { _ = json.Unmarshal(text, value) }
+
 // Transaction returns what the call sends, or nil.
 func (c Call) Transaction() *types.Transaction {
 	var signed hexutil.Bytes

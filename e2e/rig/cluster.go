@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/txmesh/txmesh/contracts"
+	"github.com/txmesh/txmesh/e2e/proxy"
 	"github.com/txmesh/txmesh/internal/audit"
 	"github.com/txmesh/txmesh/internal/testtool"
 )
@@ -25,6 +26,8 @@ type Cluster struct {
 	*Mesh
 	NATS  []*testtool.Server
 	Redis *testtool.Server
+	// RedisTap stands between the signers and Redis.
+	RedisTap *proxy.Tap
 	Vault *testtool.VaultServer
 	// Replicas holds each service's processes.
 	Replicas map[string][]*testtool.Process
@@ -35,7 +38,7 @@ type Cluster struct {
 // Shape says how a Cluster is made.
 type Shape struct {
 	Node                      *Node
-	Endpoints                 []string
+	Endpoints                 []any
 	NATSNodes, Replicas, Keys int
 	// Sets are flags for every command.
 	Sets []string
@@ -49,7 +52,7 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 	c.startServers(dir, shape.NATSNodes)
 	id := Ask[string](shape.Node, "eth_chainId")
 	text, err := yaml.Marshal(Object{
-		"nats": Object{"url": c.NATSURL, "replicas": shape.NATSNodes}, "redis": Object{"url": c.Redis.URL}, "vault": Object{"address": c.Vault.URL},
+		"nats": Object{"url": c.NATSURL, "replicas": shape.NATSNodes}, "redis": Object{"url": "redis://" + c.RedisTap.Address}, "vault": Object{"address": c.Vault.URL},
 		"chains": Object{Chain: Object{"id": common.HexToHash(id).Big().Uint64(), "endpoints": shape.Endpoints, "finality": 1, "poll-interval": "100ms"}},
 	})
 	Must(t, err)
@@ -102,6 +105,7 @@ func (c *Cluster) startServers(dir string, natsNodes int) {
 	c.Redis, err = testtool.Redis(dir)
 	Must(c.t, err)
 	c.t.Cleanup(c.Redis.Kill)
+	c.RedisTap = proxy.StartTap(c.t, strings.TrimPrefix(c.Redis.URL, "redis://"))
 	c.Vault, err = testtool.Vault(dir)
 	Must(c.t, err)
 	c.t.Cleanup(c.Vault.Kill)

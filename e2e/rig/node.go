@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"math/big"
 	"net"
 	"path/filepath"
 	"sync"
@@ -131,4 +132,18 @@ func (n *Node) Nonce(account common.Address) uint64 {
 func (n *Node) Knows(hash string) bool {
 	n.t.Helper()
 	return Ask[any](n, "eth_getTransactionByHash", hash) != nil
+}
+
+// Reorg puts empty blocks in place of anvil's last ones. Their transactions do not go back to the pool.
+func (n *Node) Reorg(depth uint64) {
+	n.t.Helper()
+	n.miner.Lock()
+	defer n.miner.Unlock()
+	n.Do("anvil_reorg", depth, []any{})
+}
+
+// SetBalance sets an account's wei on anvil.
+func (n *Node) SetBalance(account common.Address, wei *big.Int) {
+	n.t.Helper()
+	n.Do("anvil_setBalance", account, (*hexutil.Big)(wei))
 }
