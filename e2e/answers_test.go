@@ -183,7 +183,9 @@ func TestAMissingOrUnreadyMethodIsWaitedOutOrDoneWithout(t *testing.T) {
 			}
 			s.payOnce(t, 8)
 		}
-		s.onReceipts(func(proxy.Call, proxy.Node) proxy.Reply { return proxy.Error(-32000, "transaction indexing is in progress") })
+		s.onReceipts(func(proxy.Call, proxy.Node) proxy.Reply {
+			return proxy.Error(-32000, "transaction indexing is in progress")
+		})
 		s.waitsForProof(t)
 	}, "failover-after=2s")
 }
@@ -216,7 +218,9 @@ func TestBlocksWithTransactionTypesOfRollupsAreFollowed(t *testing.T) {
 
 func TestAnErrorThatNoTableKnowsKeepsTheNonceAndAlerts(t *testing.T) {
 	faulty(t, func(s *stack, _ *rig.Dev) {
-		s.proxy.OnSend(func(*types.Transaction, func() proxy.Reply) proxy.Reply { return proxy.Error(-32099, "the moon is in the wrong phase") })
+		s.proxy.OnSend(func(*types.Transaction, func() proxy.Reply) proxy.Reply {
+			return proxy.Error(-32099, "the moon is in the wrong phase")
+		})
 		id := s.Submit(rig.Issue(rig.Fresh(), "1"))
 		contains(t, s.Raised("SEND_REFUSED").Cause, id, "wrong phase")
 		held := s.Get(id)

@@ -28,7 +28,7 @@ type Cluster struct {
 	Redis *testtool.Server
 	// RedisTap stands between the signers and Redis.
 	RedisTap *proxy.Tap
-	Vault *testtool.VaultServer
+	Vault    *testtool.VaultServer
 	// Replicas holds each service's processes.
 	Replicas map[string][]*testtool.Process
 	// Gateways are the URLs of the gateway's replicas.

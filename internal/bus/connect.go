@@ -38,7 +38,7 @@ func Connect(url string, log *slog.Logger, options ...nats.Option) (jetstream.Je
 		// The library's error may quote the URL, with its password.
 		return nil, errors.New("nats.url: cannot be used")
 	}
-	return jetstream.New(conn, jetstream.WithDefaultTimeout(Timeout))
+	return jetstream.New(conn, jetstream.WithDefaultTimeout(Timeout), jetstream.WithPublishAsyncTimeout(Timeout))
 }
 
 // Provision makes the streams and buckets that are missing, and adds new chains to the queues. It changes

@@ -200,6 +200,8 @@ func (p *Pool) probe(ctx context.Context) {
 		e.mu.Lock()
 		switch head := heads[i]; {
 		case len(p.endpoints) == 1:
+		case head == nil && e.throttles > 0:
+			e.ailing = errResting.Message
 		case head == nil && calls[i].Endpoint == "":
 			e.ailing = "does not tell its head within " + slowAfter.String()
 		case head == nil:

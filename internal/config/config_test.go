@@ -397,3 +397,14 @@ func TestNoErrorShowsASecretFromAURL(t *testing.T) {
 		t.Error(leak)
 	}
 }
+
+func TestATokensNameMayHaveADot(t *testing.T) {
+	cfg := config.Default()
+	_, err := cfg.Override(nil, []string{"chains.base.tokens.USDC.e.address=first", "chains.base.tokens.USDC.e.functions.mint=create"})
+	if err == nil {
+		_, err = cfg.Override([]string{"TXMESH_CHAINS_BASE_TOKENS_USDC_E_ADDRESS=second"}, nil)
+	}
+	if token := cfg.Chains["base"].Tokens["USDC.e"]; err != nil || token.Address != "second" || token.Functions.Mint != "create" {
+		t.Errorf("got %+v, %v", token, err)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -114,11 +115,21 @@ func (c *Config) Override(environ, sets []string) (warnings []string, err error)
 		if !ok {
 			return nil, fmt.Errorf("--set %s: write KEY=VALUE", key)
 		}
-		if err := set(root, strings.Split(strings.TrimSpace(key), "."), value); err != nil {
+		if err := set(root, keyPath(strings.TrimSpace(key)), value); err != nil {
 			return nil, fmt.Errorf("--set %w", err)
 		}
 	}
 	return warnings, nil
+}
+
+// tokenKey finds the name in a token's key, which may have dots of its own, as USDC.e has.
+var tokenKey = regexp.MustCompile(`^chains\.([^.]+)\.tokens\.(.+?)\.(address|functions\.[^.]+)$`)
+
+func keyPath(key string) []string {
+	if parts := tokenKey.FindStringSubmatch(key); parts != nil {
+		return append([]string{"chains", parts[1], "tokens", parts[2]}, strings.Split(parts[3], ".")...)
+	}
+	return strings.Split(key, ".")
 }
 
 // set treats a dotted key as the YAML that it abbreviates.
@@ -135,7 +146,7 @@ func set(root reflect.Value, path []string, value string) error {
 func variablePath(v reflect.Value, name string) ([]string, bool) {
 	keys, children := members(v)
 	for i, key := range keys {
-		spelt := strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
+		spelt := strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(key))
 		if name == spelt {
 			return []string{key}, true
 		}

@@ -154,25 +154,6 @@ func (m *Mesh) await(ctx context.Context, step func() error) error {
 	}
 }
 
-// follow feeds the view until ctx ends.
-func (m *Mesh) follow(ctx context.Context) {
-	passedOver := func(message store.Message, err error) {
-		if errors.Is(err, store.ErrGarbage) && m.role != Command {
-			err = m.Queues.Bury(ctx, bus.RecordWrite+message.Key, message.Revision, message.Data, store.ErrGarbage.Error())
-		}
-		if err != nil && m.role != Command {
-			m.Log.Error("a stored value is passed over", "error", err)
-		}
-	}
-	for {
-		err := m.Records.Follow(ctx, m.View, passedOver)
-		if !bus.Sleep(ctx, retryPause) {
-			return
-		}
-		m.Log.Debug("following the records again", "error", err)
-	}
-}
-
 // Close stops what Open started.
 func (m *Mesh) Close() error {
 	var errs []error

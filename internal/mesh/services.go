@@ -67,6 +67,10 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	if err := m.await(ctx, func() (err error) { runner.Leases, err = lease.Open(ctx, m.js, m.Embeds, m.Log); return err }); err != nil {
 		return err
 	}
+	var indexed uint64
+	if err := m.await(ctx, func() (err error) { indexed, err = m.Records.IndexLength(ctx); return err }); err != nil {
+		return err
+	}
 	signing := signer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Config.Chains, Mesh: m.id}
 	if slices.Contains(names, "signer") {
 		if signing.Keys, err = m.checkedWrapper(ctx); err != nil {
@@ -83,6 +87,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 			return gateway.Run(ctx, gateway.Deps{Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Listener: listener, Ready: m.js.Conn().IsConnected})
 		},
 		"orchestrator": func() error {
+			group.Go(func() error { m.siftIndex(ctx, indexed); return nil })
 			return orchestrator.Run(ctx, orchestrator.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders, Intake: m.Intake})
 		},
 		"signer": func() error { return signer.Run(ctx, signing) },

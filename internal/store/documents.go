@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -63,7 +64,7 @@ func (k Kind[T]) key(name string) string { return documentPrefix + string(k) + "
 func (k Kind[T]) parse(name string, message Message) (Document[T], error) {
 	var none T
 	document := Document[T]{Value: none.ProtoReflect().New().Interface().(T), Revision: message.Revision, key: k.key(name)}
-	if message.Revision == 0 {
+	if message.Data == nil {
 		return document, nil
 	}
 	return document, decode(message, document.Value)
@@ -82,7 +83,8 @@ func (k Kind[T]) Get(s *Store, name string) Document[T] {
 // All returns the view's documents of this kind, in the order of their names.
 func (k Kind[T]) All(s *Store) []T {
 	s.View.mu.RLock()
-	names := slices.Sorted(maps.Keys(s.View.documents[string(k)]))
+	documents := s.View.documents[string(k)]
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(documents)), func(name string) bool { return documents[name].Data == nil })
 	s.View.mu.RUnlock()
 	values := make([]T, len(names))
 	for i, name := range names {
@@ -97,13 +99,25 @@ func (k Kind[T]) Fetch(ctx context.Context, s *Store, name string) (Document[T],
 	if err != nil {
 		return Document[T]{}, err
 	}
-	document, err := k.parse(name, messages[0])
-	if errors.Is(err, ErrGarbage) {
-		proto.Reset(document.Value)
-		return document, nil
-	}
 	s.View.learn(nil, messages)
+	document, err := k.parse(name, messages[0])
+	if errors.Is(err, ErrGarbage) || (messages[0].Revision != 0 && len(messages[0].Data) == 0) {
+		return k.Get(s, name), nil
+	}
 	return document, err
+}
+
+// Mend writes the view's last good value of a document back over garbage, if that is still its newest revision.
+func (s *Store) Mend(ctx context.Context, garbage Message) error {
+	kind, name, _ := strings.Cut(strings.TrimPrefix(garbage.Key, documentPrefix), ".")
+	s.View.mu.RLock()
+	good := s.View.documents[kind][name]
+	s.View.mu.RUnlock()
+	if good.Revision != garbage.Revision || good.Data == nil {
+		return nil
+	}
+	_, err := s.Log.Write(ctx, []Message{good}, false)
+	return err
 }
 
 // Put stores a document if it still has its revision, and reports whether it did.

@@ -148,3 +148,24 @@ func TestACheckpointDoesNotForgetARecordThatItsWriterCannotRead(t *testing.T) {
 		t.Errorf("it starts after revision %d, with error %v", next.View.Position(), err)
 	}
 }
+
+func TestGarbageOverADocumentIsMendedAndOverARecordFreesItsPlace(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	s := b.Following()
+	commit(t, s, accepted(1, 1))
+	_, err := store.Lanes.Update(t.Context(), s, "alpha.key", func(lane *recordpb.Lane) bool { lane.Next = 7; return true })
+	bustest.Check(t, err)
+	b.Sync(s)
+	for _, key := range []string{"tx." + bustest.ID(1), "doc.key.none", "doc.lane.alpha.key"} {
+		_, err := b.JS.Publish(t.Context(), bus.RecordWrite+key, []byte("garbage"))
+		bustest.Check(t, err)
+	}
+	if b.Sync(s); len(live(s)) != 0 || len(store.Keys.All(s)) != 0 {
+		t.Errorf("live: %v; keys: %v", live(s), store.Keys.All(s))
+	}
+	bustest.Check(t, s.Mend(t.Context(), store.Message{Key: "doc.lane.alpha.key", Revision: s.View.Position()}))
+	if lane, err := store.Lanes.Fetch(t.Context(), b.Store(), "alpha.key"); err != nil || lane.Value.Next != 7 {
+		t.Errorf("another process reads %v, %v", lane.Value, err)
+	}
+}

@@ -2,12 +2,15 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/lifecycle"
 	"github.com/txmesh/txmesh/internal/recordpb"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -60,4 +63,23 @@ func (s *Store) index(ctx context.Context, at *timestamppb.Timestamp, records []
 		messages = append(messages, Message{Key: key, Data: data})
 	}
 	return s.Log.Append(ctx, messages)
+}
+
+// IndexGarbage returns the garbage among the next index entries after a sequence, keyed by the subjects that it
+// was published on, and the sequence to go on after.
+func (l *JetStream) IndexGarbage(ctx context.Context, after uint64) (garbage []Message, last uint64, err error) {
+	messages, _, err := l.askAny(ctx, bus.IndexStream, query{Sequence: after + 1, NextFor: bus.IndexStored + ">", Batch: 1024, MaxBytes: batchBytes})
+	last = after
+	for _, message := range messages {
+		if last = message.Revision; errors.Is(decode(message, new(emptypb.Empty)), ErrGarbage) {
+			message.Key = bus.IndexWrite + strings.TrimPrefix(message.Key, bus.IndexStored)
+			garbage = append(garbage, message)
+		}
+	}
+	return garbage, last, err
+}
+
+// IndexLength returns the sequence of the index's last entry.
+func (l *JetStream) IndexLength(ctx context.Context) (uint64, error) {
+	return l.lastRevision(ctx, bus.IndexStream)
 }

@@ -64,13 +64,26 @@ func (l *JetStream) writeGroup(ctx context.Context, messages []Message, revision
 			return err
 		}
 	}
-	return each(ctx, len(messages), func(ctx context.Context, i int) error {
-		ack, err := l.js.PublishMsg(ctx, conditional(messages[i]))
-		if err == nil {
+	return l.writeSingly(ctx, messages, revisions)
+}
+
+// writeSingly publishes in order, so that the requests of one batch join the backlog as they were given.
+func (l *JetStream) writeSingly(ctx context.Context, messages []Message, revisions []uint64) (err error) {
+	acks := make([]jetstream.PubAckFuture, len(messages))
+	for i := 0; i < len(messages) && err == nil; i++ {
+		acks[i], err = l.js.PublishMsgAsync(conditional(messages[i]))
+	}
+	for i := 0; i < len(acks) && err == nil; i++ {
+		select {
+		case ack := <-acks[i].Ok():
 			revisions[i] = ack.Sequence
+		case failure := <-acks[i].Err():
+			err = unlessLost(failure)
+		case <-ctx.Done():
+			err = ctx.Err()
 		}
-		return unlessLost(err)
-	})
+	}
+	return err
 }
 
 func (l *JetStream) writeBatch(ctx context.Context, messages []Message, revisions []uint64) (bool, error) {

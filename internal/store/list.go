@@ -109,7 +109,7 @@ func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter Filter, pa
 		sequence, err = l.indexEnd(ctx, filter)
 	} else if _, err = fmt.Sscanf(token, "index-%d-%d", &sequence, &skip); err != nil {
 		return ErrPageToken
-	} else if last, err := l.lastRevision(ctx, bus.IndexStream); err != nil {
+	} else if last, err := l.IndexLength(ctx); err != nil {
 		return err
 	} else if sequence > last {
 		return ErrPageToken
@@ -206,7 +206,7 @@ func (l *JetStream) indexEnd(ctx context.Context, filter Filter) (uint64, error)
 			return later[0].Revision, nil
 		}
 	}
-	return l.lastRevision(ctx, bus.IndexStream)
+	return l.IndexLength(ctx)
 }
 
 // readIndex returns a subject's messages between two sequences. If they are many, it returns only those

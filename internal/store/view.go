@@ -3,6 +3,7 @@ package store
 import (
 	"container/list"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -93,10 +94,14 @@ func (v *View) Follow(message Message) (err error) {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if held.Record != nil {
+	switch {
+	case held.Record != nil:
 		v.applyRecord(held)
-	} else if !isRecord {
+	case !isRecord:
 		err = v.applyDocument(message)
+	case errors.Is(err, ErrGarbage):
+		// No write can follow garbage, so a record that it has replaced must not keep its place in a lane.
+		v.forget(strings.TrimPrefix(message.Key, recordPrefix), message.Revision)
 	}
 	if errors.Is(err, ErrNewerFormat) {
 		v.outdated.Store(true)
@@ -142,22 +147,41 @@ func (v *View) learn(records []Held, documents []Message) {
 func (v *View) applyDocument(message Message) error {
 	rest, isDocument := strings.CutPrefix(message.Key, documentPrefix)
 	if !isDocument {
-		message.Data = nil
-	}
-	if err := decode(message, new(emptypb.Empty)); err != nil {
-		return err
+		return fmt.Errorf("%s: %w", message.Key, ErrGarbage)
 	}
 	kind, name, _ := strings.Cut(rest, ".")
+	known, err := v.documents[kind][name], decode(message, new(emptypb.Empty))
+	if errors.Is(err, ErrGarbage) {
+		// The last good value takes the garbage's revision, so that the next write wins.
+		message.Data = known.Data
+	} else if err != nil {
+		return err
+	}
 	if v.documents[kind] == nil {
 		v.documents[kind] = map[string]Message{}
 	}
-	if message.Revision > v.documents[kind][name].Revision {
+	if message.Revision > known.Revision {
 		v.documents[kind][name] = message
 		for _, chain := range v.chains {
 			chain.changed.fire()
 		}
 	}
-	return nil
+	return err
+}
+
+func (v *View) forget(id string, before uint64) {
+	entry := v.entries[id]
+	if entry == nil || entry.Revision > before {
+		return
+	}
+	chain := v.chain(entry.Chain)
+	if entry.place != nil {
+		chain.backlog.Remove(entry.place)
+	}
+	delete(chain.flying, id)
+	delete(v.entries, id)
+	chain.lanes = nil
+	chain.changed.fire()
 }
 
 func (v *View) applyRecord(held Held) {

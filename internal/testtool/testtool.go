@@ -53,9 +53,12 @@ func FreeAddress() string {
 			continue
 		}
 		reserve(reservation)
-		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil { //nolint:noctx // It returns at once.
+		// It is not tried by listening, since a child that is being forked would keep that socket open for a moment.
+		conn, err := net.Dial("tcp", address) //nolint:noctx // It returns at once.
+		if err != nil {
 			return address
 		}
+		_ = conn.Close()
 	}
 	panic("no loopback port is free")
 }
