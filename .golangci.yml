@@ -7,6 +7,9 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    gocritic:
+      # Tables of inputs have such keys on purpose.
+      disabled-checks: [mapKey]
     misspell:
       # "spelt" and "cancelled" are meant.
       mode: restricted
@@ -35,7 +38,7 @@ linters:
             - { pkg: os, desc: nothing here reaches the disk }
             - { pkg: github.com/nats-io, desc: nothing here reaches NATS }
         the-auditor-stands-apart:
-          files: ["**/internal/audit/**"]
+          files: ["**/internal/audit/**", "!$test"]
           deny:
             - pkg: github.com/txmesh/txmesh/internal
               desc: the auditor shares no code with what it judges

@@ -94,9 +94,9 @@ func TestOnlyALanesOldestIsRecheckedAndAfterGrowingPauses(t *testing.T) {
 		ids := s.SubmitAll(rig.Issues(rig.Fresh(), 5))
 		rig.Eventually(t, "it is rechecked four times", func() bool { mu.Lock(); defer mu.Unlock(); return len(asked) >= 4 })
 		mu.Lock()
-		for i, pause := range []time.Duration{600, 1200, 1200} {
+		for i, pause := range []int64{600, 1200, 1200} {
 			equal(t, "the hash asked for", asked[i+1].hash, oldest.Attempts[0].Hash)
-			equal(t, "it waited its pause", asked[i+1].at.Sub(asked[i].at) >= pause*time.Millisecond, true)
+			equal(t, "it waited its pause", asked[i+1].at.Sub(asked[i].at).Milliseconds() >= pause, true)
 		}
 		mu.Unlock()
 		equal(t, "sends of what the node has", s.sends(oldest.Attempts[0].Hash), 1)

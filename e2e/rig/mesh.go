@@ -25,11 +25,11 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-// The API's messages.
-type (
-	Request     = txmeshv1.SubmitTransactionRequest
-	Transaction = txmeshv1.Transaction
-)
+// Request is what a client submits.
+type Request = txmeshv1.SubmitTransactionRequest
+
+// Transaction is what the API answers with.
+type Transaction = txmeshv1.Transaction
 
 // Chain is the name of the chain that a Mesh works on.
 const Chain = "alpha"

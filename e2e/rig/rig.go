@@ -45,7 +45,7 @@ func Fresh() (address common.Address) {
 // install builds the binary as a user does, without the workspace.
 var install = sync.OnceValues(func() (string, error) {
 	bin := filepath.Join(testtool.Root(), ".tools", "e2e")
-	command := exec.Command("go", "install", "./cmd/txmesh") //nolint:noctx // The test's time-out ends it.
+	command := exec.Command("go", "install", "./cmd/txmesh")
 	command.Dir, command.Env = testtool.Root(), append(os.Environ(), "GOBIN="+bin, "GOWORK=off")
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go install: %w\n%s", err, output)

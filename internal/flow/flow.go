@@ -84,7 +84,7 @@ func (b *Batch) Commit(ctx context.Context, documents ...store.Pending) (won, lo
 		return nil, nil, nil
 	}
 	f := b.flow
-	stored, err := f.Store.Commit(ctx, f.Now(), b.records, documents...)
+	stored, err := f.Commit(ctx, f.Now(), b.records, documents...)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -177,9 +177,11 @@ func TestATokenFarPastTheIndexCostsFewRequests(t *testing.T) {
 	defer cancel()
 	before := b.JS.Conn().Stats().OutMsgs
 	bustest.Go(t, func(context.Context) {
-		for bus.Sleep(ctx, time.Millisecond) && b.JS.Conn().Stats().OutMsgs < before+1000 {
+		for bus.Sleep(ctx, time.Millisecond) {
+			if b.JS.Conn().Stats().OutMsgs >= before+1000 {
+				cancel()
+			}
 		}
-		cancel()
 	})
 	_, err := b.Records.List(ctx, b.Store(), store.Filter{Client: "shop"}, 10, fmt.Sprintf("index-%d-0", uint64(1)<<63))
 	if err != nil && !errors.Is(err, store.ErrPageToken) {
