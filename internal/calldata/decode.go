@@ -19,8 +19,7 @@ import (
 )
 
 const (
-	maxReasonBytes = 1000
-	// maxDecodedBytes bounds what is decoded. Offsets that overlap can make a few bytes stand for very many.
+	maxReasonBytes  = 1000
 	maxDecodedBytes = 16 << 10
 )
 
@@ -83,7 +82,7 @@ func (d *Decoder) revert(data []byte) string {
 	}
 	if len(data) >= 4 && len(data) <= maxDecodedBytes {
 		if known, ok := d.errors[[4]byte(data[:4])]; ok {
-			if values, err := known.Inputs.Unpack(data[4:]); err == nil {
+			if values, err := unpack(known.Inputs, data[4:]); err == nil {
 				args := make([]string, len(values))
 				for i, value := range values {
 					args[i] = known.Inputs[i].Name + "=" + text(value)
@@ -112,7 +111,7 @@ func (d *Decoder) Event(address common.Address, topics []common.Hash, data []byt
 }
 
 func eventArgs(event abi.Event, topics []common.Hash, data []byte) (map[string]string, bool) {
-	values, err := event.Inputs.Unpack(data)
+	values, err := unpack(event.Inputs, data)
 	if err != nil || len(values)+len(topics) != len(event.Inputs) {
 		return nil, false
 	}

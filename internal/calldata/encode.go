@@ -31,7 +31,14 @@ func Encode(signature string, args []*structpb.Value) ([]byte, error) {
 		return nil, fault.In("call.function", err)
 	}
 	packed, err := encodeList(parameters, args, "call.args")
-	return append(crypto.Keccak256([]byte(name + parameters.name))[:4], packed...), err
+	if err != nil {
+		return nil, err
+	}
+	data := slices.Concat(crypto.Keccak256([]byte(name + parameters.name))[:4], packed)
+	if len(data) > MaxBytes {
+		return nil, errTooLong
+	}
+	return data, nil
 }
 
 func word(n int) []byte { return common.BigToHash(big.NewInt(int64(n))).Bytes() }

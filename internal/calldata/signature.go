@@ -62,10 +62,22 @@ func parseSignature(text string) (name string, parameters shape, err error) {
 	if name = p.next(); !identifier.MatchString(name) || !p.skip("(") {
 		return "", shape{}, fmt.Errorf("%s is not a signature such as approve(address,uint256)", units.Quote(text))
 	}
-	if parameters, err = p.tuple(0); err == nil && p.peek() != "" && !slices.Contains(trailers, p.peek()) {
-		err = fmt.Errorf("has %s after its parameters", units.Quote(p.peek()))
+	if parameters, err = p.tuple(0); err == nil && p.stray() != "" {
+		err = fmt.Errorf("has %s after its parameters", units.Quote(p.stray()))
 	}
 	return name, parameters, err
+}
+
+// stray returns a token after the parameters that is no part of this function, such as the start of a second one.
+func (p *parser) stray() string {
+	if !slices.Contains(trailers, p.peek()) {
+		return p.peek()
+	}
+	end := slices.IndexFunc(p.tokens, func(token string) bool { return token == ";" || token == "{" })
+	if end >= 0 && p.tokens[end] == ";" && end+1 < len(p.tokens) && identifier.MatchString(p.tokens[end+1]) {
+		return p.tokens[end+1]
+	}
+	return ""
 }
 
 // tuple reads what follows an opening parenthesis.
@@ -95,10 +107,10 @@ func (p *parser) parameter(depth int) (s shape, err error) {
 	if depth > maxDepth {
 		return s, errTooDeep
 	}
-	if p.skip("tuple"); p.skip("(") {
+	if first := p.next(); first == "(" || (first == "tuple" && p.skip("(")) {
 		s, err = p.tuple(depth)
 	} else {
-		s, err = parseElementary(p.next())
+		s, err = parseElementary(first)
 	}
 	for err == nil && strings.HasPrefix(p.peek(), "[") {
 		token := p.next()
