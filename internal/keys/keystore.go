@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/ethereum/go-ethereum/accounts/keystore"
+	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
 	"github.com/google/uuid"
 
@@ -48,7 +49,7 @@ func (k *Keystore) Wrap(_ context.Context, key *ecdsa.PrivateKey) (string, error
 	if err != nil {
 		return "", err
 	}
-	name := address.Hex() + ".json"
+	name := fileName(address)
 	return name, disk.Write(filepath.Join(k.dir, name), encrypted)
 }
 
@@ -58,11 +59,27 @@ func (k *Keystore) Unwrap(_ context.Context, wrapped string) (*ecdsa.PrivateKey,
 	if err != nil {
 		return nil, err
 	}
-	key, err := keystore.DecryptKey(encrypted, k.password)
-	if errors.Is(err, keystore.ErrDecrypt) {
+	switch key, err := decrypt(encrypted, k.password); {
+	case errors.Is(err, keystore.ErrDecrypt):
 		return nil, fmt.Errorf("keystore.password: does not open %s", wrapped)
-	} else if err != nil {
-		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("the key file %s is damaged: %w", wrapped, err)
+	// The file's own check leaves out its iv, and with a wrong one it decrypts to another key.
+	case fileName(key.Address) != filepath.Base(wrapped):
+		return nil, fmt.Errorf("the key file %s is damaged: it holds another key", wrapped)
+	default:
+		return key.PrivateKey, nil
 	}
-	return key.PrivateKey, nil
+}
+
+func fileName(address common.Address) string { return address.Hex() + ".json" }
+
+// decrypt survives the library's panic over a parameter that is missing or of the wrong size.
+func decrypt(encrypted []byte, password string) (key *keystore.Key, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("its parameters cannot be used")
+		}
+	}()
+	return keystore.DecryptKey(encrypted, password)
 }

@@ -118,9 +118,15 @@ func (v *Vault) write(ctx context.Context, path string, data map[string]any) (*a
 	if err != nil {
 		return nil, err
 	}
-	v.client.ClearToken()
-	if _, err := v.client.Auth().Login(ctx, login); err != nil {
+	// The login has its own client, so that it never takes the token from under another call.
+	fresh, err := v.client.CloneWithHeaders()
+	if err != nil {
 		return nil, err
 	}
+	fresh.ClearToken()
+	if _, err := fresh.Auth().Login(ctx, login); err != nil {
+		return nil, err
+	}
+	v.client.SetToken(fresh.Token())
 	return v.client.Logical().WriteWithContext(ctx, path, data)
 }
