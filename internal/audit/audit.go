@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
@@ -187,9 +188,8 @@ func (a *auditor) matches(request *txmeshv1.SubmitTransactionRequest, mined *Min
 		return crypto.Keccak256Hash(common.FromHex(raw.Data)) == mined.Hash
 	}
 	if call := request.GetCall(); call != nil {
-		value, plain := new(big.Int).SetString(cmp.Or(call.Value, "0"), 10)
 		sameTarget := (mined.To == nil && call.To == "") || (mined.To != nil && *mined.To == common.HexToAddress(call.To))
-		return sameTarget && (!plain || value.Cmp(mined.Value) == 0) && (call.Function != "" || slices.Equal(common.FromHex(call.Data), mined.Data))
+		return sameTarget && isWei(cmp.Or(call.Value, "0"), mined.Value) && (call.Function != "" || slices.Equal(common.FromHex(call.Data), mined.Data))
 	}
 	issue, redeem, transfer := request.GetIssue(), request.GetRedeem(), request.GetTransfer()
 	token := a.Tokens[cmp.Or(issue.GetToken(), redeem.GetToken(), transfer.GetToken())]
@@ -201,4 +201,13 @@ func (a *auditor) matches(request *txmeshv1.SubmitTransactionRequest, mined *Min
 	return err == nil && slices.ContainsFunc(mined.Transfers, func(t Transfer) bool {
 		return t.Token == token.Address && t.From == from && t.To == to && t.Amount.Cmp(amount.Shift(token.Decimals).BigInt()) == 0
 	})
+}
+
+// isWei reports whether a native amount, with or without a unit, is this many wei.
+func isWei(text string, wei *big.Int) bool {
+	text = strings.ToLower(strings.TrimSpace(text))
+	number := strings.TrimRightFunc(text, unicode.IsLetter)
+	decimals := map[string]int32{"gwei": 9, "eth": 18, "ether": 18}[text[len(number):]]
+	amount, err := decimal.NewFromString(strings.TrimSpace(number))
+	return err == nil && amount.Shift(decimals).Equal(decimal.NewFromBigInt(wei, 0))
 }
