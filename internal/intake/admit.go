@@ -22,8 +22,9 @@ import (
 // so a repeat of an accepted one is never refused.
 type admission struct {
 	*Intake
-	client   string
-	admitted int
+	client string
+	// admitted counts the batch's new records by chain.
+	admitted map[string]int
 	answers  map[string]answer
 }
 
@@ -48,7 +49,7 @@ func unreachable(field string, client *chain.Client, err error) error {
 
 func (a *admission) admit(ctx context.Context, id string, request *Request) (*lifecycle.Record, error) {
 	client, now := a.Chains[request.Chain], a.Flow.Now()
-	if a.client != lifecycle.MeshClient && a.Flow.View.Count(client.Name)+a.admitted >= a.MaxBacklog {
+	if a.client != lifecycle.MeshClient && a.Flow.View.Count(client.Name)+a.admitted[client.Name] >= a.MaxBacklog {
 		return nil, fault.New(fault.Overloaded, "chain", "%s has %d transactions under way, the most allowed; try again later", client.Name, a.MaxBacklog)
 	}
 	record := lifecycle.Accept(id, a.client, request, now)
@@ -63,7 +64,7 @@ func (a *admission) admit(ctx context.Context, id string, request *Request) (*li
 	if err != nil {
 		return nil, err
 	}
-	a.admitted++
+	a.admitted[client.Name]++
 	return record, nil
 }
 

@@ -56,11 +56,11 @@ func (in *Intake) Submit(ctx context.Context, client string, requests ...*Reques
 	for i, it := range items {
 		record := stored[it.id]
 		switch {
-		case record == nil && it.err == nil:
-			results[i].Err = errors.Join(errors.New("the request is not known to be stored"), err)
-		case record == nil || fault.Is(it.err, fault.Conflict):
+		case it.err != nil:
 			results[i].Err = it.err
-		case record.Client != client || (it.request.GetRaw() != nil && record.Transaction.Chain != it.request.Chain):
+		case record == nil:
+			results[i].Err = errors.Join(errors.New("the request is not known to be stored"), err)
+		case foreign(record, client, it.request):
 			results[i].Err = fault.New(fault.Conflict, rawField, "these bytes were submitted by another client, or to another chain")
 		case !lifecycle.SameMeaning(record, it.request):
 			results[i].Err = keyReused(it.request)
@@ -69,6 +69,11 @@ func (in *Intake) Submit(ctx context.Context, client string, requests ...*Reques
 		}
 	}
 	return results
+}
+
+// foreign reports whether a request's id is that of another client's record, or of one on another chain.
+func foreign(record *lifecycle.Record, client string, request *Request) bool {
+	return record.Client != client || (request.GetRaw() != nil && record.Transaction.Chain != request.Chain)
 }
 
 func keyReused(request *Request) error {
@@ -86,7 +91,8 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 		}
 		return err
 	}
-	var ids, refused []string
+	var ids, refusedIDs []string
+	var refused []*item
 	for _, it := range items {
 		if it.err == nil {
 			ids = append(ids, it.id)
@@ -96,17 +102,17 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 		return stored, err
 	}
 
-	admission := &admission{Intake: in, client: client, answers: map[string]answer{}}
+	admission := &admission{Intake: in, client: client, admitted: map[string]int{}, answers: map[string]answer{}}
 	batch, batched := in.Flow.Batch(), map[string]bool{}
 	for _, it := range items {
 		var record *lifecycle.Record
 		if it.err == nil && stored[it.id] == nil && !batched[it.id] {
 			if record, it.err = admission.admit(ctx, it.id, it.request); it.err != nil {
-				refused = append(refused, it.id)
+				refused, refusedIDs = append(refused, it), append(refusedIDs, it.id)
 			}
 		}
 		if it.err == nil {
-			it.err = in.alias(ctx, client, it)
+			it.err = in.alias(ctx, client, it, stored[it.id])
 		}
 		if it.err == nil && record != nil {
 			batch.Create(record)
@@ -118,13 +124,19 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 		return stored, err
 	}
 	// A twin may have been accepted since the first read, and its client must not hear of a refusal.
-	return stored, keep(in.Flow.Read(ctx, refused, true))
+	err = keep(in.Flow.Read(ctx, refusedIDs, true))
+	for _, it := range refused {
+		if twin := stored[it.id]; twin != nil {
+			it.err = in.alias(ctx, client, it, twin)
+		}
+	}
+	return stored, err
 }
 
 // alias reserves the idempotency key of a raw request, whose id comes from its bytes, so that the key finds
-// it and serves nothing else.
-func (in *Intake) alias(ctx context.Context, client string, it *item) error {
-	if it.request.GetRaw() == nil || it.request.IdempotencyKey == "" {
+// it and serves nothing else. Bytes that are stored as another's will be refused, and must not spend the key.
+func (in *Intake) alias(ctx context.Context, client string, it *item, stored *lifecycle.Record) error {
+	if it.request.GetRaw() == nil || it.request.IdempotencyKey == "" || (stored != nil && foreign(stored, client, it.request)) {
 		return nil
 	}
 	batch := in.Flow.Batch()

@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
@@ -186,6 +187,10 @@ func options(request *Request) error {
 func labels(request *Request) error {
 	if len(request.IdempotencyKey) > maxKeyBytes {
 		return invalid("idempotency_key", "has %d bytes, and the limit is %d", len(request.IdempotencyKey), maxKeyBytes)
+	}
+	// A key from a header has passed no protobuf decoder, and one that cannot be stored would fail its whole batch.
+	if !utf8.ValidString(request.IdempotencyKey) {
+		return invalid("idempotency_key", "is not UTF-8")
 	}
 	if len(request.Metadata) > maxLabels {
 		return invalid("metadata", "has %d entries, and the limit is %d", len(request.Metadata), maxLabels)
