@@ -32,10 +32,14 @@ func Bump(old, target Fees, percent uint64, ceiling *big.Int) (Fees, bool) {
 	return wanted.Under(ceiling), true
 }
 
-// Under lowers the fees to a ceiling.
+// Under lowers the fees to a ceiling. An offer that is too near it to be replaced can never have its tip raised,
+// so it tips at least a sixteenth of its cap: a small tip would jam the lane long after a spike had passed.
 func (f Fees) Under(ceiling *big.Int) Fees {
-	feeCap := Min(f.Cap, ceiling)
-	return Fees{Cap: feeCap, Tip: Min(f.Tip, feeCap)}
+	feeCap, tip := Min(f.Cap, ceiling), f.Tip
+	if Raise(feeCap, MinBumpPercent).Cmp(ceiling) > 0 {
+		tip = Max(tip, new(big.Int).Rsh(feeCap, 4))
+	}
+	return Fees{Cap: feeCap, Tip: Min(tip, feeCap)}
 }
 
 // Cost is the most that a transaction can take from its sender, apart from an L1 data fee.

@@ -44,6 +44,7 @@ func TestBump(t *testing.T) {
 		{"raises a tip of one", offer(100, 1), offer(0, 0), 15, 1000, "115/2"},
 		{"raises no less than a pool wants", offer(100, 100), offer(0, 0), 1, 1000, "110/110"},
 		{"stops at the ceiling", offer(100, 20), offer(400, 300), 15, 200, "200/200"},
+		{"tips well when it is the last", offer(1000, 2), offer(0, 0), 15, 1200, "1150/71"},
 		{"may meet the ceiling exactly", offer(100, 20), offer(0, 0), 15, 110, "110/23"},
 		{"gives up one wei short", offer(100, 20), offer(0, 0), 15, 109, "none"},
 		{"gives up above a lowered ceiling", offer(100, 20), offer(0, 0), 15, 50, "none"},

@@ -149,22 +149,13 @@ func (c *modelChain) fill(b *block) {
 	}
 	for !c.w.during(fullBlocks) {
 		next := slices.IndexFunc(c.pool, func(tx *transaction) bool {
-			return b.admits(tx, b.baseFee) && min(tx.tip, tx.feeCap-b.baseFee) >= c.tipFor(tx, b)
+			return b.admits(tx, b.baseFee) && min(tx.tip, tx.feeCap-b.baseFee) >= b.marketTip
 		})
 		if next < 0 {
 			return
 		}
 		c.include(b, c.pool[next])
 	}
-}
-
-// tipFor waives the lasting minimum tip, after healing, for what cannot be replaced under max-fee. The mesh
-// holds such a transaction and alerts until the market falls, so the fall is part of healing.
-func (c *modelChain) tipFor(tx *transaction, b *block) int64 {
-	if c.w.now >= c.w.healAt && tx.feeCap+tx.feeCap/10 > maxFee {
-		return calmTip
-	}
-	return b.marketTip
 }
 
 func (c *modelChain) include(b *block, tx *transaction) {
