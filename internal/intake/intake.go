@@ -120,17 +120,16 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 		}
 	}
 	won, lost, err := batch.Commit(ctx)
-	if err := keep(append(won, lost...), err); err != nil {
-		return stored, err
-	}
-	// A twin may have been accepted since the first read, and its client must not hear of a refusal.
-	err = keep(in.Flow.Read(ctx, refusedIDs, true))
+	// A twin may have been accepted since the first read, so a refusal stands only once that is ruled out.
+	unsure := keep(in.Flow.Read(ctx, refusedIDs, true))
 	for _, it := range refused {
 		if twin := stored[it.id]; twin != nil {
 			it.err = in.alias(ctx, client, it, twin)
+		} else if unsure != nil {
+			it.err = unsure
 		}
 	}
-	return stored, err
+	return stored, keep(append(won, lost...), err)
 }
 
 // alias reserves the idempotency key of a raw request, whose id comes from its bytes, so that the key finds

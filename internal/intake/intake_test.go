@@ -62,12 +62,15 @@ func (n *node) Do(_ context.Context, calls ...*chain.Call) {
 // faultyLog is a real log whose replica may lag for ever, and whose writes may fail.
 type faultyLog struct {
 	store.Log
-	stale, unwritable bool
+	stale, unwritable, leaderless bool
 }
 
 func (l *faultyLog) Read(ctx context.Context, keys []string, fresh bool) ([]store.Message, error) {
 	if l.stale && !fresh {
 		return make([]store.Message, len(keys)), nil
+	}
+	if l.leaderless {
+		return nil, errors.New("no leader")
 	}
 	return l.Log.Read(ctx, keys, fresh)
 }
@@ -355,4 +358,13 @@ func TestAFailedWriteIsNoRefusalAndMayBeRepeated(t *testing.T) {
 	m.log.unwritable = false
 	m.submit("shop", "a b", m.request("1", pay), m.request("2", pay))
 	m.live(2)
+}
+
+func TestARefusalIsNotGivenWhileAnAcceptedTwinCannotBeRuledOut(t *testing.T) {
+	m := start(t)
+	m.submit("shop", "a", m.request("k", pay))
+	m.MaxBacklog, m.log.stale, m.log.leaderless = 1, true, true
+	if err := m.Submit(t.Context(), "shop", m.request("k", pay))[0].Err; err == nil || fault.Is(err, fault.Overloaded) {
+		t.Errorf("got %v", err)
+	}
 }

@@ -128,6 +128,8 @@ func (f *follower) finalize(ctx context.Context) error {
 	lost := err == nil && !holds && height >= f.anchor.height
 	if lost && hash != (common.Hash{}) {
 		lost, err = f.forksBeforeAnchor(ctx, point{height, hash})
+	} else if lost {
+		lost, err = f.forksBeforeAnchor(ctx, point{f.tip().Height(), f.tip().Hash})
 	}
 	switch {
 	case err != nil:
@@ -150,7 +152,7 @@ func (f *follower) finalize(ctx context.Context) error {
 	return nil
 }
 
-// forksBeforeAnchor follows a final block's own parents, since the window may be from another node than the tag.
+// forksBeforeAnchor follows a block's own parents, since an answer by tag or by height may be from a node on a dead fork.
 func (f *follower) forksBeforeAnchor(ctx context.Context, block point) (bool, error) {
 	for block.height > f.anchor.height {
 		run, err := f.chain.Ancestors(ctx, block.height+1, block.hash, min(block.height-f.anchor.height, fetchBlocks))
