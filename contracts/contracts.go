@@ -2,7 +2,7 @@
 package contracts
 
 import (
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"slices"
 	"sync"
@@ -11,8 +11,8 @@ import (
 	"github.com/ethereum/go-ethereum/common/hexutil"
 )
 
-//go:embed artifacts/Token.json
-var tokenJSON []byte
+//go:embed artifacts
+var artifacts embed.FS
 
 // Artifact is a compiled contract.
 type Artifact struct {
@@ -20,14 +20,24 @@ type Artifact struct {
 	Bytecode hexutil.Bytes `json:"bytecode"`
 }
 
-// Token is the reference ERC-20. Its constructor takes a name, a symbol, the decimals, an admin and the operators.
-var Token = sync.OnceValue(func() Artifact {
-	var artifact Artifact
-	if err := json.Unmarshal(tokenJSON, &artifact); err != nil {
-		panic(err)
-	}
-	return artifact
-})
+var (
+	// Token is the reference ERC-20. Its constructor takes a name, a symbol, the decimals, an admin and the operators.
+	Token = compiled("Token")
+	// Gateway is the ERC-7786 gateway. Its constructor takes an admin and the relayers.
+	Gateway = compiled("Gateway")
+	// Inbox is the demo's recipient of messages. Its constructor takes a gateway.
+	Inbox = compiled("Inbox")
+)
+
+func compiled(name string) func() Artifact {
+	return sync.OnceValue(func() (artifact Artifact) {
+		text, _ := artifacts.ReadFile("artifacts/" + name + ".json")
+		if err := json.Unmarshal(text, &artifact); err != nil {
+			panic(err)
+		}
+		return artifact
+	})
+}
 
 // Deploy returns the calldata that deploys the contract with these arguments.
 func (a Artifact) Deploy(args ...any) ([]byte, error) {

@@ -31,6 +31,9 @@ const (
 	EffectUnconfirmed Kind = "EFFECT_UNCONFIRMED"
 	DeepReorg         Kind = "DEEP_REORG"
 	Treasury          Kind = "TREASURY"
+	RelayStalled      Kind = "RELAY_STALLED"
+	MessageParked     Kind = "MESSAGE_PARKED"
+	BlocksSkipped     Kind = "BLOCKS_SKIPPED"
 )
 
 var remedies = map[Kind]string{
@@ -46,6 +49,9 @@ var remedies = map[Kind]string{
 	EffectUnconfirmed: "Compare the certificate with the balances, correct the token's settings, and run: txmesh alerts clear ID",
 	DeepReorg:         "Check the recently settled transactions against the chain, raise finality, and run: txmesh chains resume CHAIN",
 	Treasury:          "Do what the cause says, or move the funds by hand.",
+	RelayStalled:      "Mend what the cause names; a checkpoint that cannot be read is set anew by: txmesh relayer rewind. No message is lost meanwhile.",
+	MessageParked:     "Read the causes with: txmesh messages list --state parked. Once one is mended, run: txmesh messages retry ID",
+	BlocksSkipped:     "See the ranges with: txmesh relayer list. Relay their messages with: txmesh relayer backfill --chain CHAIN. To leave them, run: txmesh alerts clear ID",
 }
 
 // Trouble is a cause that is present now.
@@ -97,6 +103,17 @@ func Clear(ctx context.Context, f *flow.Flow, id string) (bool, error) {
 		f.Log.Info("alert cleared", "kind", cleared.Kind, "chain", cleared.Chain, "subject", cleared.Subject)
 	}
 	return open, err
+}
+
+// Set keeps one alert open while its trouble has a cause, and clears it once that is empty.
+func Set(ctx context.Context, f *flow.Flow, chain string, trouble Trouble) (err error) {
+	switch open := Open(store.Alerts.Get(f.Store, trouble.id(chain)).Value); {
+	case open && trouble.Cause == "":
+		_, err = Clear(ctx, f, trouble.id(chain))
+	case !open && trouble.Cause != "":
+		err = Raise(ctx, f, chain, trouble)
+	}
+	return err
 }
 
 // Reconcile makes a chain's open alerts of these kinds match the troubles that are present.

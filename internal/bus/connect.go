@@ -72,11 +72,22 @@ func Provision(ctx context.Context, js jetstream.JetStream, cfg config.NATS, cha
 			return fmt.Errorf("stream %s: %w", stream.Name, err)
 		}
 	}
-	_, err := js.KeyValue(ctx, LeaseBucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		_, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: LeaseBucket, Replicas: cfg.Replicas})
+	for _, bucket := range []string{LeaseBucket, CheckpointBucket} {
+		_, err := js.KeyValue(ctx, bucket)
+		if errors.Is(err, jetstream.ErrBucketNotFound) {
+			_, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucket, Replicas: cfg.Replicas})
+		}
+		if err != nil {
+			return fmt.Errorf("bucket %s: %w", bucket, err)
+		}
 	}
-	return err
+	return nil
+}
+
+// Lost reports whether a write lost its compare-and-set. A replicated stream has a second code for that.
+func Lost(err error) bool {
+	e, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (e.ErrorCode == 10071 || e.ErrorCode == 10164)
 }
 
 func ensure(ctx context.Context, js jetstream.JetStream, wanted jetstream.StreamConfig) error {

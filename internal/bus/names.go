@@ -11,6 +11,8 @@ const (
 	IndexStream = "TXMESH_INDEX"
 	DeadStream  = "TXMESH_DEAD"
 	LeaseBucket = "TXMESH_LEASES"
+	// CheckpointBucket holds how far the relayer has read.
+	CheckpointBucket = "TXMESH_CHECKPOINTS"
 )
 
 // Records and index entries are published under one prefix and stored under another, on which no stream

@@ -23,7 +23,7 @@ const (
 	maxDecodedBytes = 16 << 10
 )
 
-// Decoder knows the errors and events of the reference token and of a chain's configured ABIs.
+// Decoder knows the errors and events of the mesh's own contracts and of a chain's configured ABIs.
 type Decoder struct {
 	errors map[[4]byte]abi.Error
 	// events has several for one topic where they differ in what is indexed, as ERC-20's and ERC-721's Transfer do.
@@ -34,6 +34,8 @@ type Decoder struct {
 func NewDecoder(files []string) (*Decoder, error) {
 	d := &Decoder{errors: map[[4]byte]abi.Error{}, events: map[common.Hash][]abi.Event{}}
 	d.add(contracts.Token().ABI)
+	d.add(contracts.Gateway().ABI)
+	d.add(contracts.Inbox().ABI)
 	for i, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil {
@@ -82,7 +84,7 @@ func (d *Decoder) revert(data []byte) string {
 	}
 	if len(data) >= 4 && len(data) <= maxDecodedBytes {
 		if known, ok := d.errors[[4]byte(data[:4])]; ok {
-			if values, err := unpack(known.Inputs, data[4:]); err == nil {
+			if values, err := Unpack(known.Inputs, data[4:]); err == nil {
 				args := make([]string, len(values))
 				for i, value := range values {
 					args[i] = known.Inputs[i].Name + "=" + text(value)
@@ -111,7 +113,7 @@ func (d *Decoder) Event(address common.Address, topics []common.Hash, data []byt
 }
 
 func eventArgs(event abi.Event, topics []common.Hash, data []byte) (map[string]string, bool) {
-	values, err := unpack(event.Inputs, data)
+	values, err := Unpack(event.Inputs, data)
 	if err != nil || len(values)+len(topics) != len(event.Inputs) {
 		return nil, false
 	}

@@ -20,6 +20,7 @@ type Block struct {
 	GasLimit     hexutil.Uint64 `json:"gasLimit"`
 	GasUsed      hexutil.Uint64 `json:"gasUsed"`
 	BaseFee      *hexutil.Big   `json:"baseFeePerGas"`
+	Bloom        hexutil.Bytes  `json:"logsBloom,omitempty"`
 	Transactions []common.Hash  `json:"transactions"`
 }
 

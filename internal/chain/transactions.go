@@ -40,6 +40,11 @@ func (c *Client) Simulate(ctx context.Context, message Message, at At) ([]byte, 
 	return Ask[hexutil.Bytes](ctx, c, "eth_call", message, at)
 }
 
+// SimulateEach is Simulate for a batch.
+func (c *Client) SimulateEach(ctx context.Context, messages []Message, at At) []Answer[hexutil.Bytes] {
+	return askEach[hexutil.Bytes](ctx, c, "eth_call", messages, func(m Message) []any { return []any{m, at} })
+}
+
 // Send broadcasts signed transactions in order. It returns the head that the node had just before, and the
 // calls with their outcomes; it has no outcomes if the head is unknown.
 func (c *Client) Send(ctx context.Context, signed [][]byte) (uint64, []*Call, error) {

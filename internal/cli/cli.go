@@ -29,7 +29,7 @@ func Main(args []string) int {
 		Use: "txmesh", Short: "Gets transactions onto EVM chains exactly once",
 		Example: "  txmesh dev --demo\n  txmesh run all --config txmesh.yaml", SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(devCommand(), runCommand(), keysCommand(), apiKeysCommand(), tokenCommand(), alertsCommand(), chainsCommand(), deadLettersCommand())
+	root.AddCommand(devCommand(), runCommand(), keysCommand(), apiKeysCommand(), tokenCommand(), alertsCommand(), chainsCommand(), deadLettersCommand(), relayerCommand(), messagesCommand())
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "txmesh:", err)

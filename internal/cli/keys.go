@@ -40,6 +40,8 @@ func keysCommand() *cobra.Command {
 				role = "retired, swept to " + key.SweepTo
 			} else if key.Treasury {
 				role = "treasury"
+			} else if key.Relayer {
+				role = "relayer"
 			}
 			rows = append(rows, []string{key.Address, key.Backend, cmp.Or(strings.Join(key.Chains, ","), "all"), role})
 		}
@@ -52,6 +54,8 @@ func keysCommand() *cobra.Command {
 func addKeyCommand(command *cobra.Command, read func(*cobra.Command) (*ecdsa.PrivateKey, error)) *cobra.Command {
 	chains := command.Flags().StringSlice("chain", nil, "use the key only on this `CHAIN`; may be repeated (default every chain)")
 	treasury := command.Flags().Bool("treasury", false, "use the key only to top up the others")
+	relayer := command.Flags().Bool("relayer", false, "use the key only to deliver cross-chain messages")
+	command.MarkFlagsMutuallyExclusive("treasury", "relayer")
 	return operator(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) (err error) {
 		var names []string
 		for _, given := range *chains {
@@ -68,7 +72,7 @@ func addKeyCommand(command *cobra.Command, read func(*cobra.Command) (*ecdsa.Pri
 			}
 		}
 		slices.Sort(names)
-		address, err := m.AddKey(c.Context(), private, slices.Compact(names), *treasury)
+		address, err := m.AddKey(c.Context(), private, mesh.KeyUse{Chains: slices.Compact(names), Treasury: *treasury, Relayer: *relayer})
 		if err == nil {
 			fmt.Fprintln(c.OutOrStdout(), address)
 		}

@@ -29,6 +29,9 @@ func runCommand() *cobra.Command {
 		if cfg.NATS.URL == "" && len(names) < len(mesh.Services) {
 			return errors.New("nats.url: is missing; services in separate processes need a NATS server, and only \"run all\" embeds one")
 		}
+		if slices.Equal(names, []string{"relayer"}) && len(cfg.Relayer.Sources) == 0 {
+			return errors.New("relayer.sources: name at least one")
+		}
 		var listener net.Listener
 		if slices.Contains(names, "gateway") {
 			if listener, err = new(net.ListenConfig).Listen(c.Context(), "tcp", cfg.API.Listen); err != nil {
@@ -58,7 +61,7 @@ func devCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&options.Data, "data", "", "the `DIR` that holds all state (default ~/.txmesh/dev)")
 	flags.StringVar(&options.Listen, "listen", "", "the API's `HOST:PORT` (default 127.0.0.1:8080)")
-	flags.BoolVar(&options.Demo, "demo", false, "issue, transfer and redeem tokens, and show a stuck transaction replaced")
+	flags.BoolVar(&options.Demo, "demo", false, "issue, transfer and redeem tokens, show a stuck transaction replaced, and relay a message")
 	flags.StringArrayVar(&options.RPCs, "rpc", nil, "use an outside development chain, as `CHAIN=URL`; may be repeated")
 	flags.StringArrayVar(&options.Sets, "set", nil, setUsage)
 	return command

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ethereum/go-ethereum/common"
-
 	"github.com/txmesh/txmesh/internal/units"
 )
 
@@ -64,6 +62,7 @@ func (c *Config) Check() error {
 		m.unless(chain.ID == 0 || byID[chain.ID] == "", "chains."+name+".id", "%d is also the id of chains.%s", chain.ID, byID[chain.ID])
 		byID[chain.ID] = name
 	}
+	c.Relayer.check(&m, c.Chains)
 	return hideURLs(errors.Join(m...))
 }
 
@@ -106,10 +105,7 @@ func (c *Chain) check(m *mistakes, key string) {
 
 func (t *Token) check(m *mistakes, key string) {
 	m.unless(tokenName.MatchString(t.Name), key, "a token's name is up to 32 letters, digits, dots, - and _")
-	address, err := units.Address(t.Address)
-	m.unless(err == nil, key+".address", "%v", err)
-	m.unless(err != nil || address != (common.Address{}), key+".address", "is the zero address")
-	t.Address = address.Hex()
+	m.contract(key+".address", &t.Address)
 
 	signature := func(field string, text *string, shapes ...string) {
 		name, rest, given := strings.Cut(strings.ReplaceAll(*text, " ", ""), "(")

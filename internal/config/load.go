@@ -37,6 +37,16 @@ func (c *Chain) AddToken(name, address string) {
 	entry(reflect.ValueOf(&c.Tokens).Elem(), name).Addr().Interface().(*Token).Address = address
 }
 
+// AddSource adds a source with default settings.
+func (r *Relayer) AddSource(name string) *Source {
+	return entry(reflect.ValueOf(&r.Sources).Elem(), name).Addr().Interface().(*Source)
+}
+
+// AddDestination adds a route with default settings.
+func (s *Source) AddDestination(chain string) *Destination {
+	return entry(reflect.ValueOf(&s.Destinations).Elem(), chain).Addr().Interface().(*Destination)
+}
+
 // Load reads a file, applies the overrides and checks the result. Paths are relative to the file's folder.
 func Load(path string, environ, sets []string) (cfg *Config, warnings []string, err error) {
 	cfg = Default()
@@ -57,7 +67,17 @@ func Load(path string, environ, sets []string) (cfg *Config, warnings []string, 
 			resolve(&chain.ABIs[i])
 		}
 	}
-	return cfg, warnings, cfg.Check()
+	if err := cfg.Check(); err != nil {
+		return nil, nil, err
+	}
+	for _, source := range cfg.Relayer.Sources {
+		for i, location := range source.Validators {
+			if !IsURL(location) {
+				resolve(&source.Validators[i])
+			}
+		}
+	}
+	return cfg, warnings, nil
 }
 
 func (c *Config) readFile(path string) error {

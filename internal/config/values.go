@@ -17,6 +17,7 @@ var parsers = map[reflect.Type]func(string) (any, error){
 	reflect.TypeFor[Endpoint]():      func(text string) (any, error) { return Endpoint{URL: text}, nil },
 	reflect.TypeFor[*big.Int]():      func(text string) (any, error) { return units.Wei(text) },
 	reflect.TypeFor[uint64]():        func(text string) (any, error) { return parseCount(text, 63) },
+	reflect.TypeFor[*uint64]():       func(text string) (any, error) { n, err := parseCount(text, 63); return &n, err },
 	reflect.TypeFor[int]():           parseInt,
 	reflect.TypeFor[bool]():          parseBool,
 	reflect.TypeFor[time.Duration](): parseDuration,

@@ -50,6 +50,7 @@ func settings(options Options) (*config.Config, []string, error) {
 			c.ReplaceAfterBlocks = demoReplaceAfter
 		}
 	}
+	addRoutes(cfg, names)
 	warnings, err := cfg.Override(options.Environ, options.Sets)
 	if err != nil {
 		return nil, nil, err

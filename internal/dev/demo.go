@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/devchain"
 	"github.com/txmesh/txmesh/internal/fees"
 	"github.com/txmesh/txmesh/internal/lifecycle"
@@ -37,14 +37,14 @@ type tour struct {
 }
 
 // demo shows the main job. It can make a transaction stick only on an embedded chain, which may be nil.
-func demo(ctx context.Context, out io.Writer, info *Info, client *chain.Client, embedded *devchain.Chain) error {
+func demo(ctx context.Context, out io.Writer, cfg *config.Config, info *Info, chain string, embedded *devchain.Chain) error {
 	conn, err := grpc.NewClient("passthrough:///"+strings.TrimPrefix(info.URL, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+info.APIKey)
-	t := tour{out: out, api: txmeshv1.NewMeshServiceClient(conn), chain: client.Name}
+	t := tour{out: out, api: txmeshv1.NewMeshServiceClient(conn), chain: chain}
 	issue := func(to, amount string) *request {
 		return &request{Action: &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{Token: tokenName, To: to, Amount: amount}}}
 	}
@@ -56,7 +56,7 @@ func demo(ctx context.Context, out io.Writer, info *Info, client *chain.Client, 
 		{"Transfer 25 DEMO from there to " + bob, &request{Action: &txmeshv1.SubmitTransactionRequest_Transfer{Transfer: &txmeshv1.Transfer{Token: tokenName, From: alice, To: bob, Amount: "25"}}}},
 		{"Redeem 10 DEMO from " + bob, &request{Action: &txmeshv1.SubmitTransactionRequest_Redeem{Redeem: &txmeshv1.Redeem{Token: tokenName, From: bob, Amount: "10"}}}},
 	} {
-		if err := t.show(ctx, step.title, step.request, nil); err != nil {
+		if _, err := t.show(ctx, step.title, step.request, nil); err != nil {
 			return err
 		}
 	}
@@ -65,9 +65,12 @@ func demo(ctx context.Context, out io.Writer, info *Info, client *chain.Client, 
 	} else if err := t.stick(ctx, issue(bob, "1"), embedded); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "Balances, read from %s\n", client.Name)
+	if err := t.relay(ctx, txmeshv1.NewRelayerServiceClient(conn), cfg, info); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Balances, read from %s\n", chain)
 	for _, holder := range []string{alice, bob} {
-		balances, err := t.api.GetBalances(ctx, &txmeshv1.GetBalancesRequest{Chain: client.Name, Address: holder})
+		balances, err := t.api.GetBalances(ctx, &txmeshv1.GetBalancesRequest{Chain: chain, Address: holder})
 		if err != nil {
 			return err
 		}
@@ -83,18 +86,19 @@ func (t tour) stick(ctx context.Context, r *request, embedded *devchain.Chain) (
 		return err
 	}
 	defer func() { _ = embedded.SetMinTip(big.NewInt(1)) }()
-	return t.show(ctx, "Issue 1 DEMO to "+bob+", while blocks want a higher tip than it offers", r, func(first *txmeshv1.Attempt) error {
+	_, err = t.show(ctx, "Issue 1 DEMO to "+bob+", while blocks want a higher tip than it offers", r, func(first *txmeshv1.Attempt) error {
 		return embedded.SetMinTip(fees.Raise(lifecycle.FeesOf(first).Tip, 1))
 	})
+	return err
 }
 
 // show submits a request and prints its history as that grows. It calls signed once there is an attempt.
-func (t tour) show(ctx context.Context, title string, r *request, signed func(*txmeshv1.Attempt) error) error {
+func (t tour) show(ctx context.Context, title string, r *request, signed func(*txmeshv1.Attempt) error) (*txmeshv1.Transaction, error) {
 	fmt.Fprintln(t.out, title)
 	r.Chain, r.IdempotencyKey = t.chain, "demo-"+rand.Text()
 	tx, err := t.api.SubmitTransaction(ctx, r, grpc.WaitForReady(true))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	stream, err := t.api.WatchTransactions(ctx, &txmeshv1.WatchTransactionsRequest{Id: tx.Id})
 	for shown := 0; err == nil && !lifecycle.Terminal(tx.State); shown = len(tx.GetHistory()) {
@@ -107,10 +111,10 @@ func (t tour) show(ctx context.Context, title string, r *request, signed func(*t
 		}
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if tx.Failure != nil {
-		return fmt.Errorf("transaction %s failed: %s", tx.Id, tx.Failure.Detail)
+		return nil, fmt.Errorf("transaction %s failed: %s", tx.Id, tx.Failure.Detail)
 	}
 	for _, attempt := range tx.Attempts {
 		outcome := "replaced"
@@ -120,5 +124,5 @@ func (t tour) show(ctx context.Context, title string, r *request, signed func(*t
 		fmt.Fprintf(t.out, "  %-10s %s, nonce %d, tip %s\n", outcome, attempt.Hash, attempt.Nonce, units.Gwei(lifecycle.FeesOf(attempt).Tip))
 	}
 	fmt.Fprintln(t.out)
-	return nil
+	return tx, nil
 }

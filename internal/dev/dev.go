@@ -78,8 +78,13 @@ func Run(ctx context.Context, options Options) (err error) {
 	group.Go(func() error { return m.Run(running, mesh.Services, listener) })
 	group.Go(func() error {
 		first := slices.Min(slices.Collect(maps.Keys(info.Chains)))
+		select {
+		case <-m.Placed:
+		case <-running.Done():
+			return nil
+		}
 		if options.Demo {
-			if err := demo(running, options.Out, info, m.Chains[first], embedded[first]); err != nil {
+			if err := demo(running, options.Out, cfg, info, first, embedded[first]); err != nil {
 				return fmt.Errorf("the demo: %w", err)
 			}
 		}

@@ -17,6 +17,8 @@ import (
 	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/mesh"
+	"github.com/txmesh/txmesh/internal/protocol"
+	"github.com/txmesh/txmesh/internal/store"
 )
 
 // minedWithin is how long the setup waits for an outside node to mine.
@@ -24,17 +26,21 @@ const minedWithin = time.Minute
 
 var allowance = new(big.Int).Mul(big.NewInt(100), big.NewInt(params.Ether))
 
-// equip funds the keys that are new to a chain, and deploys the token there or makes them its operators.
+var operatorRole = crypto.Keccak256Hash([]byte("OPERATOR_ROLE"))
+
+// equip funds the keys that are new to a chain, and deploys the contracts there or gives the keys their roles.
 func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *ChainInfo) (*ChainInfo, error) {
-	info := &ChainInfo{RPC: client.Endpoints[0].URL, Signers: serving(m.KeysOf(client.Name))}
-	fresh := slices.Clone(info.Signers)
+	keys := m.KeysOf(client.Name)
+	info := &ChainInfo{RPC: client.Endpoints[0].URL, Signers: oldestFirst(keys, store.Serves), Relayers: oldestFirst(keys, store.Relays)}
+	fresh := slices.Concat(info.Signers, info.Relayers)
 	if before != nil {
 		// A node that is down is waited out, as it is later on.
 		if _, err := client.Decimals(ctx, before.Token); errors.Is(err, chain.ErrNoToken) {
 			return nil, fmt.Errorf("the token at %s is gone, so this is not the chain that %s was used with; choose another --data", before.Token, m.Config.DataDir)
 		}
-		info.Token = before.Token
-		if fresh = slices.DeleteFunc(fresh, func(signer string) bool { return slices.Contains(before.Signers, signer) }); len(fresh) == 0 {
+		info.Token, info.Messenger = before.Token, before.Messenger
+		known := slices.Concat(before.Signers, before.Relayers)
+		if fresh = slices.DeleteFunc(fresh, func(key string) bool { return slices.Contains(known, key) }); len(fresh) == 0 {
 			return info, nil
 		}
 	}
@@ -47,34 +53,39 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 		return nil, err
 	}
 	var messages []chain.Message
-	for i, signer := range fresh {
+	for i, key := range fresh {
 		if balances[i].Sign() == 0 {
-			messages = append(messages, chain.Message{To: signer, Value: (*hexutil.Big)(allowance)})
+			messages = append(messages, chain.Message{To: key, Value: (*hexutil.Big)(allowance)})
+		}
+		contract, role := info.Token, operatorRole
+		if slices.Contains(info.Relayers, key) {
+			contract, role = info.Messenger, protocol.RelayerRole
 		}
 		if before != nil {
-			grant, err := contracts.Token().ABI.Pack("grantRole", crypto.Keccak256Hash([]byte("OPERATOR_ROLE")), common.HexToAddress(signer))
+			grant, err := contracts.Token().ABI.Pack("grantRole", role, common.HexToAddress(key))
 			if err != nil {
 				return nil, err
 			}
-			messages = append(messages, chain.Message{To: info.Token, Data: grant})
+			messages = append(messages, chain.Message{To: contract, Data: grant})
 		}
 	}
 	if before == nil {
-		code, err := m.TokenCode(client.Name, mesh.Token{Name: "Demo Dollar", Symbol: tokenName, Decimals: 6, Admin: accounts[0]})
-		if err != nil {
+		token, badToken := m.TokenContract(client.Name, mesh.Token{Name: "Demo Dollar", Symbol: tokenName, Decimals: 6, Admin: accounts[0]})
+		gateway, badGateway := m.GatewayContract(client.Name, accounts[0])
+		if err := errors.Join(badToken, badGateway); err != nil {
 			return nil, err
 		}
-		messages = append(messages, chain.Message{Data: code})
+		messages = append(messages, chain.Message{Data: token.Code}, chain.Message{Data: gateway.Code})
 	}
-	last, err := sendAll(ctx, client, accounts[0], messages)
-	if err == nil && before == nil {
-		info.Token = last.ContractAddress.Hex()
+	receipts, err := sendAll(ctx, client, accounts[0], messages)
+	if n := len(receipts); err == nil && before == nil {
+		info.Token, info.Messenger = receipts[n-2].Value.ContractAddress.Hex(), receipts[n-1].Value.ContractAddress.Hex()
 	}
 	return info, err
 }
 
-// sendAll has the node sign and send messages, waits until all are mined, and returns the last one's receipt.
-func sendAll(ctx context.Context, client *chain.Client, from common.Address, messages []chain.Message) (*chain.Receipt, error) {
+// sendAll has the node sign and send messages, waits until all are mined, and returns their receipts.
+func sendAll(ctx context.Context, client *chain.Client, from common.Address, messages []chain.Message) ([]chain.Answer[chain.Receipt], error) {
 	ctx, cancel := context.WithTimeout(ctx, minedWithin)
 	defer cancel()
 	// A node's pending count can trail its own pool, so it is asked once.
@@ -100,7 +111,7 @@ func sendAll(ctx context.Context, client *chain.Client, from common.Address, mes
 		if slices.ContainsFunc(receipts, func(r chain.Answer[chain.Receipt]) bool { return *r.Value.Status != 1 }) {
 			return nil, errors.New("a transaction from the node's account reverted")
 		}
-		return &receipts[len(receipts)-1].Value, nil
+		return receipts, nil
 	}
 	return nil, fmt.Errorf("the node mined nothing within %s", minedWithin)
 }

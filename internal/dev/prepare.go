@@ -42,12 +42,15 @@ type Info struct {
 
 // ChainInfo is one chain of Info.
 type ChainInfo struct {
-	RPC     string   `json:"rpc"`
-	Token   string   `json:"token"`
-	Signers []string `json:"signers"`
+	RPC       string   `json:"rpc"`
+	Token     string   `json:"token"`
+	Messenger string   `json:"messenger"`
+	Signers   []string `json:"signers"`
+	// Relayers are the keys that deliver messages.
+	Relayers []string `json:"relayers"`
 }
 
-// prepare makes whatever the data folder lacks of keys, funds and tokens, and writes dev.json. A start that
+// prepare makes whatever the data folder lacks of keys, funds and contracts, and writes dev.json. A start that
 // was killed before that wrote it is simply made again.
 func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr) (*Info, error) {
 	path := filepath.Join(m.Config.DataDir, "dev.json")
@@ -66,8 +69,11 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr) (*Info, error)
 	if _, err = apikey.Client(ctx, m.Store, info.APIKey); errors.Is(err, apikey.ErrUnknown) {
 		info.APIKey, err = apikey.Create(ctx, m.Store, "dev")
 	}
-	for count := len(serving(store.Keys.All(m.Store))); err == nil && count < m.Config.Dev.Signers; count++ {
-		_, err = m.AddKey(ctx, nil, nil, false)
+	for count := len(oldestFirst(store.Keys.All(m.Store), store.Serves)); err == nil && count < m.Config.Dev.Signers; count++ {
+		_, err = m.AddKey(ctx, nil, mesh.KeyUse{})
+	}
+	if err == nil && !slices.ContainsFunc(store.Keys.All(m.Store), store.Relays) {
+		_, err = m.AddKey(ctx, nil, mesh.KeyUse{Relayer: true})
 	}
 	if err != nil {
 		return nil, err
@@ -95,6 +101,7 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr) (*Info, error)
 	if err := chains.Wait(); err != nil {
 		return nil, err
 	}
+	placeGateways(m.Config, info)
 	text, err := json.MarshalIndent(info, "", "  ")
 	if err != nil {
 		return nil, err
@@ -121,12 +128,12 @@ func readInfo(path string) (*Info, error) {
 	return info, nil
 }
 
-// serving returns the addresses of the keys that take clients' requests, oldest first.
-func serving(keys []*recordpb.Key) []string {
+// oldestFirst returns the addresses of the keys that are wanted.
+func oldestFirst(keys []*recordpb.Key, wanted func(*recordpb.Key) bool) []string {
 	slices.SortStableFunc(keys, func(a, b *recordpb.Key) int { return a.CreatedAt.AsTime().Compare(b.CreatedAt.AsTime()) })
 	addresses := []string{}
 	for _, key := range keys {
-		if store.Serves(key) {
+		if wanted(key) {
 			addresses = append(addresses, key.Address)
 		}
 	}

@@ -89,8 +89,8 @@ func (a *admission) checkSigner(ctx context.Context, request *Request) error {
 		return err
 	case document.Revision == 0 || !store.SignsOn(key, request.Chain):
 		return invalid("signer", "%s is not a key of this mesh on %s", request.Signer, request.Chain)
-	case !store.Serves(key) && a.client != lifecycle.MeshClient:
-		return invalid("signer", "%s is retired, or is the treasury", request.Signer)
+	case !store.Serves(key) && a.client != lifecycle.MeshClient && a.client != lifecycle.RelayerClient:
+		return invalid("signer", "%s is retired, or is the treasury's or the relayer's", request.Signer)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/intake"
 	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -23,32 +25,52 @@ type Token struct {
 	Admin        common.Address
 }
 
-// TokenCode returns what deploys the token on a chain, with each key that serves that chain as an operator.
-func (m *Mesh) TokenCode(chain string, token Token) ([]byte, error) {
-	var operators []common.Address
+func (m *Mesh) addresses(chain string, wanted func(*recordpb.Key) bool) (addresses []common.Address) {
 	for _, key := range m.KeysOf(chain) {
-		if store.Serves(key) {
-			operators = append(operators, common.HexToAddress(key.Address))
+		if wanted(key) {
+			addresses = append(addresses, common.HexToAddress(key.Address))
 		}
 	}
-	if len(operators) == 0 {
-		return nil, fmt.Errorf("%s has no signing key; run: txmesh keys create", chain)
-	}
-	if token.Admin == (common.Address{}) {
-		token.Admin = operators[0]
-	}
-	return contracts.Token().Deploy(token.Name, token.Symbol, token.Decimals, token.Admin, operators)
+	return addresses
 }
 
-// DeployToken deploys a token as a transaction of the mesh, and waits for its end. Called again for the same
-// chain and symbol it finds that transaction, unless it failed. It tells progress of each revision.
-func (m *Mesh) DeployToken(ctx context.Context, chain string, token Token, progress func(*txmeshv1.Transaction)) (*txmeshv1.Transaction, error) {
-	code, err := m.TokenCode(chain, token)
-	if err != nil {
-		return nil, err
+// Contract is what deploys a contract. Its label tells it from the others of its chain.
+type Contract struct {
+	Label string
+	Code  []byte
+	Admin common.Address
+}
+
+// TokenContract returns the token, with each key that serves a chain as an operator.
+func (m *Mesh) TokenContract(chain string, token Token) (Contract, error) {
+	operators := m.addresses(chain, store.Serves)
+	if len(operators) == 0 {
+		return Contract{}, fmt.Errorf("%s has no signing key; run: txmesh keys create", chain)
+	}
+	admin := cmp.Or(token.Admin, operators[0])
+	code, err := contracts.Token().Deploy(token.Name, token.Symbol, token.Decimals, admin, operators)
+	return Contract{Label: "token " + chain + " " + token.Symbol, Code: code, Admin: admin}, err
+}
+
+// GatewayContract returns the ERC-7786 gateway, which trusts a chain's relayer keys.
+func (m *Mesh) GatewayContract(chain string, admin common.Address) (Contract, error) {
+	relayers := m.addresses(chain, store.Relays)
+	if len(relayers) == 0 {
+		return Contract{}, fmt.Errorf("%s has no relayer key; run: txmesh keys create --relayer", chain)
+	}
+	code, err := contracts.Gateway().Deploy(admin, relayers)
+	return Contract{Label: "gateway " + chain, Code: code, Admin: admin}, err
+}
+
+// Deploy deploys a contract as a transaction of the mesh, and waits for its end. Called again with the same
+// label it finds that transaction, unless it failed. It tells progress of each revision.
+func (m *Mesh) Deploy(ctx context.Context, chain string, contract Contract, progress func(*txmeshv1.Transaction)) (*txmeshv1.Transaction, error) {
+	var signer string
+	if relayers := m.addresses(chain, store.Relays); len(m.addresses(chain, store.Serves)) == 0 && len(relayers) > 0 {
+		signer = relayers[0].Hex()
 	}
 	for generation := 1; ; generation++ {
-		key := fmt.Sprintf("token %s %s %d", chain, token.Symbol, generation)
+		key := fmt.Sprintf("%s %d", contract.Label, generation)
 		earlier, err := m.Read(ctx, []string{lifecycle.KeyID(lifecycle.MeshClient, key)}, true)
 		if err != nil {
 			return nil, err
@@ -57,11 +79,12 @@ func (m *Mesh) DeployToken(ctx context.Context, chain string, token Token, progr
 			continue
 		}
 		result := m.Intake.Submit(ctx, lifecycle.MeshClient, &intake.Request{
-			Chain: chain, IdempotencyKey: key, Action: &txmeshv1.SubmitTransactionRequest_Call{Call: &txmeshv1.Call{Data: hexutil.Encode(code)}},
+			Chain: chain, IdempotencyKey: key, Signer: signer,
+			Action: &txmeshv1.SubmitTransactionRequest_Call{Call: &txmeshv1.Call{Data: hexutil.Encode(contract.Code)}},
 		})[0]
 		if fault.Is(result.Err, fault.Conflict) {
 			address := earlier[0].GetTransaction().GetCertificate().GetContractAddress()
-			return nil, fmt.Errorf("%s was deployed on %s before, with other options or keys: %s", token.Symbol, chain, address)
+			return nil, fmt.Errorf("it was deployed on %s before, with other options or keys: %s", chain, address)
 		} else if result.Err != nil {
 			return nil, result.Err
 		}

@@ -49,8 +49,14 @@ func (m *Mesh) checkedWrapper(ctx context.Context) (keys.Wrapper, error) {
 	return wrapper, err
 }
 
+// KeyUse is what a key is for. With no chains it is for all, and with no role it serves clients.
+type KeyUse struct {
+	Chains            []string
+	Treasury, Relayer bool
+}
+
 // AddKey stores a signing key, or a new one if private is nil, and returns its address.
-func (m *Mesh) AddKey(ctx context.Context, private *ecdsa.PrivateKey, chains []string, treasury bool) (string, error) {
+func (m *Mesh) AddKey(ctx context.Context, private *ecdsa.PrivateKey, use KeyUse) (string, error) {
 	wrapper, err := m.checkedWrapper(ctx)
 	if err != nil {
 		return "", err
@@ -74,10 +80,10 @@ func (m *Mesh) AddKey(ctx context.Context, private *ecdsa.PrivateKey, chains []s
 			return false
 		}
 		key.Address, key.Backend, key.Wrapped = address, wrapper.Backend(), wrapped
-		key.Chains, key.Treasury, key.CreatedAt = chains, treasury, timestamppb.New(m.Now())
+		key.Chains, key.Treasury, key.Relayer, key.CreatedAt = use.Chains, use.Treasury, use.Relayer, timestamppb.New(m.Now())
 		return true
 	})
-	if err == nil && (stored.Treasury != treasury || !slices.Equal(stored.Chains, chains)) {
+	if err == nil && (stored.Treasury != use.Treasury || stored.Relayer != use.Relayer || !slices.Equal(stored.Chains, use.Chains)) {
 		err = fmt.Errorf("%s is a key of this mesh already, with other chains or another role", address)
 	}
 	return address, err

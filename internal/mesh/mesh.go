@@ -16,12 +16,14 @@ import (
 
 	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/checkpoint"
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/flow"
 	"github.com/txmesh/txmesh/internal/intake"
 	"github.com/txmesh/txmesh/internal/nonce"
 	"github.com/txmesh/txmesh/internal/queue"
 	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/relay"
 	"github.com/txmesh/txmesh/internal/store"
 )
 
@@ -50,10 +52,13 @@ type Mesh struct {
 	Queues  *queue.Queues
 	Chains  chain.Set
 	Intake  *intake.Intake
+	Relay   *relay.Operator
 	// NATSURL may hold a password.
 	NATSURL string
 	// Embeds says that NATS runs in this process, so no other process runs a service.
 	Embeds bool
+	// Placed is closed once Run's relayer, if it has one, has its checkpoints.
+	Placed chan struct{}
 
 	role   Role
 	id     string
@@ -76,7 +81,7 @@ func NewLog(settings config.Log, out io.Writer) *slog.Logger {
 
 // Open returns once the process's view shows everything that is stored. The caller must close the mesh.
 func Open(ctx context.Context, cfg *config.Config, role Role, log *slog.Logger) (*Mesh, error) {
-	m := &Mesh{Config: cfg, role: role, Chains: chain.Set{}}
+	m := &Mesh{Config: cfg, role: role, Chains: chain.Set{}, Placed: make(chan struct{})}
 	for name, settings := range cfg.Chains {
 		m.Chains[name] = &chain.Client{Chain: settings, Transport: chain.NewPool(settings)}
 	}
@@ -102,6 +107,10 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 
 	err = m.await(ctx, func() error {
 		if err := bus.Provision(ctx, m.js, m.Config.NATS, m.Chains.Names()); err != nil {
+			return err
+		}
+		checkpoints, err := checkpoint.Open(ctx, m.js)
+		if m.Relay = (&relay.Operator{Flow: m.Flow, Records: m.Records, Checkpoints: checkpoints, Chains: m.Chains}); err != nil {
 			return err
 		}
 		named, err := store.Meshes.Update(ctx, m.Store, store.Only, func(named *recordpb.Mesh) bool {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/txmesh/txmesh/internal/units"
 	"github.com/txmesh/txmesh/services/gateway"
 	"github.com/txmesh/txmesh/services/orchestrator"
+	"github.com/txmesh/txmesh/services/relayer"
 	"github.com/txmesh/txmesh/services/replacer"
 	"github.com/txmesh/txmesh/services/sender"
 	"github.com/txmesh/txmesh/services/signer"
@@ -25,7 +27,10 @@ import (
 )
 
 // Services names them all, as the run command does.
-var Services = []string{"gateway", "orchestrator", "signer", "sender", "pending-watcher", "replacer"}
+var Services = []string{"gateway", "orchestrator", "signer", "sender", "pending-watcher", "replacer", "relayer"}
+
+// Carriers are the services that take a stored transaction to its end.
+var Carriers = Services[1:6]
 
 // Select checks the names of services, and spells out "all".
 func Select(names []string) ([]string, error) {
@@ -81,10 +86,22 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 		}
 	}
 
+	var unplaced atomic.Int64
+	placed := func() {
+		if unplaced.Add(-1) == 0 {
+			close(m.Placed)
+		}
+	}
+	if unplaced.Store(1); slices.Contains(names, "relayer") {
+		unplaced.Add(int64(len(m.Config.Relayer.Sources)))
+	}
+	placed()
+	ready := func() bool { return m.js.Conn().IsConnected() && unplaced.Load() == 0 }
+
 	group, ctx := errgroup.WithContext(ctx)
 	services := map[string]func() error{
 		"gateway": func() error {
-			return gateway.Run(ctx, gateway.Deps{Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Listener: listener, Ready: m.js.Conn().IsConnected})
+			return gateway.Run(ctx, gateway.Deps{Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Relay: m.Relay, Listener: listener, Ready: ready})
 		},
 		"orchestrator": func() error {
 			group.Go(func() error { m.siftIndex(ctx, indexed); return nil })
@@ -96,6 +113,12 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 			return watcher.Run(ctx, watcher.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders})
 		},
 		"replacer": func() error { return replacer.Run(ctx, replacer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains}) },
+		"relayer": func() error {
+			return relayer.Run(ctx, relayer.Deps{
+				Flow: m.Flow, Records: m.Records, Checkpoints: m.Relay.Checkpoints, Intake: m.Intake, Chains: m.Chains, Decoders: decoders,
+				Settings: m.Config.Relayer, Sole: m.Embeds, Placed: placed,
+			})
+		},
 	}
 	for _, name := range names {
 		group.Go(services[name])

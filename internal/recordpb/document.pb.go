@@ -133,8 +133,10 @@ type Key struct {
 	// It tops up the other keys, and signs nothing for clients.
 	Treasury bool `protobuf:"varint,5,opt,name=treasury,proto3" json:"treasury,omitempty"`
 	// Set once the key is retired: where its funds go when it has drained.
-	SweepTo       string                 `protobuf:"bytes,6,opt,name=sweep_to,json=sweepTo,proto3" json:"sweep_to,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	SweepTo   string                 `protobuf:"bytes,6,opt,name=sweep_to,json=sweepTo,proto3" json:"sweep_to,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// It delivers cross-chain messages, and signs nothing for clients.
+	Relayer       bool `protobuf:"varint,8,opt,name=relayer,proto3" json:"relayer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +218,13 @@ func (x *Key) GetCreatedAt() *timestamppb.Timestamp {
 		return x.CreatedAt
 	}
 	return nil
+}
+
+func (x *Key) GetRelayer() bool {
+	if x != nil {
+		return x.Relayer
+	}
+	return false
 }
 
 // Stored under the SHA-256 of the key.
@@ -412,7 +421,9 @@ type LiveCheckpoint struct {
 	// Live records are stored at this stream sequence or later,
 	FromSequence uint64 `protobuf:"varint,1,opt,name=from_sequence,json=fromSequence,proto3" json:"from_sequence,omitempty"`
 	// or are named here.
-	OlderIds      []string `protobuf:"bytes,2,rep,name=older_ids,json=olderIds,proto3" json:"older_ids,omitempty"`
+	OlderIds []string `protobuf:"bytes,2,rep,name=older_ids,json=olderIds,proto3" json:"older_ids,omitempty"`
+	// The same for messages that are not delivered, by their keys.
+	OlderMessages []string `protobuf:"bytes,3,rep,name=older_messages,json=olderMessages,proto3" json:"older_messages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +468,13 @@ func (x *LiveCheckpoint) GetFromSequence() uint64 {
 func (x *LiveCheckpoint) GetOlderIds() []string {
 	if x != nil {
 		return x.OlderIds
+	}
+	return nil
+}
+
+func (x *LiveCheckpoint) GetOlderMessages() []string {
+	if x != nil {
+		return x.OlderMessages
 	}
 	return nil
 }
@@ -540,7 +558,7 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"0\n" +
 	"\x04Lane\x12\x12\n" +
 	"\x04next\x18\x01 \x01(\x04R\x04next\x12\x14\n" +
-	"\x05holes\x18\x02 \x03(\x04R\x05holes\"\xdd\x01\n" +
+	"\x05holes\x18\x02 \x03(\x04R\x05holes\"\xf7\x01\n" +
 	"\x03Key\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x18\n" +
@@ -549,7 +567,8 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\btreasury\x18\x05 \x01(\bR\btreasury\x12\x19\n" +
 	"\bsweep_to\x18\x06 \x01(\tR\asweepTo\x129\n" +
 	"\n" +
-	"created_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\x96\x01\n" +
+	"created_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x18\n" +
+	"\arelayer\x18\b \x01(\bR\arelayer\"\x96\x01\n" +
 	"\x06ApiKey\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\tR\x06client\x129\n" +
 	"\n" +
@@ -564,10 +583,11 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\bTreasury\x12\x10\n" +
 	"\x03day\x18\x01 \x01(\tR\x03day\x12\x14\n" +
 	"\x05spent\x18\x02 \x01(\tR\x05spent\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x04R\x05count\"R\n" +
+	"\x05count\x18\x03 \x01(\x04R\x05count\"y\n" +
 	"\x0eLiveCheckpoint\x12#\n" +
 	"\rfrom_sequence\x18\x01 \x01(\x04R\ffromSequence\x12\x1b\n" +
-	"\tolder_ids\x18\x02 \x03(\tR\bolderIds\"\xb2\x01\n" +
+	"\tolder_ids\x18\x02 \x03(\tR\bolderIds\x12%\n" +
+	"\x0eolder_messages\x18\x03 \x03(\tR\rolderMessages\"\xb2\x01\n" +
 	"\n" +
 	"IndexEntry\x12*\n" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x10\n" +

@@ -161,7 +161,10 @@ func SignsOn(key *recordpb.Key, chain string) bool {
 }
 
 // Serves reports whether a key takes clients' new requests.
-func Serves(key *recordpb.Key) bool { return !key.Treasury && key.SweepTo == "" }
+func Serves(key *recordpb.Key) bool { return !key.Treasury && !key.Relayer && key.SweepTo == "" }
+
+// Relays reports whether a key is kept for delivering cross-chain messages.
+func Relays(key *recordpb.Key) bool { return key.Relayer && key.SweepTo == "" }
 
 // Halted reports whether a chain's lanes are halted.
 func (s *Store) Halted(chain string) bool { return Chains.Get(s, chain).Value.Halted != "" }

@@ -42,8 +42,17 @@ func (l *JetStream) Prime(ctx context.Context, s *Store) error {
 	if _, err := s.Read(ctx, checkpoint.Value.OlderIds, true); err != nil {
 		return err
 	}
+	messages, err := l.Read(ctx, checkpoint.Value.OlderMessages, true)
+	if err != nil {
+		return err
+	}
 	s.View.mu.Lock()
 	defer s.View.mu.Unlock()
+	for _, message := range messages {
+		if err := s.View.applyMessage(message); errors.Is(err, ErrNewerFormat) {
+			return err
+		}
+	}
 	s.View.position = max(checkpoint.Value.FromSequence, 1) - 1
 	return nil
 }
@@ -61,6 +70,13 @@ func (s *Store) Checkpoint(ctx context.Context) error {
 			break
 		}
 		checkpoint.Value.OlderIds = append(checkpoint.Value.OlderIds, entry.ID)
+	}
+	for _, open := range s.View.OpenMessages(func(open *OpenMessage) bool { return open.Revision < checkpoint.Value.FromSequence }) {
+		if len(checkpoint.Value.OlderMessages) == maxOlderIDs {
+			checkpoint.Value.FromSequence = open.Revision
+			break
+		}
+		checkpoint.Value.OlderMessages = append(checkpoint.Value.OlderMessages, open.Key)
 	}
 	_, err := checkpoints.Put(ctx, s, checkpoint)
 	return err

@@ -26,9 +26,7 @@ const (
 	// inFlight bounds the single requests that wait at once.
 	inFlight = 32
 
-	codeWrongSequence           = 10071
-	codeWrongSequenceReplicated = 10164
-	codeTooManyBatches          = 10210
+	codeTooManyBatches = 10210
 )
 
 // JetStream is the Log on NATS.
@@ -116,7 +114,7 @@ func hasCode(err error, code jetstream.ErrorCode) bool {
 }
 
 func unlessLost(err error) error {
-	if hasCode(err, codeWrongSequence) || hasCode(err, codeWrongSequenceReplicated) {
+	if bus.Lost(err) {
 		return nil
 	}
 	return err

@@ -129,6 +129,13 @@ func (v *View) Has(ref Ref) bool {
 	return v.revisionOf(ref.ID) >= max(ref.Revision, 1)
 }
 
+// Live reports whether the view shows a record that has not ended.
+func (v *View) Live(id string) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.entries[id] != nil
+}
+
 // Changed returns a channel that is closed when a document, or a record of the chain, next changes.
 func (v *View) Changed(name string) <-chan struct{} {
 	v.mu.Lock()

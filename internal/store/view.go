@@ -35,7 +35,7 @@ type Entry struct {
 // Due reports whether a time of an Entry is set and has come.
 func Due(at int64, now time.Time) bool { return at != 0 && at <= now.UnixNano() }
 
-// View is one process's picture of every live record and every document. It follows the log, so it may lag;
+// View is one process's picture of every live record, open message and document. It follows the log, so it may lag;
 // what is decided from it is stored by compare-and-set, which fails if it did.
 type View struct {
 	mu sync.RWMutex
@@ -48,6 +48,7 @@ type View struct {
 	ended     map[string]uint64
 	chains    map[string]*chainView
 	documents map[string]map[string]Message
+	messages  map[string]*OpenMessage
 	moved     signal
 	watchers  map[*Watcher]struct{}
 }
@@ -81,7 +82,7 @@ func (s *signal) fire() {
 func newView() *View {
 	return &View{
 		entries: map[string]*Entry{}, ended: map[string]uint64{}, chains: map[string]*chainView{},
-		documents: map[string]map[string]Message{}, watchers: map[*Watcher]struct{}{},
+		documents: map[string]map[string]Message{}, messages: map[string]*OpenMessage{}, watchers: map[*Watcher]struct{}{},
 	}
 }
 
@@ -97,6 +98,10 @@ func (v *View) Follow(message Message) (err error) {
 	switch {
 	case held.Record != nil:
 		v.applyRecord(held)
+	case strings.HasPrefix(message.Key, messagePrefix):
+		err = v.applyMessage(message)
+	case strings.HasPrefix(message.Key, sourcePrefix):
+		err = decode(message, new(emptypb.Empty))
 	case !isRecord:
 		err = v.applyDocument(message)
 	case errors.Is(err, ErrGarbage):

@@ -39,9 +39,10 @@ type Deps struct {
 	Records *store.JetStream
 	Intake  *intake.Intake
 	Chains  chain.Set
+	Relay   txmeshv1.RelayerServiceServer
 	// Listener is bound already, so that a port which is taken stops the start.
 	Listener net.Listener
-	// Ready reports whether requests can be stored now.
+	// Ready reports whether requests will be served now.
 	Ready func() bool
 }
 
@@ -51,6 +52,7 @@ func Run(ctx context.Context, deps Deps) error {
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxBodyBytes), grpc.UnaryInterceptor(service.guardCall), grpc.StreamInterceptor(service.guardStream))
 	defer server.Stop()
 	txmeshv1.RegisterMeshServiceServer(server, service)
+	txmeshv1.RegisterRelayerServiceServer(server, deps.Relay)
 	reflection.Register(server)
 	checks := health.NewServer()
 	grpc_health_v1.RegisterHealthServer(server, checks)
@@ -107,6 +109,7 @@ func report(ctx context.Context, checks *health.Server, ready func() bool) {
 		}
 		checks.SetServingStatus("", status)
 		checks.SetServingStatus(txmeshv1.MeshService_ServiceDesc.ServiceName, status)
+		checks.SetServingStatus(txmeshv1.RelayerService_ServiceDesc.ServiceName, status)
 		select {
 		case <-ticks:
 		case <-ctx.Done():

@@ -66,7 +66,7 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 		}
 		routes.ServeHTTP(w, r)
 	})
-	return mux, txmeshv1.RegisterMeshServiceHandler(ctx, routes, conn)
+	return mux, errors.Join(txmeshv1.RegisterMeshServiceHandler(ctx, routes, conn), txmeshv1.RegisterRelayerServiceHandler(ctx, routes, conn))
 }
 
 func tooLarge() error {

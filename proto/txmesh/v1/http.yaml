@@ -28,3 +28,21 @@ http:
       get: /v1/chains/{chain}/accounts/{address}/balances
     - selector: txmesh.v1.MeshService.ListAlerts
       get: /v1/alerts
+    - selector: txmesh.v1.RelayerService.ListRelayers
+      get: /v1/relayers
+    - selector: txmesh.v1.RelayerService.BackfillBlocks
+      post: /v1/relayers:backfill
+      body: "*"
+    - selector: txmesh.v1.RelayerService.RewindRelayer
+      post: /v1/relayers:rewind
+      body: "*"
+    - selector: txmesh.v1.RelayerService.GetMessage
+      get: /v1/messages/{id}
+    - selector: txmesh.v1.RelayerService.ListMessages
+      get: /v1/messages
+    - selector: txmesh.v1.RelayerService.RelayMessage
+      post: /v1/messages:relay
+      body: "*"
+    - selector: txmesh.v1.RelayerService.RetryMessage
+      post: /v1/messages/{id}:retry
+      body: "*"

@@ -42,25 +42,51 @@ func tokenCommand() *cobra.Command {
 		if token.Name = cmp.Or(token.Name, token.Symbol); strings.TrimSpace(token.Symbol) == "" {
 			return errors.New("--symbol: is missing")
 		}
-		return deployToken(c, m, client.Name, token)
+		contract, err := m.TokenContract(client.Name, token)
+		if err != nil {
+			return err
+		}
+		return deployContract(c, m, client.Name, contract, fmt.Sprintf("chains.%s.tokens.%s.address", client.Name, token.Symbol))
 	})
 	return group("token", "Deploy the reference token", deploy)
 }
 
-func deployToken(c *cobra.Command, m *mesh.Mesh, chain string, token mesh.Token) error {
+func deployGatewayCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "deploy --chain CHAIN --admin ADDRESS", Short: "Deploy the ERC-7786 gateway, and print its address",
+		Long: "Deploy the ERC-7786 gateway as a transaction of the mesh, wait until it is final, and print its address.\n" +
+			"It trusts the chain's relayer keys. Repeating the command deploys no second gateway.",
+	}
+	chain := command.Flags().String("chain", "", "the `CHAIN` to deploy on")
+	given := command.Flags().String("admin", "", "the `ADDRESS` that grants and revokes the relayers' role; keep its key outside the mesh")
+	return operator(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		client, err := intake.Chain(m.Chains, *chain)
+		admin, badAdmin := units.Address(*given)
+		if err := cmp.Or(err, fault.In("--admin", badAdmin)); err != nil {
+			return err
+		}
+		contract, err := m.GatewayContract(client.Name, admin)
+		if err != nil {
+			return err
+		}
+		return deployContract(c, m, client.Name, contract, "relayer.sources, as the messenger of "+client.Name)
+	})
+}
+
+func deployContract(c *cobra.Command, m *mesh.Mesh, chain string, contract mesh.Contract, setting string) error {
 	ctx, stop := context.WithCancel(c.Context())
 	stopped := make(chan error, 1)
 	go func() {
 		var err error
 		// With the embedded NATS in this process, nothing else is running that could send it.
 		if m.Embeds {
-			err = m.Run(ctx, mesh.Services[1:], nil)
+			err = m.Run(ctx, mesh.Carriers, nil)
 			stop()
 		}
 		stopped <- err
 	}()
 	var last string
-	tx, err := m.DeployToken(ctx, chain, token, func(tx *txmeshv1.Transaction) {
+	tx, err := m.Deploy(ctx, chain, contract, func(tx *txmeshv1.Transaction) {
 		if line := strings.TrimSpace(strings.ToLower(strings.TrimPrefix(tx.State.String(), "STATE_")) + " " + tx.HeldBy); line != last {
 			fmt.Fprintln(c.ErrOrStderr(), line)
 			last = line
@@ -74,6 +100,6 @@ func deployToken(c *cobra.Command, m *mesh.Mesh, chain string, token mesh.Token)
 		return fmt.Errorf("the deployment failed: %s", tx.Failure.Detail)
 	}
 	fmt.Fprintln(c.OutOrStdout(), tx.Certificate.ContractAddress)
-	fmt.Fprintf(c.ErrOrStderr(), "Put this address under chains.%s.tokens.%s.address, and restart the mesh.\n", chain, token.Symbol)
+	fmt.Fprintf(c.ErrOrStderr(), "Its admin is %s. Put its address under %s, and restart the mesh.\n", contract.Admin, setting)
 	return nil
 }

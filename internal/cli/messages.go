@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/mesh"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+func messagesCommand() *cobra.Command {
+	status := operator(&cobra.Command{
+		Use: "status ID|SOURCE_TRANSACTION", Short: "Show a message, or those of a source transaction", Args: cobra.ExactArgs(1),
+	}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		message, err := m.Relay.GetMessage(c.Context(), &txmeshv1.GetMessageRequest{Id: args[0]})
+		if err == nil {
+			return showMessages(c, message)
+		} else if !fault.Is(err, fault.NotFound) {
+			return err
+		}
+		found, failure := m.Relay.ListMessages(c.Context(), &txmeshv1.ListMessagesRequest{SourceTransaction: args[0]})
+		if len(found.GetMessages()) == 0 {
+			return cmp.Or(failure, err)
+		}
+		return showMessages(c, found.Messages...)
+	})
+	retry := operator(&cobra.Command{Use: "retry ID...", Short: "Give parked messages new tries", Args: cobra.MinimumNArgs(1)}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		var retried []*txmeshv1.Message
+		for _, id := range args {
+			message, err := m.Relay.RetryMessage(c.Context(), &txmeshv1.RetryMessageRequest{Id: id})
+			if err != nil {
+				return fmt.Errorf("%.66s: %w", id, err)
+			}
+			retried = append(retried, message)
+		}
+		return showMessages(c, retried...)
+	})
+	return group("messages", "See, relay and retry cross-chain messages", listMessagesCommand(), status, relayMessageCommand(), retry)
+}
+
+func showMessages(c *cobra.Command, messages ...*txmeshv1.Message) error {
+	var rows [][]string
+	for _, m := range messages {
+		state := strings.ToLower(strings.TrimPrefix(m.State.String(), "MESSAGE_STATE_"))
+		detail := cmp.Or(m.Cause, m.Delivery.GetHeldBy(), m.Delivery.GetCertificate().GetHash())
+		rows = append(rows, []string{m.Id, state, m.Chain, strconv.FormatUint(m.BlockNumber, 10), strconv.FormatUint(m.Destination, 10), detail})
+	}
+	return table(c.OutOrStdout(), "ID STATE CHAIN BLOCK DESTINATION DETAIL", rows)
+}
+
+func listMessagesCommand() *cobra.Command {
+	command, request := &cobra.Command{Use: "list", Short: "List the messages that are not delivered"}, new(txmeshv1.ListMessagesRequest)
+	command.Flags().StringVar(&request.State, "state", "", "only those that are waiting, delivering or parked")
+	return operator(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		var all []*txmeshv1.Message
+		for {
+			page, err := m.Relay.ListMessages(c.Context(), request)
+			if err != nil {
+				return err
+			}
+			if all, request.PageToken = append(all, page.Messages...), page.NextPageToken; request.PageToken == "" {
+				return showMessages(c, all...)
+			}
+		}
+	})
+}
+
+func relayMessageCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "relay SOURCE_TRANSACTION --chain CHAIN", Short: "Relay a transaction's messages, whatever their sender and the checkpoints", Args: cobra.ExactArgs(1),
+	}
+	request := new(txmeshv1.RelayMessageRequest)
+	command.Flags().StringVar(&request.Chain, "chain", "", "the source `CHAIN`")
+	command.Flags().StringVar(&request.Id, "id", "", "relay only the message with this `ID`")
+	return operator(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		request.SourceTransaction = args[0]
+		response, err := m.Relay.RelayMessage(c.Context(), request)
+		showBackfills(c, response.GetBackfills())
+		return err
+	})
+}

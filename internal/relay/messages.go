@@ -1,0 +1,142 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ethereum/go-ethereum/common"
+
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/units"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// pageSize is for messages that are not delivered, which are listed without their deliveries.
+const pageSize = 500
+
+// hash returns the normal form of 32 bytes. Nothing else may become part of a subject.
+func hash(field, text string) (string, error) {
+	data, err := units.Hex(text)
+	if err != nil || len(data) != common.HashLength {
+		return "", fault.New(fault.Invalid, field, "%s is not 0x and 64 hex digits", units.Quote(text))
+	}
+	return common.Hash(data).Hex(), nil
+}
+
+func (o *Operator) withID(ctx context.Context, given string) ([]store.HeldMessage, error) {
+	id, err := hash("id", given)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := o.Records.MessagesWithID(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := o.Flow.ReadMessages(ctx, keys, true)
+	if err == nil && len(messages) == 0 {
+		err = fault.New(fault.NotFound, "id", "no stored message has it; its block may not be final, or its sender not served")
+	}
+	return messages, err
+}
+
+// withDeliveries returns what operators see of messages.
+func (o *Operator) withDeliveries(ctx context.Context, messages []store.HeldMessage) ([]*txmeshv1.Message, error) {
+	shown, ids := make([]*txmeshv1.Message, len(messages)), make([]string, len(messages))
+	for i, held := range messages {
+		shown[i], ids[i] = held.Message, cmp.Or(held.DeliveryId, lifecycle.DeliveryID(held.Message))
+	}
+	deliveries, err := o.Flow.Read(ctx, ids, true)
+	for i, delivery := range deliveries {
+		shown[i].Delivery = delivery.GetTransaction()
+	}
+	return shown, err
+}
+
+// GetMessage finds a message by its id.
+func (o *Operator) GetMessage(ctx context.Context, request *txmeshv1.GetMessageRequest) (*txmeshv1.Message, error) {
+	messages, err := o.withID(ctx, request.Id)
+	if err != nil {
+		return nil, err
+	}
+	shown, err := o.withDeliveries(ctx, messages[:1])
+	return shown[0], err
+}
+
+// RetryMessage answers with the message as it stands afterwards, which for one that needs no retry is as it was.
+func (o *Operator) RetryMessage(ctx context.Context, request *txmeshv1.RetryMessageRequest) (*txmeshv1.Message, error) {
+	for range 20 {
+		messages, err := o.withID(ctx, request.Id)
+		if err != nil {
+			return nil, err
+		}
+		changed := slices.DeleteFunc(slices.Clone(messages), func(held store.HeldMessage) bool { return !lifecycle.RetryMessage(held.MessageRecord) })
+		if err := o.Flow.PutMessages(ctx, o.Flow.Now(), changed); err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(changed, func(held store.HeldMessage) bool { return held.Revision == 0 }) {
+			return messages[0].Message, nil
+		}
+	}
+	return nil, flow.ErrContended
+}
+
+// ListMessages lists a source transaction's messages, or else those that are not delivered, oldest change first.
+func (o *Operator) ListMessages(ctx context.Context, request *txmeshv1.ListMessagesRequest) (*txmeshv1.ListMessagesResponse, error) {
+	name := strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(request.State)), "MESSAGE_STATE_")
+	number, known := txmeshv1.MessageState_value["MESSAGE_STATE_"+cmp.Or(name, "UNSPECIFIED")]
+	wanted := func(state txmeshv1.MessageState) bool { return number == 0 || int32(state) == number }
+	after, badToken := strconv.ParseUint(cmp.Or(request.PageToken, "0"), 10, 64)
+	response := new(txmeshv1.ListMessagesResponse)
+	switch {
+	case !known:
+		return nil, fault.New(fault.Invalid, "state", "%s is not one of waiting, delivering, delivered, parked", units.Quote(request.State))
+	case badToken != nil:
+		return nil, fault.In("page_token", store.ErrPageToken)
+	case request.SourceTransaction != "":
+		messages, err := o.ofTransaction(ctx, request.SourceTransaction)
+		response.Messages = slices.DeleteFunc(messages, func(m *txmeshv1.Message) bool { return !wanted(m.State) })
+		return response, err
+	case txmeshv1.MessageState(number) == lifecycle.MessageDelivered:
+		return nil, fault.New(fault.Invalid, "state", "delivered messages are found by their id or their source_transaction")
+	}
+	if err := o.Records.Sync(ctx, o.Flow.View); err != nil {
+		return nil, err
+	}
+	open := o.Flow.View.OpenMessages(func(m *store.OpenMessage) bool { return m.Revision > after && wanted(m.State) })
+	if len(open) > pageSize {
+		open, response.NextPageToken = open[:pageSize], strconv.FormatUint(open[pageSize-1].Revision, 10)
+	}
+	keys := make([]string, len(open))
+	for i, m := range open {
+		keys[i] = m.Key
+	}
+	messages, err := o.Flow.ReadMessages(ctx, keys, false)
+	for _, held := range messages {
+		if state := held.Message.State; wanted(state) && state != lifecycle.MessageDelivered {
+			response.Messages = append(response.Messages, held.Message)
+		}
+	}
+	return response, err
+}
+
+func (o *Operator) ofTransaction(ctx context.Context, given string) ([]*txmeshv1.Message, error) {
+	transaction, err := hash("source_transaction", given)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := o.Records.MessagesOf(ctx, transaction)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := o.Flow.ReadMessages(ctx, keys, true)
+	if err != nil {
+		return nil, err
+	}
+	return o.withDeliveries(ctx, messages)
+}

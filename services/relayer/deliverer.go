@@ -1,0 +1,214 @@
+package relayer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/protocol"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/store"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const (
+	lookEvery = 100 * time.Millisecond
+	// A message that can only wait is looked at again after a pause that doubles from firstWait to longestWait.
+	firstWait   = 500 * time.Millisecond
+	longestWait = 10 * time.Second
+	// preparers bounds the messages that are prepared at once.
+	preparers = 8
+)
+
+// deliverer takes the stored messages of one route to their end. The one without a route parks the rest.
+type deliverer struct {
+	*source
+	route *config.Destination
+	chain *chain.Client
+	judge *judge
+	// routed holds the destinations that this instance has a route to.
+	routed map[uint64]*config.Destination
+	// waits spares asking, over and over, about what cannot go yet. Losing it costs calls only.
+	waits map[string]wait
+}
+
+type wait struct {
+	revision uint64
+	pause    time.Duration
+	until    time.Time
+}
+
+// errand is one message in one step.
+type errand struct {
+	store.HeldMessage
+	envelope protocol.Envelope
+	// delivery is the transaction of its current generation, if that exists.
+	delivery *txmeshv1.Transaction
+	request  *intake.Request
+	// err is an outage, which changes nothing.
+	err error
+}
+
+func newDeliverer(s *source, route *config.Destination) *deliverer {
+	d := &deliverer{source: s, route: route, routed: map[uint64]*config.Destination{}, waits: map[string]wait{}}
+	for name, other := range s.settings.Destinations {
+		d.routed[other.Number(s.Chains[name].Chain)] = other
+	}
+	if route != nil {
+		d.chain = s.Chains[route.Name]
+		d.judge = &judge{chain: d.chain, lineage: d.chain.Lineage(), messenger: route.Messenger, protocol: s.protocol, witnesses: map[string]*chain.Block{}}
+	}
+	return d
+}
+
+func (d *deliverer) step(ctx context.Context) (time.Duration, error) {
+	keys := d.due()
+	if len(keys) == 0 || (d.route != nil && d.Flow.Halted(d.route.Name)) {
+		return lookEvery, nil
+	}
+	messages, err := d.Flow.ReadMessages(ctx, keys, false)
+	if err != nil {
+		return 0, err
+	}
+	var errands []*errand
+	for _, held := range messages {
+		if state := held.Message.State; state != lifecycle.MessageDelivered && state != lifecycle.MessageParked {
+			errands = append(errands, &errand{HeldMessage: store.HeldMessage{MessageRecord: proto.CloneOf(held.MessageRecord), Revision: held.Revision}})
+		}
+	}
+	if err := d.decide(ctx, errands); err != nil {
+		return 0, err
+	}
+	var changed []store.HeldMessage
+	var outage error
+	for _, e := range errands {
+		before := messages[slices.IndexFunc(messages, func(held store.HeldMessage) bool { return held.Revision == e.Revision })]
+		if outage = cmp.Or(outage, e.err); !proto.Equal(before.MessageRecord, e.MessageRecord) {
+			changed = append(changed, e.HeldMessage)
+		}
+	}
+	if err := d.Flow.PutMessages(ctx, d.Flow.Now(), changed); err != nil || len(changed) == 0 {
+		return 0, errors.Join(outage, err)
+	}
+	return 0, errors.Join(outage, d.Records.Sync(ctx, d.Flow.View))
+}
+
+// due returns the keys of the messages to look at now, those that have not had to wait first.
+func (d *deliverer) due() []string {
+	roster, _ := d.member.standing()
+	now, mine := d.Flow.Now(), map[string]bool{}
+	open := d.open(func(o *store.OpenMessage) bool {
+		return o.State != lifecycle.MessageParked && d.routed[o.Destination] == d.route
+	})
+	if len(d.waits) > 2*len(open) {
+		maps.DeleteFunc(d.waits, func(_ string, w wait) bool { return now.Sub(w.until) > longestWait })
+	}
+	open = slices.DeleteFunc(open, func(o *store.OpenMessage) bool {
+		if _, known := mine[o.Sender]; !known {
+			mine[o.Sender] = roster.Deliverer(o.Sender) == d.member.id
+		}
+		if d.waits[o.Key].revision != o.Revision {
+			delete(d.waits, o.Key)
+		}
+		underWay := o.State == lifecycle.MessageDelivering && d.Flow.View.Live(o.DeliveryID)
+		return !mine[o.Sender] || underWay || now.Before(o.NotBefore) || now.Before(d.waits[o.Key].until)
+	})
+	slices.SortStableFunc(open, func(a, b *store.OpenMessage) int { return d.waits[a.Key].until.Compare(d.waits[b.Key].until) })
+	var keys []string
+	for _, o := range open[:min(len(open), queue.MaxBatch)] {
+		pause := min(max(2*d.waits[o.Key].pause, firstWait), longestWait)
+		keys, d.waits[o.Key] = append(keys, o.Key), wait{revision: o.Revision, pause: pause, until: now.Add(pause)}
+	}
+	return keys
+}
+
+// decide changes each errand's message to what follows for it, and submits the deliveries that are ready.
+func (d *deliverer) decide(ctx context.Context, errands []*errand) error {
+	errands = slices.DeleteFunc(slices.Clone(errands), func(e *errand) bool { return !d.admissible(e) })
+	if len(errands) == 0 {
+		return nil
+	}
+	ids := make([]string, len(errands))
+	for i, e := range errands {
+		ids[i] = lifecycle.DeliveryID(e.Message)
+	}
+	// The deliveries are read before the chain, so one that has ended is judged by a later block.
+	deliveries, err := d.Flow.Read(ctx, ids, false)
+	if err != nil {
+		return err
+	}
+	for i, e := range errands {
+		if e.delivery = deliveries[i].GetTransaction(); e.delivery != nil && !lifecycle.Terminal(e.delivery.State) {
+			lifecycle.Dispatch(e.MessageRecord)
+		}
+	}
+	errands = slices.DeleteFunc(errands, func(e *errand) bool {
+		return !lifecycle.Terminal(e.delivery.GetState()) && e.Message.State == lifecycle.MessageDelivering
+	})
+	verdicts, head, err := d.judge.ask(ctx, errands)
+	if err != nil {
+		return err
+	}
+	var preparing errgroup.Group
+	preparing.SetLimit(preparers)
+	for i, e := range errands {
+		if d.settle(e, verdicts[i], head) {
+			preparing.Go(func() error { d.prepare(ctx, e, head); return nil })
+		}
+	}
+	_ = preparing.Wait()
+	d.submit(ctx, slices.DeleteFunc(errands, func(e *errand) bool { return e.request == nil }))
+	return nil
+}
+
+// admissible parks a message that no state of the destination could help.
+func (d *deliverer) admissible(e *errand) bool {
+	var err error
+	var cause string
+	switch e.envelope, err = d.protocol.Decode(e.Topics, e.Data); {
+	case len(e.Data) == 0:
+		cause = "its log is empty, or larger than the 120 KiB that a transaction can carry"
+	case err != nil:
+		cause = "it is malformed: " + err.Error()
+	case d.route == nil:
+		cause = fmt.Sprintf("its destination %d is not under relayer.sources.%s.destinations", e.Message.Destination, d.settings.Name)
+	default:
+		return true
+	}
+	lifecycle.Park(e.MessageRecord, cause)
+	return false
+}
+
+// settle acts on what the protocol says of a message, and reports whether that needs a new delivery.
+func (d *deliverer) settle(e *errand, v verdict, head *chain.Block) bool {
+	r, pauses := e.MessageRecord, d.Settings.RetryAfter
+	switch {
+	case v.err != nil:
+		e.hold(v.err)
+	case v.final:
+		lifecycle.Deliver(r, e.delivery)
+	case v.delivered && e.delivery == nil:
+		lifecycle.Await(r, "it is delivered in a block that is not final yet")
+	case v.delivered, e.delivery.GetCertificate().GetBlockNumber() > head.Height():
+	case e.delivery.GetState() == lifecycle.Succeeded:
+		lifecycle.FailDelivery(r, e.delivery, "its delivery had status 1, and the protocol does not call it delivered", pauses, d.Flow.Now())
+	case e.delivery != nil:
+		lifecycle.FailDelivery(r, e.delivery, "its delivery failed: "+e.delivery.Failure.GetDetail(), pauses, d.Flow.Now())
+	case lifecycle.Spent(r, pauses):
+		lifecycle.Park(r, r.Message.Cause)
+	default:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,141 @@
+package relayer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/alert"
+	"github.com/txmesh/txmesh/internal/checkpoint"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+const (
+	renewEvery = time.Second
+	// term is how long a member may go unrenewed. Its rivals time that on their own clocks.
+	term = 5 * time.Second
+	// leaveWithin keeps an outage of NATS from holding up a stop.
+	leaveWithin = 2 * time.Second
+)
+
+// member keeps this instance on a source's roster, and takes the dead off it.
+type member struct {
+	source *source
+	id     string
+	// heard is what is known of the other members, by their IDs.
+	heard map[string]pulse
+
+	mu     sync.Mutex
+	self   checkpoint.Member
+	roster checkpoint.Roster
+	// first holds the senders that no live instance served when this one started. It is nil until that is known.
+	first map[string]bool
+}
+
+type pulse struct {
+	renewedAt, heardAt time.Time
+	// alive says that it has been seen to renew.
+	alive bool
+}
+
+func newMember(s *source, self checkpoint.Member) *member {
+	return &member{source: s, id: self.ID, self: self, heard: map[string]pulse{}}
+}
+
+// standing returns the roster as of the last renewal, and what first holds. Neither may be changed.
+func (m *member) standing() (checkpoint.Roster, map[string]bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.roster, m.first
+}
+
+func (m *member) report(trouble string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.self.Trouble = trouble
+}
+
+func (m *member) renew(ctx context.Context) (time.Duration, error) {
+	m.mu.Lock()
+	self, joined := m.self, m.roster.Senior() != ""
+	m.mu.Unlock()
+	roster, err := m.source.Checkpoints.UpdateRoster(ctx, m.source.Source, func(r *checkpoint.Roster) {
+		r.Members = slices.DeleteFunc(r.Members, func(other checkpoint.Member) bool {
+			return other.ID != m.id && (m.dead(other) || (m.source.Sole && !joined))
+		})
+		self.RenewedAt = time.Now().UTC()
+		if place := slices.IndexFunc(r.Members, m.is); place >= 0 {
+			r.Members[place] = self
+		} else {
+			r.Members = append(r.Members, self)
+		}
+	})
+	if err != nil {
+		// The others may not have reached NATS either.
+		clear(m.heard)
+		return 0, fmt.Errorf("renewing the lease: %w", err)
+	}
+	m.mu.Lock()
+	if m.roster = roster; m.first == nil {
+		m.first = m.unserved(roster)
+	}
+	m.mu.Unlock()
+	if roster.Senior() == m.id {
+		err = m.alert(ctx, roster)
+	}
+	return renewEvery, err
+}
+
+func (m *member) is(other checkpoint.Member) bool { return other.ID == m.id }
+
+func (m *member) dead(other checkpoint.Member) bool {
+	last, known := m.heard[other.ID]
+	if !known || !last.renewedAt.Equal(other.RenewedAt) {
+		m.heard[other.ID] = pulse{renewedAt: other.RenewedAt, heardAt: time.Now(), alive: known}
+		return false
+	}
+	return time.Since(last.heardAt) >= term
+}
+
+// unserved returns nil while a senior that shares a sender may be either alive or dead.
+func (m *member) unserved(roster checkpoint.Roster) map[string]bool {
+	first := map[string]bool{}
+	for _, sender := range m.self.Senders {
+		owner := roster.Owner(sender).ID
+		if first[sender] = owner == m.id; !first[sender] && !m.heard[owner].alive {
+			return nil
+		}
+	}
+	return first
+}
+
+func (m *member) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, leaveWithin)
+	defer cancel()
+	// If this fails, the others take over after the term.
+	_, _ = m.source.Checkpoints.UpdateRoster(ctx, m.source.Source, func(r *checkpoint.Roster) { r.Members = slices.DeleteFunc(r.Members, m.is) })
+}
+
+// alert keeps the source's alerts in step with its members' troubles and its parked messages.
+func (m *member) alert(ctx context.Context, roster checkpoint.Roster) error {
+	s := m.source
+	stalled, parked := alert.Trouble{Kind: alert.RelayStalled, Subject: s.Messenger}, alert.Trouble{Kind: alert.MessageParked, Subject: s.Messenger}
+	for _, other := range roster.Members {
+		if other.Trouble != "" {
+			stalled.Cause = other.Name + ": " + other.Trouble
+		}
+	}
+	if len(s.open(func(o *store.OpenMessage) bool { return o.State == lifecycle.MessageParked })) > 0 {
+		parked.Cause = "messages are parked, each with a cause of its own"
+	}
+	return errors.Join(alert.Set(ctx, s.Flow, s.Chain, stalled), alert.Set(ctx, s.Flow, s.Chain, parked))
+}
+
+// open returns the source's messages that are not delivered and match.
+func (s *source) open(match func(*store.OpenMessage) bool) []*store.OpenMessage {
+	return s.Flow.View.OpenMessages(func(o *store.OpenMessage) bool { return o.Chain == s.Chain && o.Messenger == s.Messenger && match(o) })
+}

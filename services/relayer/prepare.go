@@ -1,0 +1,106 @@
+package relayer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ethereum/go-ethereum/common/hexutil"
+
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/protocol"
+	"github.com/txmesh/txmesh/internal/store"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// prepare sets an errand's request, or says in its message why there is none.
+func (d *deliverer) prepare(ctx context.Context, e *errand, head *chain.Block) {
+	delivery, err := d.delivery(ctx, e)
+	if err != nil {
+		e.hold(err)
+		return
+	}
+	signer := delivery.Keys[int(e.envelope.ID[0])%len(delivery.Keys)]
+	estimate := d.chain.Estimate(ctx, chain.Message{From: signer, To: d.route.Messenger, Data: delivery.Data})[0]
+	switch gas, most := uint64(estimate.Value), min(d.route.MaxGas, uint64(head.GasLimit)); {
+	case slices.Contains([]chain.Class{chain.Reverted, chain.Invalid, chain.GasTooLow}, chain.ClassOf(estimate.Err)):
+		reason := cmp.Or(d.Decoders[d.route.Name].Revert(chain.Returned(estimate.Err)), estimate.Err.Error())
+		lifecycle.FailDelivery(e.MessageRecord, nil, "its delivery reverts: "+reason, d.Settings.RetryAfter, d.Flow.Now())
+	case estimate.Err != nil:
+		e.hold(fmt.Errorf("simulating a delivery: %w", estimate.Err))
+	case gas > most:
+		e.hold(d.tooMuchGas("needs", gas))
+	default:
+		if gas = min(d.chain.Margin().Limit(gas, 0, most), most); e.Starved {
+			gas = most
+		}
+		// A revert comes back here, since it may mean that another relayer was first.
+		e.request = &intake.Request{
+			Chain: d.route.Name, IdempotencyKey: lifecycle.DeliveryKey(e.Message), Signer: signer, GasLimit: gas, MaxRetries: new(uint32(0)),
+			Action: &txmeshv1.SubmitTransactionRequest_Call{Call: &txmeshv1.Call{To: d.route.Messenger, Data: hexutil.Encode(delivery.Data)}},
+		}
+	}
+}
+
+func (d *deliverer) tooMuchGas(verb string, gas uint64) error {
+	return protocol.Undeliverable(fmt.Sprintf("it %s %d gas, and the route's max-gas is %d", verb, gas, d.route.MaxGas))
+}
+
+// delivery offers the protocol the relayer keys, and the keys that serve clients only if it takes none of those.
+func (d *deliverer) delivery(ctx context.Context, e *errand) (delivery protocol.Delivery, err error) {
+	if e.envelope.Gas > d.route.MaxGas {
+		return delivery, d.tooMuchGas("asks for", e.envelope.Gas)
+	}
+	var relayers, serving []string
+	for _, key := range d.Flow.KeysOf(d.route.Name) {
+		if store.Serves(key) {
+			serving = append(serving, key.Address)
+		} else if store.Relays(key) {
+			relayers = append(relayers, key.Address)
+		}
+	}
+	err = protocol.NotReady(d.route.Name + " has no signing key; run: txmesh keys create --relayer")
+	for _, keys := range [][]string{relayers, serving} {
+		if len(keys) == 0 {
+			continue
+		}
+		if delivery, err = d.protocol.Prepare(ctx, e.MessageRecord, protocol.Route{Chain: d.chain, Messenger: d.route.Messenger, Keys: keys}); !errors.Is(err, protocol.ErrUntrusted) {
+			break
+		}
+	}
+	return delivery, err
+}
+
+// hold notes why an errand goes no further in this step.
+func (e *errand) hold(err error) {
+	if _, never := errors.AsType[protocol.Undeliverable](err); never {
+		lifecycle.Park(e.MessageRecord, err.Error())
+	} else if _, later := errors.AsType[protocol.NotReady](err); (later || errors.Is(err, protocol.ErrUntrusted)) && e.delivery == nil {
+		lifecycle.Await(e.MessageRecord, err.Error())
+	} else {
+		e.err = err
+	}
+}
+
+func (d *deliverer) submit(ctx context.Context, errands []*errand) {
+	requests := make([]*intake.Request, len(errands))
+	for i, e := range errands {
+		requests[i] = e.request
+	}
+	for i, result := range d.Intake.Submit(ctx, lifecycle.RelayerClient, requests...) {
+		switch e := errands[i]; {
+		// A conflict is this generation's transaction, as another instance prepared it.
+		case result.Err == nil, fault.Is(result.Err, fault.Conflict):
+			lifecycle.Dispatch(e.MessageRecord)
+		case fault.Is(result.Err, fault.Invalid):
+			lifecycle.Park(e.MessageRecord, "its delivery is refused: "+result.Err.Error())
+		default:
+			e.err = result.Err
+		}
+	}
+}

@@ -1,0 +1,279 @@
+package relayer
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/crypto"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/txmesh/txmesh/internal/alert"
+	"github.com/txmesh/txmesh/internal/calldata"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/checkpoint"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const (
+	// joinPause is the wait for the roster to say what is this instance's.
+	joinPause = 20 * time.Millisecond
+	// stalledAfter is the longest that a source goes unread without an alert.
+	stalledAfter = 30 * time.Second
+	// writers bounds the checkpoints that are written at once.
+	writers = 32
+)
+
+// scanner stores a source's messages, and then moves the checkpoints past them. One cursor serves both catching
+// up and following, and senders that stand at the same block share each call.
+type scanner struct {
+	*source
+	reader *reader
+	// started holds the senders that the start's mode has been applied to.
+	started      map[string]bool
+	placed       bool
+	failingSince time.Time
+	// final is the newest final block, as read in this step.
+	final *chain.Block
+	// deployed says that the messenger is known to have code.
+	deployed bool
+}
+
+func newScanner(s *source) *scanner {
+	return &scanner{source: s, reader: newReader(s), started: map[string]bool{}}
+}
+
+func (s *scanner) step(ctx context.Context) (time.Duration, error) {
+	roster, first := s.member.standing()
+	if first == nil {
+		return joinPause, nil
+	}
+	s.final = nil
+	behind, err := s.work(ctx, roster, first)
+	if err == nil || s.failingSince.IsZero() {
+		s.failingSince = time.Now()
+	}
+	var trouble string
+	if err != nil && time.Since(s.failingSince) >= min(stalledAfter, s.reader.chain.FailoverAfter) {
+		trouble = err.Error()
+	}
+	if s.member.report(trouble); behind {
+		return 0, err
+	}
+	return s.Settings.PollInterval, err
+}
+
+// work reports whether there is more to do at once.
+func (s *scanner) work(ctx context.Context, roster checkpoint.Roster, first map[string]bool) (bool, error) {
+	read, err := s.Checkpoints.Read(ctx, s.Source, append([]string{""}, s.settings.Senders...)...)
+	if err != nil {
+		return false, err
+	}
+	shared, placed := read[0], true
+	var own []*checkpoint.Checkpoint
+	var errs []error
+	for i := range read[1:] {
+		c := &read[1+i]
+		if c.Unreadable != nil {
+			errs = append(errs, fmt.Errorf("checkpoint %s: %w", s.Key(c.Sender), c.Unreadable))
+		} else if roster.Owner(c.Sender).ID != s.member.id {
+			placed = placed && c.Exists()
+		} else if ok, err := s.place(ctx, c, shared, first[c.Sender]); err != nil {
+			return false, err
+		} else if placed = placed && ok; ok {
+			own = append(own, c)
+		}
+	}
+	if err := s.share(ctx, shared, own); err != nil {
+		return false, err
+	}
+	if placed && !s.placed {
+		s.placed = true
+		s.Placed()
+	}
+	backfilling := roster.Senior() == s.member.id && len(shared.Backfills) > 0
+	if len(own) == 0 && !backfilling {
+		return false, errors.Join(errs...)
+	}
+	if err := s.look(ctx); err != nil {
+		return false, err
+	}
+	behind, err := s.scan(ctx, own)
+	if errs = append(errs, err, s.share(ctx, shared, own)); backfilling {
+		more, err := s.backfill(ctx, shared.Backfills)
+		behind, errs = behind || more, append(errs, err)
+	}
+	return behind, errors.Join(errs...)
+}
+
+// tip reads the final block once in a step.
+func (s *scanner) tip(ctx context.Context) (_ uint64, err error) {
+	if s.final == nil {
+		if s.final, err = s.reader.lineage.Final(ctx); err != nil {
+			return 0, err
+		}
+	}
+	return s.final.Height(), nil
+}
+
+// look finds out whether the source can be scanned now, and how far.
+func (s *scanner) look(ctx context.Context) error {
+	if s.Flow.Halted(s.Chain) {
+		return fmt.Errorf("%s is halted", s.Chain)
+	}
+	if open := len(s.open(func(o *store.OpenMessage) bool { return o.State != lifecycle.MessageParked })); open >= s.Intake.MaxBacklog {
+		return fmt.Errorf("%d messages wait to be delivered, which is api.max-backlog", s.Intake.MaxBacklog)
+	}
+	if !s.deployed {
+		word, err := s.reader.chain.Simulate(ctx, s.reader.counter, chain.Latest)
+		if err != nil && chain.ClassOf(err) != chain.Reverted {
+			return err
+		}
+		if s.deployed = len(word) == common.HashLength; !s.deployed {
+			return fmt.Errorf("no %s messenger answers at %s", s.settings.Protocol, s.Messenger)
+		}
+	}
+	_, err := s.tip(ctx)
+	return err
+}
+
+// place gives a sender a checkpoint if it has none, and applies the start's mode once. It reports false if
+// another writer came first.
+func (s *scanner) place(ctx context.Context, c *checkpoint.Checkpoint, shared checkpoint.Checkpoint, first bool) (bool, error) {
+	start := checkpoint.Start{FromHeight: s.settings.FromHeight}
+	if first && !s.started[c.Sender] {
+		start.ToTip, start.ToLastSeen = !s.Settings.ProcessMissedBlocks, s.Settings.StartFromLastSeen
+	}
+	passed, err := start.Place(c, shared, func() (uint64, error) { return s.tip(ctx) })
+	if err == nil && passed != nil {
+		cause := fmt.Sprintf("a start passed over blocks %d to %d for the sender %s", passed.From, passed.To, c.Sender)
+		err = alert.Raise(ctx, s.Flow, s.Chain, alert.Trouble{Kind: alert.BlocksSkipped, Subject: s.Messenger, Cause: cause})
+	}
+	ok := err == nil
+	if ok && (passed != nil || !c.Exists()) {
+		ok, err = s.Checkpoints.Put(ctx, c)
+	}
+	s.started[c.Sender] = s.started[c.Sender] || ok
+	return ok, err
+}
+
+// share moves the source's own key up to the highest of some senders'.
+func (s *scanner) share(ctx context.Context, shared checkpoint.Checkpoint, own []*checkpoint.Checkpoint) error {
+	if len(own) == 0 {
+		return nil
+	}
+	highest := slices.MaxFunc(own, byBlock).Block
+	if s.final != nil {
+		// A sender may be set to start at a block that is still to come.
+		highest = min(highest, s.final.Height())
+	} else if s.settings.FromHeight != nil {
+		return nil
+	}
+	if shared.Exists() && shared.Block >= highest {
+		return nil
+	}
+	return s.Checkpoints.Update(ctx, s.Source, "", func(c *checkpoint.Checkpoint) bool {
+		behind := !c.Exists() || c.Block < highest
+		c.Block = highest
+		return behind
+	})
+}
+
+func byBlock(a, b *checkpoint.Checkpoint) int { return cmp.Compare(a.Block, b.Block) }
+
+// scan takes each checkpoint one reading further, so that a sender which is far behind holds up no other.
+func (s *scanner) scan(ctx context.Context, own []*checkpoint.Checkpoint) (behind bool, err error) {
+	slices.SortFunc(own, byBlock)
+	var errs []error
+	for len(own) > 0 && own[0].Block < s.final.Height() {
+		from := own[0].Block + 1
+		events, to, err := s.reader.read(ctx, s.final, from, s.final.Height())
+		count := 1
+		for count < len(own) && own[count].Block < max(to, from) {
+			count++
+		}
+		if err == nil {
+			err = s.advance(ctx, own[:count], events, to)
+		}
+		own, behind, errs = own[count:], behind || (err == nil && to < s.final.Height()), append(errs, err)
+	}
+	return behind, errors.Join(errs...)
+}
+
+func (s *scanner) advance(ctx context.Context, cohort []*checkpoint.Checkpoint, events []chain.Event, to uint64) error {
+	err := s.keep(ctx, events, func(m *txmeshv1.Message) bool {
+		return slices.ContainsFunc(cohort, func(c *checkpoint.Checkpoint) bool { return c.Block < m.BlockNumber && takes(c.Sender, m) })
+	})
+	if err != nil {
+		return err
+	}
+	var writes errgroup.Group
+	writes.SetLimit(writers)
+	for _, c := range cohort {
+		// The write holds only for the revision at which the scan began, so it undoes no rewind.
+		writes.Go(func() error {
+			next := *c
+			next.Cover(checkpoint.Range{From: c.Block + 1, To: to})
+			next.Block = to
+			won, err := s.Checkpoints.Put(ctx, &next)
+			if won {
+				*c = next
+			}
+			return err
+		})
+	}
+	return writes.Wait()
+}
+
+// takes is true also for a message whose sender cannot be read. That is parked, in view.
+func takes(relayer string, m *txmeshv1.Message) bool {
+	return m.Sender == "" || checkpoint.Covers(relayer, m.Sender)
+}
+
+// keep stores the messages that are wanted.
+func (s *scanner) keep(ctx context.Context, events []chain.Event, wanted func(*txmeshv1.Message) bool) error {
+	var records []*recordpb.MessageRecord
+	seen := map[string]bool{}
+	for _, event := range events {
+		if record := s.record(event); wanted(record.Message) && !seen[record.Message.Id] {
+			records, seen[record.Message.Id] = append(records, record), true
+		}
+	}
+	return s.Flow.AddMessages(ctx, s.Flow.Now(), records)
+}
+
+func (s *scanner) record(event chain.Event) *recordpb.MessageRecord {
+	record := &recordpb.MessageRecord{Data: event.Data}
+	for _, topic := range event.Topics {
+		record.Topics = append(record.Topics, topic.Bytes())
+	}
+	// The deliverer decodes it again, and parks it if it must.
+	envelope, _ := s.protocol.Decode(record.Topics, record.Data)
+	if envelope.ID == (common.Hash{}) {
+		envelope.ID = crypto.Keccak256Hash(event.Transaction[:], binary.BigEndian.AppendUint64(nil, uint64(event.Index)))
+	}
+	if len(record.Data) > calldata.MaxBytes {
+		record.Data = nil
+	}
+	record.Message = &txmeshv1.Message{
+		Id: envelope.ID.Hex(), State: lifecycle.MessageWaiting, Chain: s.Chain, Messenger: s.Messenger, Sender: known(envelope.Sender),
+		SourceTransaction: event.Transaction.Hex(), BlockNumber: uint64(event.BlockNumber), BlockHash: event.BlockHash.Hex(),
+		Destination: envelope.Destination, Recipient: known(envelope.Recipient),
+	}
+	return record
+}
+
+func known(address common.Address) string {
+	if address == (common.Address{}) {
+		return ""
+	}
+	return address.Hex()
+}
