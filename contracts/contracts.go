@@ -9,6 +9,7 @@ import (
 
 	"github.com/ethereum/go-ethereum/accounts/abi"
 	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/crypto"
 )
 
 //go:embed artifacts
@@ -27,6 +28,12 @@ var (
 	Gateway = compiled("Gateway")
 	// Inbox is the demo's recipient of messages. Its constructor takes a gateway.
 	Inbox = compiled("Inbox")
+)
+
+// The roles of Token and of Gateway.
+var (
+	OperatorRole = crypto.Keccak256Hash([]byte("OPERATOR_ROLE"))
+	RelayerRole  = crypto.Keccak256Hash([]byte("RELAYER_ROLE"))
 )
 
 func compiled(name string) func() Artifact {

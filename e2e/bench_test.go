@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/big"
+	"os"
 	"runtime"
 	"slices"
 	"syscall"
@@ -51,16 +52,44 @@ func BenchmarkThroughput(b *testing.B) {
 
 	equal(b, "succeeded", dev.Audit().Succeeded, len(requests)+2)
 	usage := dev.Process.End(syscall.SIGTERM)
-	peak := float64(usage.SysUsage().(*syscall.Rusage).Maxrss) / 1e6
-	if runtime.GOOS == "linux" {
-		peak *= 1024
-	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(settled, "settled/s")
 	b.ReportMetric(baseline, "baseline/s")
 	b.ReportMetric(settled/baseline, "of-baseline")
-	b.ReportMetric(peak, "peak-MB")
+	b.ReportMetric(peakMB(usage), "peak-MB")
 	b.ReportMetric(float64((usage.UserTime()+usage.SystemTime()).Microseconds())/1000/float64(len(requests)), "CPU-ms/tx")
+}
+
+func peakMB(ended *os.ProcessState) float64 {
+	peak := float64(ended.SysUsage().(*syscall.Rusage).Maxrss) / 1e6
+	if runtime.GOOS == "linux" {
+		return peak * 1024
+	}
+	return peak
+}
+
+// BenchmarkCatchUp starts dev 10,000 blocks behind a source on anvil. Every other block holds a message.
+func BenchmarkCatchUp(b *testing.B) {
+	const blocks = 10_000
+	r := startRoute(b)
+	r.dev.Process.End(syscall.SIGTERM)
+	r.alpha.Pause()
+	for i := range int64(blocks / 2) {
+		data := r.gateway.Data("sendMessage", r.recipient(), number(i), [][]byte{})
+		r.alpha.Send(rig.Object{"from": r.senders[0], "to": r.gateway.Address, "data": data, "gas": "0x30000"})
+		r.alpha.Mine(2)
+	}
+	head, started := r.alpha.Head(), time.Now()
+	r.dev.Start()
+	rig.Eventually(b, "all are stored", func() bool { time.Sleep(100 * time.Millisecond); return r.relayer(wildcard).Checkpoint >= head })
+	stored := time.Since(started)
+	rig.Eventually(b, "all are delivered", func() bool { time.Sleep(100 * time.Millisecond); return r.tally.Read("count") >= blocks/2 })
+	delivered := time.Since(started)
+	r.settled(blocks / 2)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(stored.Seconds(), "s-until-stored")
+	b.ReportMetric(delivered.Seconds(), "s-until-delivered")
+	b.ReportMetric(peakMB(r.dev.Process.End(syscall.SIGTERM)), "peak-MB")
 }
 
 // sendPresigned returns the transfers per second that the node takes by itself, from first send to last mined.

@@ -46,15 +46,19 @@ type chaos struct {
 	holder common.Address
 	// supply is what the requests so far add up to, in whole tokens.
 	supply int64
+	// tally is the recipient of the messages, whose payloads are the numbers below messages.
+	tally    *rig.Contract
+	messages int64
 }
 
 func TestChaos(t *testing.T) {
 	node := rig.Anvil(t, chaosTick)
 	c := &chaos{t: t, random: rand.New(rand.NewPCG(*chaosSeed, 0)), holder: rig.Fresh(), supply: int64(*chaosRequests)}
+	c.tally = node.Deploy(node.Artifact("Tally"))
 	c.endpoints = []*proxy.Proxy{proxy.Start(t, node.URL), proxy.Start(t, node.URL)}
 	// Apart from finality, the settings are the defaults.
 	c.Cluster = rig.StartCluster(t, rig.Shape{
-		Node: node, Endpoints: []any{c.endpoints[0].URL, c.endpoints[1].URL}, NATSNodes: 3, Replicas: 2, Keys: 2,
+		Node: node, Endpoints: []any{c.endpoints[0].URL, c.endpoints[1].URL}, NATSNodes: 3, Replicas: 2, Keys: 2, Relays: true,
 		Sets: rig.Sets(fmt.Sprint("finality=", chaosFinality), "poll-interval=250ms"),
 	})
 	for _, url := range c.Gateways {
@@ -86,24 +90,31 @@ func TestChaos(t *testing.T) {
 	for _, state := range []string{"queued", "signed", "pending", "mined"} {
 		rig.Eventually(t, "nothing is "+state, func() bool { return len(c.List(&txmeshv1.ListTransactionsRequest{State: state})) == 0 })
 	}
+	rig.Eventually(t, "every message is delivered", func() bool {
+		open, err := c.Relay.ListMessages(c.Context(), new(txmeshv1.ListMessagesRequest))
+		return err == nil && len(open.Messages) == 0 && c.tally.Read("count") >= c.messages
+	})
+	eachOnce(t, c.tally, c.messages)
 	report := c.Audit()
 	equal(t, "succeeded", report.Succeeded, report.Ended)
 	equal(t, "the token's supply", c.Token.Read("totalSupply"), c.supply*demo)
 	for _, process := range c.Processes {
 		equal(t, process.Log+" is running", process.Running(), true)
 	}
-	t.Logf("%d requests and %d faults in %s; the slowest recovery took %.1f s\nwith the probes: %s",
-		*chaosRequests, *chaosFaults, time.Since(started).Round(time.Second), slowest.Seconds(), report)
+	t.Logf("%d requests and %d faults in %s; the slowest recovery took %.1f s\nwith the probes: %s\n%d of the requests sent a message, and each was delivered once",
+		*chaosRequests, *chaosFaults, time.Since(started).Round(time.Second), slowest.Seconds(), report, c.messages)
 }
 
 // load submits requests evenly over a time.
 func (c *chaos) load(count int, over time.Duration) {
 	for i := range count {
 		var request *rig.Request
-		switch c.random.IntN(4) {
+		switch c.random.IntN(10) {
 		case 0:
+			request, c.messages = c.Messenger.Call("sendMessage", interoperable(anvilID, c.tally.Address), number(c.messages), [][]byte{}), c.messages+1
+		case 1, 2:
 			request = rig.Transfer(c.holder, rig.Fresh(), "1")
-		case 1:
+		case 3, 4:
 			request, c.supply = rig.Redeem(c.holder, "1"), c.supply-1
 		default:
 			request, c.supply = rig.Issue(rig.Fresh(), "1"), c.supply+1

@@ -35,7 +35,7 @@ func TestInstalledBinaryRunsTheDemoAndStaysUp(t *testing.T) {
 	dev := rig.StartDev(t, nil, "--demo")
 	rig.Eventually(t, "the demo has ended", func() bool { return strings.Contains(dev.Process.Output(), "lookup") })
 	output := dev.Process.Output()
-	contains(t, output, "replacing at", "replaced", "75 DEMO", "16 DEMO")
+	contains(t, output, "replacing at", "replaced", "75 DEMO", "16 DEMO", "Relayed from alpha to beta", `"hello from alpha"`)
 	alice := common.HexToAddress("0x" + strings.Repeat("1", 40))
 	equal(t, "alice", dev.Token.Read("balanceOf", alice), 75*demo)
 	equal(t, "the API key is printed", strings.Contains(output, dev.Key), false)

@@ -23,6 +23,7 @@ var faults = []struct {
 	{"kill", func(c *chaos) (string, func()) { return c.kill(one(c, c.service())) }},
 	{"kill", func(c *chaos) (string, func()) { return c.kill(c.service()...) }},
 	{"kill", func(c *chaos) (string, func()) { _, heal := c.kill(c.Processes...); return "every service", heal }},
+	{"kill", func(c *chaos) (string, func()) { return c.kill(c.Replicas["relayer"]...) }},
 	{"pause", func(c *chaos) (string, func()) { return c.pause(one(c, c.service()), one(c, c.service())) }},
 	{"kill", func(c *chaos) (string, func()) { return c.kill(one(c, c.NATS).Process) }},
 	{"kill the records' leader,", func(c *chaos) (string, func()) { return c.kill(c.leader()) }},

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/big"
 	"os"
 	"path/filepath"
@@ -23,9 +24,10 @@ func Ether(count int64) *big.Int { return new(big.Int).Mul(big.NewInt(count), bi
 
 // Receipt is what tests read of one.
 type Receipt struct {
-	Status          hexutil.Uint64
-	ContractAddress *common.Address
-	Logs            []struct {
+	TransactionHash     common.Hash
+	Status, BlockNumber hexutil.Uint64
+	ContractAddress     *common.Address
+	Logs                []struct {
 		Address common.Address
 		Topics  []common.Hash
 		Data    hexutil.Bytes
@@ -78,9 +80,24 @@ func ArtifactPath(name string) string {
 }
 
 // Artifact reads a contract of e2e/contracts.
-func (n *Node) Artifact(name string) (artifact contracts.Artifact) {
+func (n *Node) Artifact(name string) contracts.Artifact {
 	n.t.Helper()
-	text, err := os.ReadFile(ArtifactPath(name))
+	return n.artifactAt(ArtifactPath(name))
+}
+
+// Hyperlane reads one of Hyperlane's own contracts, which scripts/test installs.
+func (n *Node) Hyperlane(name string) contracts.Artifact {
+	n.t.Helper()
+	path := filepath.Join(testtool.Root(), ".tools", "hyperlane", name+".json")
+	if _, err := os.Stat(path); err != nil {
+		Must(n.t, fmt.Errorf("@hyperlane-xyz/core %w", testtool.ErrMissing))
+	}
+	return n.artifactAt(path)
+}
+
+func (n *Node) artifactAt(path string) (artifact contracts.Artifact) {
+	n.t.Helper()
+	text, err := os.ReadFile(path)
 	Must(n.t, err)
 	Must(n.t, json.Unmarshal(text, &artifact))
 	return artifact
@@ -116,7 +133,13 @@ func (c *Contract) Write(method string, args ...any) *Receipt {
 // Read returns the number that a method returns.
 func (c *Contract) Read(method string, args ...any) int64 {
 	c.node.t.Helper()
-	return new(big.Int).SetBytes(Ask[hexutil.Bytes](c.node, "eth_call", Object{"to": c.Address, "data": c.Data(method, args...)}, "latest")).Int64()
+	return c.Word(method, args...).Big().Int64()
+}
+
+// Word returns the one word that a method returns.
+func (c *Contract) Word(method string, args ...any) common.Hash {
+	c.node.t.Helper()
+	return common.BytesToHash(Ask[hexutil.Bytes](c.node, "eth_call", Object{"to": c.Address, "data": c.Data(method, args...)}, "latest"))
 }
 
 var transferTopic = crypto.Keccak256Hash([]byte("Transfer(address,address,uint256)"))

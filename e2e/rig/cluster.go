@@ -18,8 +18,8 @@ import (
 	"github.com/txmesh/txmesh/internal/testtool"
 )
 
-// Services are those that a Cluster runs.
-var Services = []string{"gateway", "orchestrator", "signer", "sender", "pending-watcher", "replacer"}
+// Services are those that a Cluster runs. It has a relayer only if its shape says so.
+var Services = []string{"gateway", "orchestrator", "signer", "sender", "pending-watcher", "replacer", "relayer"}
 
 // Cluster is each service in processes of its own, on real NATS, Redis and Vault.
 type Cluster struct {
@@ -33,6 +33,8 @@ type Cluster struct {
 	Replicas map[string][]*testtool.Process
 	// Gateways are the URLs of the gateway's replicas.
 	Gateways []string
+	// Messenger is the ERC-7786 gateway.
+	Messenger *Contract
 }
 
 // Shape says how a Cluster is made.
@@ -40,6 +42,8 @@ type Shape struct {
 	Node                      *Node
 	Endpoints                 []any
 	NATSNodes, Replicas, Keys int
+	// Relays has the chain relay messages to itself.
+	Relays bool
 	// Sets are flags for every command.
 	Sets []string
 }
@@ -69,11 +73,20 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 		shape.Node.Fund(c.Signers[len(c.Signers)-1], Ether(100))
 	}
 	// The gateway reads a token's address at its start, so it starts once the others have deployed that.
-	for _, service := range Services[1:] {
+	for _, service := range Services[1:6] {
 		c.startReplicas(dir, service, shape)
 	}
 	c.Token = shape.Node.At(contracts.Token(), common.HexToAddress(c.Command("token", "deploy", "--chain", Chain, "--symbol", "DEMO")))
-	c.Unclaimed = func(mined audit.Mined) bool { return mined.To == nil && mined.Nonce == 0 }
+	c.Unclaimed = func(mined audit.Mined) bool {
+		return mined.To == nil && (mined.Nonce == 0 || (shape.Relays && mined.Nonce == 1))
+	}
+	if shape.Relays {
+		shape.Node.Fund(common.HexToAddress(c.Command("keys", "create", "--relayer")), Ether(100))
+		messenger := c.Command("relayer", "deploy", "--chain", Chain, "--admin", Fresh().Hex())
+		c.Messenger = shape.Node.At(contracts.Gateway(), common.HexToAddress(messenger))
+		shape.Sets = slices.Concat(shape.Sets, SourceSets(Chain, "messenger="+messenger, "destinations."+Chain+".messenger="+messenger, "process-historical-blocks-from-height=1"))
+		c.startReplicas(dir, "relayer", shape)
+	}
 	shape.Sets = slices.Concat(shape.Sets, Sets("tokens.DEMO.address="+c.Token.Address.Hex()))
 	c.startReplicas(dir, "gateway", shape)
 	for i, url := range c.Gateways {

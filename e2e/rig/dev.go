@@ -28,9 +28,11 @@ type Info struct {
 	NATSURL  string `json:"nats_url"`
 	RedisURL string `json:"redis_url"`
 	Chains   map[string]struct {
-		RPC     string           `json:"rpc"`
-		Token   common.Address   `json:"token"`
-		Signers []common.Address `json:"signers"`
+		RPC       string           `json:"rpc"`
+		Token     common.Address   `json:"token"`
+		Messenger common.Address   `json:"messenger"`
+		Signers   []common.Address `json:"signers"`
+		Relayers  []common.Address `json:"relayers"`
 	} `json:"chains"`
 }
 
@@ -38,6 +40,14 @@ type Info struct {
 func Sets(settings ...string) (args []string) {
 	for _, setting := range settings {
 		args = append(args, "--set", "chains."+Chain+"."+setting)
+	}
+	return args
+}
+
+// SourceSets turns settings of a relayer's source into flags.
+func SourceSets(source string, settings ...string) (args []string) {
+	for _, setting := range settings {
+		args = append(args, "--set", "relayer.sources."+source+"."+setting)
 	}
 	return args
 }

@@ -31,6 +31,9 @@ type Request = txmeshv1.SubmitTransactionRequest
 // Transaction is what the API answers with.
 type Transaction = txmeshv1.Transaction
 
+// WaitForReady lets a call wait for a mesh that is starting again.
+var WaitForReady = grpc.WaitForReady(true)
+
 // Chain is the name of the chain that a Mesh works on.
 const Chain = "alpha"
 
@@ -39,6 +42,7 @@ type Mesh struct {
 	URL, Key, NATSURL string
 	Conn              *grpc.ClientConn
 	API               txmeshv1.MeshServiceClient
+	Relay             txmeshv1.RelayerServiceClient
 	Node              *Node
 	Token             *Contract
 	Signers           []common.Address
@@ -78,6 +82,7 @@ func Client(t testing.TB, url, key string) *Mesh {
 func (m *Mesh) connect() {
 	m.t.Helper()
 	m.claims, m.Conn = map[string]*Request{}, Connect(m.t, m.URL)
+	m.Relay = txmeshv1.NewRelayerServiceClient(m.Conn)
 	if m.API = txmeshv1.NewMeshServiceClient(m.Conn); m.Token != nil {
 		m.Tokens = map[string]audit.Token{"DEMO": {Address: m.Token.Address, Decimals: 6}}
 	}
@@ -115,7 +120,7 @@ func (m *Mesh) Claim(request *Request, id string) {
 // Submit returns the id of a request that must be accepted.
 func (m *Mesh) Submit(request *Request) string {
 	m.t.Helper()
-	tx, err := m.API.SubmitTransaction(m.Context(), request, grpc.WaitForReady(true))
+	tx, err := m.API.SubmitTransaction(m.Context(), request, WaitForReady)
 	Must(m.t, err)
 	m.Claim(request, tx.Id)
 	return tx.Id
@@ -125,7 +130,7 @@ func (m *Mesh) Submit(request *Request) string {
 func (m *Mesh) SubmitAll(requests []*Request) (ids []string) {
 	m.t.Helper()
 	for batch := range slices.Chunk(requests, 500) {
-		response, err := m.API.BatchSubmitTransactions(m.Context(), &txmeshv1.BatchSubmitTransactionsRequest{Transactions: batch}, grpc.WaitForReady(true))
+		response, err := m.API.BatchSubmitTransactions(m.Context(), &txmeshv1.BatchSubmitTransactionsRequest{Transactions: batch}, WaitForReady)
 		Must(m.t, err)
 		for i, result := range response.Results {
 			if result.GetError() != nil {
@@ -141,7 +146,7 @@ func (m *Mesh) SubmitAll(requests []*Request) (ids []string) {
 // Get returns a transaction that must exist.
 func (m *Mesh) Get(id string) *Transaction {
 	m.t.Helper()
-	tx, err := m.API.GetTransaction(m.Context(), &txmeshv1.GetTransactionRequest{Id: id}, grpc.WaitForReady(true))
+	tx, err := m.API.GetTransaction(m.Context(), &txmeshv1.GetTransactionRequest{Id: id}, WaitForReady)
 	Must(m.t, err)
 	return tx
 }
@@ -180,7 +185,7 @@ func Ended(tx *Transaction) bool { return tx.GetState() >= txmeshv1.State_STATE_
 func (m *Mesh) List(request *txmeshv1.ListTransactionsRequest) (all []*Transaction) {
 	m.t.Helper()
 	for {
-		page, err := m.API.ListTransactions(m.Context(), request, grpc.WaitForReady(true))
+		page, err := m.API.ListTransactions(m.Context(), request, WaitForReady)
 		Must(m.t, err)
 		if all, request.PageToken = append(all, page.Transactions...), page.NextPageToken; request.PageToken == "" {
 			return all
@@ -191,7 +196,7 @@ func (m *Mesh) List(request *txmeshv1.ListTransactionsRequest) (all []*Transacti
 // Alert returns an open alert of a kind, or nil.
 func (m *Mesh) Alert(kind string) *txmeshv1.Alert {
 	m.t.Helper()
-	response, err := m.API.ListAlerts(m.Context(), new(txmeshv1.ListAlertsRequest), grpc.WaitForReady(true))
+	response, err := m.API.ListAlerts(m.Context(), new(txmeshv1.ListAlertsRequest), WaitForReady)
 	Must(m.t, err)
 	if i := slices.IndexFunc(response.Alerts, func(a *txmeshv1.Alert) bool { return a.Kind == kind }); i >= 0 {
 		return response.Alerts[i]

@@ -101,14 +101,14 @@ func (c *Client) Final(ctx context.Context, head uint64) (uint64, common.Hash, e
 	return block.Height(), block.Hash, nil
 }
 
-// searchMargin is how far before finality a search for our hashes starts, so that a reorg which just
+// SearchMargin is how far before finality a search for our hashes starts, so that a reorg which just
 // passes finality cannot hide one.
-const searchMargin = 64
+const SearchMargin = 64
 
 // FromBlock returns a height before which nothing that is signed from now on can be mined.
 func (c *Client) FromBlock(ctx context.Context, head uint64) (uint64, error) {
 	final, _, err := c.Final(ctx, head)
-	return final - min(final, searchMargin), err
+	return final - min(final, SearchMargin), err
 }
 
 // BlockTime guesses the pause between blocks, from 1 to 15 seconds. It takes the shortest recent pause,

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -28,6 +29,9 @@ func Main(args []string) int {
 	root := &cobra.Command{
 		Use: "txmesh", Short: "Gets transactions onto EVM chains exactly once",
 		Example: "  txmesh dev --demo\n  txmesh run all --config txmesh.yaml", SilenceUsage: true, SilenceErrors: true,
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
 	}
 	root.AddCommand(devCommand(), runCommand(), keysCommand(), apiKeysCommand(), tokenCommand(), alertsCommand(), chainsCommand(), deadLettersCommand(), relayerCommand(), messagesCommand())
 	root.SetArgs(args)

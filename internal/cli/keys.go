@@ -47,7 +47,14 @@ func keysCommand() *cobra.Command {
 		}
 		return table(c.OutOrStdout(), "ADDRESS BACKEND CHAINS ROLE", rows)
 	})
-	return group("keys", "Manage signing keys", create, imported, list, retireCommand())
+	restore := operator(&cobra.Command{Use: "restore ADDRESS", Short: "Take a retired key back into use", Args: cobra.ExactArgs(1)}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		address, err := units.Address(args[0])
+		if err != nil {
+			return fault.In("the key", err)
+		}
+		return m.RestoreKey(c.Context(), address)
+	})
+	return group("keys", "Manage signing keys", create, imported, list, retireCommand(), restore)
 }
 
 // addKeyCommand stores the key that read returns, or a new one if read is nil.
@@ -83,11 +90,17 @@ func addKeyCommand(command *cobra.Command, read func(*cobra.Command) (*ecdsa.Pri
 func retireCommand() *cobra.Command {
 	command := &cobra.Command{Use: "retire ADDRESS --sweep-to ADDRESS", Short: "Let a key drain, then move its tokens and coins away", Args: cobra.ExactArgs(1)}
 	sweepTo := command.Flags().String("sweep-to", "", "the `ADDRESS` that gets the key's funds, on each of its chains")
+	force := command.Flags().Bool("force", false, "retire it although a token needs it")
 	return operator(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
 		address, badKey := units.Address(args[0])
 		target, badTarget := units.Address(*sweepTo)
 		if err := cmp.Or(fault.In("the key", badKey), fault.In("--sweep-to", badTarget)); err != nil {
 			return err
+		}
+		if !*force {
+			if err := m.Dispensable(c.Context(), address); err != nil {
+				return fmt.Errorf("%s is not retired without --force:\n%w", address, err)
+			}
 		}
 		if err := m.RetireKey(c.Context(), address, target); err != nil {
 			return err

@@ -18,7 +18,7 @@ import (
 
 func runCommand() *cobra.Command {
 	return configured(&cobra.Command{
-		Use: "run SERVICE...|all", Short: "Run services", Args: cobra.MinimumNArgs(1), ValidArgs: append([]string{"all"}, mesh.Services...),
+		Use: "run SERVICE...|all", Short: "Run services", Args: cobra.ArbitraryArgs, ValidArgs: append([]string{"all"}, mesh.Services...),
 		Long:    "Run services until a signal stops them. They are " + strings.Join(mesh.Services, ", ") + ".",
 		Example: "  txmesh run all --config txmesh.yaml\n  txmesh run signer sender --config txmesh.yaml",
 	}, func(c *cobra.Command, cfg *config.Config, log *slog.Logger, args []string) error {

@@ -133,7 +133,7 @@ func (c *Config) Override(environ, sets []string) (warnings []string, err error)
 	for _, pair := range sets {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok {
-			return nil, fmt.Errorf("--set %s: write KEY=VALUE", key)
+			return nil, fmt.Errorf("--set %s: write KEY=VALUE", keyStart.FindString(key))
 		}
 		if err := set(root, keyPath(strings.TrimSpace(key)), value); err != nil {
 			return nil, fmt.Errorf("--set %w", err)
@@ -141,6 +141,9 @@ func (c *Config) Override(environ, sets []string) (warnings []string, err error)
 	}
 	return warnings, nil
 }
+
+// keyStart leaves out what follows a key, which may be a secret.
+var keyStart = regexp.MustCompile(`^[\w.-]*`)
 
 // tokenKey finds the name in a token's key, which may have dots of its own, as USDC.e has.
 var tokenKey = regexp.MustCompile(`^chains\.([^.]+)\.tokens\.(.+?)\.(address|functions\.[^.]+)$`)

@@ -10,14 +10,12 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
-	"github.com/ethereum/go-ethereum/crypto"
 	"github.com/ethereum/go-ethereum/params"
 
 	"github.com/txmesh/txmesh/contracts"
 	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/mesh"
-	"github.com/txmesh/txmesh/internal/protocol"
 	"github.com/txmesh/txmesh/internal/store"
 )
 
@@ -25,8 +23,6 @@ import (
 const minedWithin = time.Minute
 
 var allowance = new(big.Int).Mul(big.NewInt(100), big.NewInt(params.Ether))
-
-var operatorRole = crypto.Keccak256Hash([]byte("OPERATOR_ROLE"))
 
 // equip funds the keys that are new to a chain, and deploys the contracts there or gives the keys their roles.
 func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *ChainInfo) (*ChainInfo, error) {
@@ -57,9 +53,9 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 		if balances[i].Sign() == 0 {
 			messages = append(messages, chain.Message{To: key, Value: (*hexutil.Big)(allowance)})
 		}
-		contract, role := info.Token, operatorRole
+		contract, role := info.Token, contracts.OperatorRole
 		if slices.Contains(info.Relayers, key) {
-			contract, role = info.Messenger, protocol.RelayerRole
+			contract, role = info.Messenger, contracts.RelayerRole
 		}
 		if before != nil {
 			grant, err := contracts.Token().ABI.Pack("grantRole", role, common.HexToAddress(key))

@@ -2,6 +2,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -33,7 +34,8 @@ type Result struct {
 type item struct {
 	id      string
 	request *Request
-	err     error
+	// unknown is that the settings lack its chain or token. That refuses no repeat of what they once had.
+	unknown, err error
 }
 
 // Submit returns a result for each request, in order.
@@ -41,8 +43,12 @@ func (in *Intake) Submit(ctx context.Context, client string, requests ...*Reques
 	items := make([]*item, len(requests))
 	for i, given := range requests {
 		it := new(item)
-		switch it.request, it.err = normalize(in.Chains, given); {
+		if it.request, it.err = normalize(given); it.request != nil {
+			it.unknown = configured(in.Chains, it.request)
+		}
+		switch {
 		case it.err != nil:
+			it.err = cmp.Or(it.unknown, it.err)
 		case it.request.GetRaw() != nil:
 			it.id = rawID(it.request)
 		default:
@@ -107,7 +113,10 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 	for _, it := range items {
 		var record *lifecycle.Record
 		if it.err == nil && stored[it.id] == nil && !batched[it.id] {
-			if record, it.err = admission.admit(ctx, it.id, it.request); it.err != nil {
+			if it.err = it.unknown; it.err == nil {
+				record, it.err = admission.admit(ctx, it.id, it.request)
+			}
+			if it.err != nil {
 				refused, refusedIDs = append(refused, it), append(refusedIDs, it.id)
 			}
 		}

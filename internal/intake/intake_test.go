@@ -368,3 +368,15 @@ func TestARefusalIsNotGivenWhileAnAcceptedTwinCannotBeRuledOut(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestARepeatIsAnsweredAfterItsTokenOrChainHasLeftTheSettings(t *testing.T) {
+	m := start(t)
+	m.submit("shop", "a", m.request("k", pay))
+	tokens := m.Chains["alpha"].Tokens
+	tokens["demo"] = tokens["DEMO"]
+	for _, forget := range []func(){func() { delete(tokens, "DEMO") }, func() { delete(tokens, "demo") }, func() { delete(m.Chains, "alpha") }} {
+		forget()
+		m.submit("shop", "a a conflict", m.request("k", pay), m.request(" k ", pay), m.request("k", pay, amount("1")))
+	}
+	m.submit("shop", "invalid", m.request("new", pay))
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/fees"
+	"github.com/txmesh/txmesh/internal/lifecycle"
 	"github.com/txmesh/txmesh/internal/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -55,26 +56,22 @@ func unknown(field, name string, known []string) error {
 
 // normalize checks all that needs neither a node nor the store, and returns the one spelling that every
 // request with the same meaning has. That spelling is stored and compared, so it must never change.
-func normalize(chains chain.Set, given *Request) (*Request, error) {
+func normalize(given *Request) (request *Request, err error) {
 	if err := Known(given); err != nil {
 		return nil, err
 	}
-	client, err := Chain(chains, given.GetChain())
-	if err != nil {
-		return nil, err
-	}
-	request := proto.CloneOf(given)
-	request.Chain = client.Name
+	request = proto.CloneOf(cmp.Or(given, new(Request)))
+	request.Chain, request.IdempotencyKey = strings.ToLower(strings.TrimSpace(request.Chain)), strings.TrimSpace(request.IdempotencyKey)
 	switch action := request.Action.(type) {
 	case *txmeshv1.SubmitTransactionRequest_Issue:
 		issue := action.Issue
-		err = cmp.Or(tokenName(client, "issue", &issue.Token), party("issue.to", &issue.To), amount("issue", &issue.Amount))
+		err = cmp.Or(party("issue.to", &issue.To), amount("issue", &issue.Amount))
 	case *txmeshv1.SubmitTransactionRequest_Redeem:
 		redeem := action.Redeem
-		err = cmp.Or(tokenName(client, "redeem", &redeem.Token), party("redeem.from", &redeem.From), amount("redeem", &redeem.Amount))
+		err = cmp.Or(party("redeem.from", &redeem.From), amount("redeem", &redeem.Amount))
 	case *txmeshv1.SubmitTransactionRequest_Transfer:
 		transfer := action.Transfer
-		err = cmp.Or(tokenName(client, "transfer", &transfer.Token), party("transfer.to", &transfer.To), amount("transfer", &transfer.Amount))
+		err = cmp.Or(party("transfer.to", &transfer.To), amount("transfer", &transfer.Amount))
 		if err == nil && transfer.From != "" {
 			err = party("transfer.from", &transfer.From)
 		}
@@ -85,15 +82,24 @@ func normalize(chains chain.Set, given *Request) (*Request, error) {
 	default:
 		err = invalid("action", "is missing; give one of issue, redeem, transfer, call or raw")
 	}
-	if err == nil && strings.TrimSpace(request.IdempotencyKey) == "" {
+	if err == nil && request.IdempotencyKey == "" {
 		err = invalid("idempotency_key", "is missing; without one, a repeated request would pay twice")
 	}
 	return request, cmp.Or(err, options(request), labels(request))
 }
 
-func tokenName(client *chain.Client, action string, name *string) error {
+// configured checks a request's chain and token against the settings, and spells the token as they do.
+func configured(chains chain.Set, request *Request) error {
+	client, err := Chain(chains, request.Chain)
+	action, name := lifecycle.TokenOf(request)
+	if name == nil {
+		return err
+	}
+	if *name = strings.TrimSpace(*name); err != nil {
+		return err
+	}
 	for known := range client.Tokens {
-		if strings.EqualFold(known, strings.TrimSpace(*name)) {
+		if strings.EqualFold(known, *name) {
 			*name = known
 			return nil
 		}
@@ -151,6 +157,9 @@ func normalizeCall(call *txmeshv1.Call) (err error) {
 		err = address("call.to", &call.To)
 	} else if len(data) == 0 {
 		err = invalid("call.to", "is missing, and call.data has no code to deploy")
+	}
+	if err == nil && value.Sign() > 0 && call.To == (common.Address{}).Hex() {
+		err = invalid("call.to", "is the zero address, where the value would be lost")
 	}
 	call.Value, call.Data, call.Function, call.Args = value.String(), hexutil.Encode(data), "", nil
 	return err

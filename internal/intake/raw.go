@@ -24,6 +24,9 @@ const (
 	maxRawBytes = 128 << 10
 	// maxNonceLead lets a whole batch of one account's transactions be submitted at once.
 	maxNonceLead = 1024
+	// Nobody can end a raw transaction that is never mined, so a client's unmined ones have limits of their own.
+	maxUnminedRaw      = 10_000
+	maxUnminedRawBytes = 32 << 20
 )
 
 func normalizeRaw(request *Request) error {
@@ -105,6 +108,10 @@ func (a *admission) admitRaw(ctx context.Context, client *chain.Client, r *lifec
 		return invalid(rawField, "has nonce %d, more than %d ahead of the next of %s, which is %d", tx.Nonce(), maxNonceLead, signer, mined)
 	}
 
+	if err := a.roomForRaw(client.Name, signer, tx.Nonce() == mined, len(signed)); err != nil {
+		return err
+	}
+
 	try := &recordpb.Try{
 		Signer: signer, Value: tx.Value().String(), Data: tx.Data(), MinedNonce: mined, FromBlock: fromBlock,
 		Order: lifecycle.NewOrder(lifecycle.Original, tx.Gas(), fees.Fees{Cap: tx.GasFeeCap(), Tip: tx.GasTipCap()}, false),
@@ -114,5 +121,31 @@ func (a *admission) admitRaw(ctx context.Context, client *chain.Client, r *lifec
 	}
 	lifecycle.Plan(r, try)
 	lifecycle.Sign(r, tx.Nonce(), tx.Hash().Hex(), signed, now)
+	return nil
+}
+
+// roomForRaw counts a raw transaction against its client's limits. An account's next nonce gets in beyond
+// them, if that account has some waiting, since nothing else could move those.
+func (a *admission) roomForRaw(chain, signer string, next bool, size int) error {
+	type load struct{ count, bytes int }
+	unmined, _ := once(a, "raw "+chain, func() (*load, error) {
+		sum := new(load)
+		for _, lane := range a.Flow.View.Lanes(chain) {
+			for _, held := range lane.Records {
+				if held.Client == a.client && lifecycle.IsRaw(held.Record) && lifecycle.Unmined(held.Record) {
+					sum.count, sum.bytes = sum.count+1, sum.bytes+len(held.Try.Signed)
+				}
+			}
+		}
+		return sum, nil
+	})
+	most, mostBytes := min(maxUnminedRaw, (a.MaxBacklog+1)/2), maxUnminedRawBytes
+	if next && len(a.Flow.View.Lane(chain, signer).Records) > 0 {
+		most, mostBytes = most+(most+1)/2, 2*mostBytes
+	}
+	if unmined.count >= most || unmined.bytes >= mostBytes {
+		return fault.New(fault.Overloaded, rawField, "you have %d raw transactions unmined on %s, with %d bytes, the most allowed", unmined.count, chain, unmined.bytes)
+	}
+	unmined.count, unmined.bytes = unmined.count+1, unmined.bytes+size
 	return nil
 }

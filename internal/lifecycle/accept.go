@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -42,7 +43,27 @@ func SameMeaning(r *Record, request *txmeshv1.SubmitTransactionRequest) bool {
 	if stored.GetRaw() != nil {
 		return stored.GetRaw().GetData() == request.GetRaw().GetData()
 	}
+	// The settings may spell the token in another letter case by now.
+	_, was := TokenOf(stored)
+	if _, now := TokenOf(request); was != nil && now != nil && *was != *now && strings.EqualFold(*was, *now) {
+		request = proto.CloneOf(request)
+		_, now = TokenOf(request)
+		*now = *was
+	}
 	return proto.Equal(stored, request)
+}
+
+// TokenOf returns a token action's name and its token field. For another action that is nil.
+func TokenOf(request *txmeshv1.SubmitTransactionRequest) (action string, token *string) {
+	switch {
+	case request.GetIssue() != nil:
+		return "issue", &request.GetIssue().Token
+	case request.GetRedeem() != nil:
+		return "redeem", &request.GetRedeem().Token
+	case request.GetTransfer() != nil:
+		return "transfer", &request.GetTransfer().Token
+	}
+	return "", nil
 }
 
 // Filler makes the record that spends a nonce which nothing else holds, and which holds up blocked.

@@ -63,6 +63,16 @@ func Displace(r *Record, evidence *recordpb.Displacement) bool {
 	return true
 }
 
+// StillUnspent notes that the signer had only so many transactions mined at a final block no earlier than a
+// height. If the try's nonce was unspent there, none of its attempts is in a block before that height.
+func StillUnspent(r *Record, mined, height uint64) bool {
+	if !Unmined(r) || mined > r.Try.GetNonce() || height <= r.Try.FromBlock {
+		return false
+	}
+	r.Try.FromBlock = height
+	return true
+}
+
 // proves holds evidence against every attempt, since whoever gathered it may not have known the newest.
 func proves(evidence *recordpb.Displacement, r *Record) bool {
 	unsearched := func(a *txmeshv1.Attempt) bool { return !slices.Contains(evidence.AbsentHashes, a.Hash) }

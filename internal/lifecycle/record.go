@@ -180,7 +180,7 @@ func end(r *Record, state txmeshv1.State, failure *txmeshv1.Failure, certificate
 		certificate = r.LastRevert
 	}
 	r.Transaction.Certificate, r.Transaction.Failure = certificate, failure
-	r.Try, r.Stop, r.NotBefore, r.LastRevert = nil, nil, nil, nil
+	r.Try, r.Stop, r.NotBefore, r.LastRevert, r.RevertedWith = nil, nil, nil, nil, nil
 	release(r)
 	step(r, state, now, failure.GetDetail())
 }

@@ -34,6 +34,9 @@ var Carriers = Services[1:6]
 
 // Select checks the names of services, and spells out "all".
 func Select(names []string) ([]string, error) {
+	if len(names) == 0 {
+		return nil, fmt.Errorf("name a service: %s, or all", strings.Join(Services, ", "))
+	}
 	for _, name := range names {
 		if name != "all" && !slices.Contains(Services, name) {
 			return nil, fmt.Errorf("%s is not a service; they are %s, or all", units.Quote(name), strings.Join(Services, ", "))
@@ -147,6 +150,9 @@ func (m *Mesh) checkChains(ctx context.Context) error {
 	for i, name := range names {
 		checks.Go(func() error {
 			client := m.Chains[name]
+			if client.MaxFee.BitLen() <= 16 {
+				m.Log.Warn(fmt.Sprintf("chains.%s.max-fee is %s wei; for gwei, write the unit", name, client.MaxFee))
+			}
 			errs[i] = client.Transport.(*chain.Pool).Check(ctx)
 			for _, trouble := range client.Troubles() {
 				if errs[i] == nil {

@@ -17,8 +17,6 @@ import (
 )
 
 var (
-	// RelayerRole is the role that the gateway wants of a key that delivers.
-	RelayerRole = crypto.Keccak256Hash([]byte("RELAYER_ROLE"))
 	minGasLimit = crypto.Keccak256([]byte("minGasLimit(uint256)"))[:4]
 	// evmAddress starts an ERC-7930 address of version 1 on an EVM chain.
 	evmAddress = []byte{0, 1, 0, 0}
@@ -98,7 +96,7 @@ func (p erc7786) Prepare(ctx context.Context, record *recordpb.MessageRecord, ro
 	}
 	delivery := Delivery{Data: gateway().pack("deliver", e.ID, sender, e.Recipient, payload, new(big.Int).SetUint64(e.Gas))}
 	for _, key := range route.Keys {
-		trusted, err := gateway().read(ctx, route.Chain, route.Messenger, "hasRole", RelayerRole, common.HexToAddress(key))
+		trusted, err := gateway().read(ctx, route.Chain, route.Messenger, "hasRole", contracts.RelayerRole, common.HexToAddress(key))
 		if err != nil {
 			return Delivery{}, err
 		}

@@ -32,6 +32,8 @@ const (
 	Hold_HOLD_NO_FUNDS    Hold = 1
 	Hold_HOLD_FEE_CEILING Hold = 2
 	Hold_HOLD_NODE_ERROR  Hold = 3
+	// A raw transaction, behind a nonce that only its client can use.
+	Hold_HOLD_GAP Hold = 4
 )
 
 // Enum value maps for Hold.
@@ -41,12 +43,14 @@ var (
 		1: "HOLD_NO_FUNDS",
 		2: "HOLD_FEE_CEILING",
 		3: "HOLD_NODE_ERROR",
+		4: "HOLD_GAP",
 	}
 	Hold_value = map[string]int32{
 		"HOLD_UNSPECIFIED": 0,
 		"HOLD_NO_FUNDS":    1,
 		"HOLD_FEE_CEILING": 2,
 		"HOLD_NODE_ERROR":  3,
+		"HOLD_GAP":         4,
 	}
 )
 
@@ -163,7 +167,9 @@ type Record struct {
 	// Set alone, with client: this id is an idempotency key's name for a raw transaction.
 	AliasOf string `protobuf:"bytes,13,opt,name=alias_of,json=aliasOf,proto3" json:"alias_of,omitempty"`
 	// The kind of the transaction's held_by.
-	Hold          Hold `protobuf:"varint,14,opt,name=hold,proto3,enum=txmesh.record.v1.Hold" json:"hold,omitempty"`
+	Hold Hold `protobuf:"varint,14,opt,name=hold,proto3,enum=txmesh.record.v1.Hold" json:"hold,omitempty"`
+	// The keys with which its simulation reverted. Another may have the role or the tokens.
+	RevertedWith  []string `protobuf:"bytes,15,rep,name=reverted_with,json=revertedWith,proto3" json:"reverted_with,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,6 +300,13 @@ func (x *Record) GetHold() Hold {
 		return x.Hold
 	}
 	return Hold_HOLD_UNSPECIFIED
+}
+
+func (x *Record) GetRevertedWith() []string {
+	if x != nil {
+		return x.RevertedWith
+	}
+	return nil
 }
 
 // A token action as fixed at acceptance, so that a later change of configuration moves no other token.
@@ -790,7 +803,7 @@ var File_txmesh_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/v1/transaction.proto\"\x90\x04\n" +
+	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/v1/transaction.proto\"\xb5\x04\n" +
 	"\x06Record\x128\n" +
 	"\vtransaction\x18\x01 \x01(\v2\x16.txmesh.v1.TransactionR\vtransaction\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x121\n" +
@@ -808,7 +821,8 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"lastRevert\x12\x16\n" +
 	"\x06filler\x18\f \x01(\bR\x06filler\x12\x19\n" +
 	"\balias_of\x18\r \x01(\tR\aaliasOf\x12*\n" +
-	"\x04hold\x18\x0e \x01(\x0e2\x16.txmesh.record.v1.HoldR\x04hold\"[\n" +
+	"\x04hold\x18\x0e \x01(\x0e2\x16.txmesh.record.v1.HoldR\x04hold\x12#\n" +
+	"\rreverted_with\x18\x0f \x03(\tR\frevertedWith\"[\n" +
 	"\tTokenMove\x12\x1a\n" +
 	"\bcontract\x18\x01 \x01(\tR\bcontract\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\tR\x06amount\x12\x1a\n" +
@@ -852,12 +866,13 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12#\n" +
 	"\raccount_nonce\x18\x03 \x01(\x04R\faccountNonce\x12#\n" +
 	"\rsearched_from\x18\x04 \x01(\x04R\fsearchedFrom\x12#\n" +
-	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*Z\n" +
+	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*h\n" +
 	"\x04Hold\x12\x14\n" +
 	"\x10HOLD_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rHOLD_NO_FUNDS\x10\x01\x12\x14\n" +
 	"\x10HOLD_FEE_CEILING\x10\x02\x12\x13\n" +
-	"\x0fHOLD_NODE_ERROR\x10\x03*\x94\x01\n" +
+	"\x0fHOLD_NODE_ERROR\x10\x03\x12\f\n" +
+	"\bHOLD_GAP\x10\x04*\x94\x01\n" +
 	"\aRefusal\x12\x17\n" +
 	"\x13REFUSAL_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13REFUSAL_UNDERPRICED\x10\x01\x12\x17\n" +

@@ -24,6 +24,8 @@ type Entry struct {
 	Signer string
 	State  txmeshv1.State
 	Hold   recordpb.Hold
+	// RevertedWith is the record's, and must not be changed.
+	RevertedWith []string
 	// The times are Unix nanoseconds, and 0 if unset. Expires is also 0 once the record is stopping.
 	Created, NotBefore, Expires int64
 
@@ -201,7 +203,7 @@ func (v *View) applyRecord(held Held) {
 	chain.changed.fire()
 	entry := &Entry{
 		Ref: Ref{ID: id, Revision: held.Revision}, Chain: tx.Chain, Client: held.Client, Signer: held.Pin,
-		State: tx.State, Hold: held.Hold, Created: tx.CreatedAt.AsTime().UnixNano(),
+		State: tx.State, Hold: held.Hold, RevertedWith: held.RevertedWith, Created: tx.CreatedAt.AsTime().UnixNano(),
 	}
 	if held.Try != nil && !lifecycle.IsRaw(held.Record) {
 		entry.Signer = held.Try.Signer

@@ -116,6 +116,16 @@ func (p *Process) Await(ready func() error) error {
 	}
 }
 
+// AwaitOutput waits until the program has written some words.
+func (p *Process) AwaitOutput(words string) error {
+	return p.Await(func() error {
+		if !strings.Contains(p.Output(), words) {
+			return fmt.Errorf("it has not written %q", words)
+		}
+		return nil
+	})
+}
+
 // AwaitPort waits until the program takes connections.
 func (p *Process) AwaitPort(address string) error {
 	return p.Await(func() error {

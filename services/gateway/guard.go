@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,15 +32,36 @@ type clientKey struct{}
 // clientOf returns the client whose key the call came with.
 func clientOf(ctx context.Context) string { return ctx.Value(clientKey{}).(string) }
 
-func header(ctx context.Context, name string) string {
-	return strings.Join(metadata.ValueFromIncomingContext(ctx, name), ", ")
+// header returns the one value of a header. A client that retries may add it again each time, as a second line
+// or, through a proxy, after a comma.
+func header(ctx context.Context, name string) (string, error) {
+	var whole, parts []string
+	for _, value := range metadata.ValueFromIncomingContext(ctx, name) {
+		whole = append(whole, strings.TrimSpace(value))
+	}
+	if whole = slices.Compact(whole); len(whole) == 0 {
+		return "", nil
+	}
+	for part := range strings.SplitSeq(whole[0], ",") {
+		parts = append(parts, strings.TrimSpace(part))
+	}
+	if len(whole) > 1 || (len(parts) > 1 && len(slices.Compact(parts)) == 1) {
+		return "", fault.New(fault.Invalid, strings.ReplaceAll(name, "-", "_"), "the header has more than one value")
+	}
+	return whole[0], nil
+}
+
+// authorization is empty if the header is not one value.
+func authorization(ctx context.Context) string {
+	value, _ := header(ctx, "authorization")
+	return value
 }
 
 // public says which methods need no key: health and reflection.
 func public(method string) bool { return strings.HasPrefix(method, "/grpc.") }
 
-func (a *api) authenticate(ctx context.Context, authorization string) (context.Context, error) {
-	words := strings.Fields(authorization)
+func (a *api) authenticate(ctx context.Context, credentials string) (context.Context, error) {
+	words := strings.Fields(credentials)
 	if len(words) != 2 || !strings.EqualFold(words[0], "bearer") {
 		return nil, status.Error(codes.Unauthenticated, "authorization: send the header Authorization: Bearer API_KEY")
 	}
@@ -56,7 +78,7 @@ func (a *api) guardCall(ctx context.Context, request any, info *grpc.UnaryServer
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if ctx, err = a.authenticate(ctx, header(ctx, "authorization")); err == nil {
+	if ctx, err = a.authenticate(ctx, authorization(ctx)); err == nil {
 		err = intake.Known(request.(proto.Message))
 	}
 	if err == nil {
@@ -76,7 +98,7 @@ func (a *api) guardStream(server any, stream grpc.ServerStream, info *grpc.Strea
 	if public(info.FullMethod) {
 		return handle(server, stream)
 	}
-	ctx, err := a.authenticate(stream.Context(), header(stream.Context(), "authorization"))
+	ctx, err := a.authenticate(stream.Context(), authorization(stream.Context()))
 	if err == nil {
 		err = handle(server, guardedStream{stream, ctx})
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -41,6 +40,7 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler),
 		runtime.SetQueryParameterParser(strictQuery{}),
 		runtime.WithErrorHandler(writeError),
+		runtime.WithRoutingErrorHandler(writeRoutingError),
 		runtime.WithDisablePathLengthFallback(),
 		runtime.WithIncomingHeaderMatcher(func(name string) (string, bool) { return name, name == "Idempotency-Key" }),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
@@ -113,23 +113,13 @@ func writeError(ctx context.Context, routes *runtime.ServeMux, marshaler runtime
 	runtime.DefaultHTTPErrorHandler(ctx, routes, marshaler, w, r, err)
 }
 
-// strictJSON reads a body as one JSON value. The library would take the first of two, and drop the second.
-type strictJSON struct{ runtime.JSONPb }
-
-// protoPrefix is the library's, which it varies on purpose.
-var protoPrefix = regexp.MustCompile(`^proto:\p{Zs}*`)
-
-func (j *strictJSON) NewDecoder(r io.Reader) runtime.Decoder {
-	return runtime.DecoderFunc(func(message any) error {
-		body, err := io.ReadAll(r)
-		if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); err != nil || len(body) == 0 {
-			return err
-		}
-		if err := j.UnmarshalOptions.Unmarshal(body, message.(proto.Message)); err != nil {
-			return fmt.Errorf("body: %.300s", strings.ToValidUTF8(protoPrefix.ReplaceAllString(err.Error(), ""), "?"))
-		}
-		return nil
-	})
+// writeRoutingError keeps the status of a wrong method, which the library would turn into 501.
+func writeRoutingError(ctx context.Context, routes *runtime.ServeMux, marshaler runtime.Marshaler, w http.ResponseWriter, r *http.Request, code int) {
+	if code != http.StatusMethodNotAllowed {
+		runtime.DefaultRoutingErrorHandler(ctx, routes, marshaler, w, r, code)
+		return
+	}
+	writeError(ctx, routes, marshaler, w, r, &runtime.HTTPStatusError{HTTPStatus: code, Err: status.Error(codes.Unimplemented, "this route takes another method")})
 }
 
 // strictQuery refuses unknown parameters. A misspelt filter would otherwise list everything.

@@ -2,7 +2,11 @@ package gateway
 
 import (
 	"context"
+	"strings"
 	"sync"
+	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/intake"
@@ -14,14 +18,18 @@ const (
 	maxBatch = 1000
 	// maxWaiting bounds one client's single requests that wait for a write on one chain.
 	maxWaiting = 10_000
+	// maxWaitingBytes bounds them all together.
+	maxWaitingBytes = 256 << 20
 	// maxWriters lets a request that meets a slow node hold up few others.
 	maxWriters = 4
 )
 
 func (a *api) SubmitTransaction(ctx context.Context, request *intake.Request) (*txmeshv1.Transaction, error) {
-	if key := header(ctx, "idempotency-key"); request.IdempotencyKey == "" {
+	if key, err := header(ctx, "idempotency-key"); err != nil {
+		return nil, err
+	} else if request.IdempotencyKey == "" {
 		request.IdempotencyKey = key
-	} else if key != "" && key != request.IdempotencyKey {
+	} else if key != "" && key != strings.TrimSpace(request.IdempotencyKey) {
 		return nil, fault.New(fault.Invalid, "idempotency_key", "is %s, and the Idempotency-Key header is %s", units.Quote(request.IdempotencyKey), units.Quote(key))
 	}
 	result := a.submits.submit(ctx, clientOf(ctx), request)
@@ -50,6 +58,8 @@ type submitter struct {
 	intake *intake.Intake
 	mu     sync.Mutex
 	lines  map[lineKey]*line
+	// bytes is the size of the requests that are not answered yet.
+	bytes atomic.Int64
 }
 
 type lineKey struct{ client, chain string }
@@ -66,6 +76,9 @@ func newSubmitter(in *intake.Intake) *submitter {
 
 func (s *submitter) submit(ctx context.Context, client string, request *intake.Request) intake.Result {
 	key, result := lineKey{client, request.Chain}, make(chan intake.Result, 1)
+	if s.bytes.Load() >= maxWaitingBytes {
+		return intake.Result{Err: fault.New(fault.Overloaded, "", "too much is waiting to be stored; try again later")}
+	}
 	s.mu.Lock()
 	l := s.lines[key]
 	if l == nil {
@@ -76,6 +89,7 @@ func (s *submitter) submit(ctx context.Context, client string, request *intake.R
 		s.mu.Unlock()
 		return intake.Result{Err: fault.New(fault.Overloaded, "", "%d of your requests are waiting to be stored; try again later", maxWaiting)}
 	}
+	s.bytes.Add(int64(proto.Size(request)))
 	l.requests, l.results = append(l.requests, request), append(l.results, result)
 	if l.writers < maxWriters {
 		l.writers++
@@ -106,6 +120,7 @@ func (s *submitter) write(ctx context.Context, key lineKey, l *line) {
 		s.mu.Unlock()
 		bounded, cancel := context.WithTimeout(ctx, callTimeout)
 		for i, result := range s.intake.Submit(bounded, key.client, requests...) {
+			s.bytes.Add(-int64(proto.Size(requests[i])))
 			results[i] <- result
 		}
 		cancel()

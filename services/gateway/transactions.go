@@ -55,7 +55,7 @@ func (a *api) GetTransaction(ctx context.Context, request *txmeshv1.GetTransacti
 	if (id == "") == (request.IdempotencyKey == "") {
 		return nil, fault.New(fault.Invalid, field, "give either id or idempotency_key")
 	} else if id == "" {
-		field, id = "idempotency_key", lifecycle.KeyID(clientOf(ctx), request.IdempotencyKey)
+		field, id = "idempotency_key", lifecycle.KeyID(clientOf(ctx), strings.TrimSpace(request.IdempotencyKey))
 	}
 	held, err := a.find(ctx, field, id)
 	return held.GetTransaction(), err

@@ -62,7 +62,7 @@ func (a *api) WatchTransactions(request *txmeshv1.WatchTransactionsRequest, stre
 			}
 		case <-ticks:
 			current = store.Held{}
-			if _, err := a.authenticate(ctx, header(ctx, "authorization")); err != nil {
+			if _, err := a.authenticate(ctx, authorization(ctx)); err != nil {
 				return err
 			}
 		case <-a.stopping:

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/big"
@@ -122,13 +123,24 @@ func (p *planner) requote(ctx context.Context, lanes []*lane) (*quote, error) {
 }
 
 // choose returns the lane with the most room of those that may sign and can pay need. A stalled lane is
-// taken only if no other could pay. It also reports whether any could, room or not.
-func choose(lanes []*lane, pin string, need *big.Int) (best *lane, affordable bool) {
+// taken only if no other could pay, and one with which the request reverted only if it has with all the rest.
+// It also reports whether any could pay, room or not.
+func choose(lanes []*lane, entry *store.Entry, need *big.Int) (best *lane, affordable bool) {
+	pin := entry.Signer
+	flaws := func(l *lane) (sum int) {
+		if slices.Contains(entry.RevertedWith, l.signer) {
+			sum++
+		}
+		if l.stalled {
+			sum += 2
+		}
+		return sum
+	}
 	for _, l := range lanes {
 		if allowed := l.signer == pin || (pin == "" && l.serves); !allowed || l.free.Cmp(need) < 0 {
 			continue
 		}
-		if best == nil || (best.stalled && !l.stalled) || (best.stalled == l.stalled && l.room > best.room) {
+		if best == nil || cmp.Or(flaws(best)-flaws(l), l.room-best.room) > 0 {
 			best = l
 		}
 	}

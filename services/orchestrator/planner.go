@@ -113,7 +113,7 @@ func (p *planner) pick(lanes []*lane) []pick {
 			need = fees.Max(need, fees.Cost(park.gas, p.offer(park.speed).Cap, park.value))
 		}
 		next := pick{ref: entry.Ref}
-		chosen, affordable := choose(lanes, entry.Signer, need)
+		chosen, affordable := choose(lanes, entry, need)
 		switch {
 		case least.Cmp(p.chain.MaxFee) > 0:
 			next.hold = recordpb.Hold_HOLD_FEE_CEILING
@@ -230,6 +230,7 @@ func (p *planner) judge(ctx context.Context, c candidate, estimate uint64, failu
 		}
 		reason := cmp.Or(p.decoder.Revert(chain.Returned(failure)), failure.Error())
 		return func(r *lifecycle.Record) bool {
+			r.RevertedWith = append(r.RevertedWith, c.lane.signer)
 			return lifecycle.FailSimulation(r, reason, now.Add(p.quote.blockTime), now)
 		}, nil
 	case chain.InsufficientFunds:

@@ -27,7 +27,10 @@ const sweepEvery = 10 * time.Minute
 // sweep moves one of a retired key's assets, once its lane has drained: each token, and last the coins that
 // pay for that. It returns what stands in the way.
 func (t *treasurer) sweep(ctx context.Context, key *recordpb.Key, balance *big.Int) (string, error) {
-	if len(t.View.Select(func(entry *store.Entry) bool { return entry.Chain == t.chain.Name && entry.Signer == key.Address })) > 0 {
+	draining := t.View.Select(func(entry *store.Entry) bool { return entry.Chain == t.chain.Name && entry.Signer == key.Address })
+	if i := slices.IndexFunc(draining, func(entry *store.Entry) bool { return entry.Hold != recordpb.Hold_HOLD_UNSPECIFIED }); i >= 0 {
+		return fmt.Sprintf("its sweep waits for transaction %s, which is held; mend what holds that, or cancel it", draining[i].ID), nil
+	} else if len(draining) > 0 {
 		return "", nil
 	}
 	asset, request, err := t.nextSweep(ctx, key, balance)

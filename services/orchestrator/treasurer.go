@@ -41,7 +41,10 @@ type treasurer struct {
 }
 
 func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
-	keys := slices.DeleteFunc(t.KeysOf(t.chain.Name), func(key *recordpb.Key) bool { return t.emptied[key.Address] })
+	keys := slices.DeleteFunc(t.KeysOf(t.chain.Name), func(key *recordpb.Key) bool {
+		t.emptied[key.Address] = t.emptied[key.Address] && key.SweepTo != ""
+		return t.emptied[key.Address]
+	})
 	addresses, roster := make([]string, len(keys)), ""
 	for i, key := range keys {
 		addresses[i], roster = key.Address, roster+key.Address+key.SweepTo

@@ -97,6 +97,7 @@ func (s *scanner) work(ctx context.Context, roster checkpoint.Roster, first map[
 	}
 	if placed && !s.placed {
 		s.placed = true
+		s.log.Debug("the source has its checkpoints")
 		s.Placed()
 	}
 	backfilling := roster.Senior() == s.member.id && len(shared.Backfills) > 0

@@ -55,7 +55,11 @@ func (l *lane) due(unmined []store.Held, holes []uint64, now time.Time) ([]store
 			wait = orderWait / 10
 			break
 		}
-		if due = append(due, held); len(due) == l.window {
+		// A client's bytes that are refused stay for good, and must not keep back the ones that correct them.
+		if lifecycle.IsRaw(held.Record) && len(due) >= l.window && lifecycle.Newest(held.Record).Refusal != "" {
+			continue
+		}
+		if due = append(due, held); len(due) == queue.MaxBatch || (len(due) == l.window && !lifecycle.IsRaw(held.Record)) {
 			break
 		}
 	}

@@ -3,14 +3,19 @@ package watcher
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
 
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/queue"
 	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/store"
 )
+
+// vouchEvery is about the most final blocks that a search for a waiting record has to go through.
+const vouchEvery = 512
 
 // tally is how many transactions an account had sent as of one block.
 type tally struct {
@@ -70,6 +75,23 @@ func (w *watcher) displace(ctx context.Context, round *round, l *lane) {
 		if w.uncontradicted(ctx, l, evidence.AbsentHashes) {
 			round.final = true
 			round.batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Displace(r, evidence) })
+		}
+	}
+}
+
+// vouch notes that long-waiting records were still unmined at a final block. A later search for them then starts
+// there, and does not load every block of their wait.
+func (w *watcher) vouch(ctx context.Context, round *round, l *lane) {
+	old := func(held store.Held) bool { return held.Try.FromBlock+vouchEvery < w.follower.anchor.height }
+	if !slices.ContainsFunc(l.absent, old) {
+		return
+	}
+	proof, ok := w.finalTally(ctx, l)
+	for _, held := range l.absent {
+		if ok && held.Try.FromBlock+vouchEvery < proof.height && round.batch.Len() < queue.MaxBatch {
+			round.batch.Decide(held, func(r *lifecycle.Record) bool {
+				return lifecycle.StillUnspent(r, proof.nonce, proof.height-chain.SearchMargin)
+			})
 		}
 	}
 }

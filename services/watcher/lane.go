@@ -65,6 +65,17 @@ func (l *lane) update(flying store.Lane, absent []store.Held, now time.Time) {
 	l.flying, l.absent = flying, absent
 }
 
+// explainGap says which nonce a client's own transactions wait for. The mesh cannot fill it.
+func (w *watcher) explainGap(round *round, l *lane) {
+	first := l.absent[0]
+	if nonce := l.tally.nonce; lifecycle.IsRaw(first.Record) && first.Hold == recordpb.Hold_HOLD_UNSPECIFIED &&
+		l.tally.hash == w.follower.tip().Hash && nonce < first.Try.GetNonce() && !l.flying.Holds(nonce) {
+		round.batch.Decide(first, func(r *lifecycle.Record) bool {
+			return lifecycle.Hold(r, recordpb.Hold_HOLD_GAP, fmt.Sprintf("it waits until %s has used every nonce from %d up to its own", l.signer, nonce))
+		})
+	}
+}
+
 // nudge asks the sender and the replacer for what the waiting lanes need.
 func (w *watcher) nudge(ctx context.Context, lanes []*lane) error {
 	var resend, replace []queue.Prompt

@@ -122,6 +122,8 @@ func (w *watcher) judge(ctx context.Context) error {
 	w.count(ctx, waiting)
 	for _, l := range waiting {
 		w.displace(ctx, round, l)
+		w.vouch(ctx, round, l)
+		w.explainGap(round, l)
 	}
 	if round.final {
 		if err := w.handOver(ctx); err != nil {
