@@ -39,3 +39,13 @@ chains:
     #  USDX:
     #    address: "0x5FbDB2315678afecb367f032d93F642f64180aa3"
     #    functions: {mint: mint, burn-from: burnFrom, transfer: transfer, transfer-from: transferFrom}
+
+# docs/relayer.md explains these.
+#relayer:
+#  sources:
+#    local:
+#      protocol: erc7786
+#      messenger: "0xe7f1725E7734CE288F8367e1Bb143E90bb3F0512"
+#      allowed-origin-sender-addresses: []   # Empty means all, and the mesh pays for their deliveries.
+#      destinations:
+#        local: {messenger: "0xe7f1725E7734CE288F8367e1Bb143E90bb3F0512"}

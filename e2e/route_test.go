@@ -43,7 +43,8 @@ type route struct {
 }
 
 func startRoute(t testing.TB, args ...string) *route {
-	r := &route{t: t, alpha: rig.Anvil(t, tick), beta: rig.Anvil(t, tick, "--chain-id", fmt.Sprint(betaID))}
+	// Later forks keep block hashes in the state, which makes each of anvil's blocks slower than the last.
+	r := &route{t: t, alpha: rig.Anvil(t, tick, "--hardfork", "cancun"), beta: rig.Anvil(t, tick, "--chain-id", fmt.Sprint(betaID))}
 	r.near, r.far, r.tally = proxy.Start(t, r.alpha.URL), proxy.Start(t, r.beta.URL), r.beta.Deploy(r.beta.Artifact("Tally"))
 	r.senders = rig.Ask[[]common.Address](r.alpha, "eth_accounts")[1:]
 	r.dev = rig.StartDev(t, r.alpha, append([]string{"--rpc", "alpha=" + r.near.URL, "--rpc", "beta=" + r.far.URL}, args...)...)
