@@ -4,8 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"math/big"
-	"os"
-	"runtime"
 	"slices"
 	"syscall"
 	"testing"
@@ -51,21 +49,14 @@ func BenchmarkThroughput(b *testing.B) {
 	settled := float64(len(requests)) / time.Since(started).Seconds()
 
 	equal(b, "succeeded", dev.Audit().Succeeded, len(requests)+2)
+	peak := dev.Process.PeakMB()
 	usage := dev.Process.End(syscall.SIGTERM)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(settled, "settled/s")
 	b.ReportMetric(baseline, "baseline/s")
 	b.ReportMetric(settled/baseline, "of-baseline")
-	b.ReportMetric(peakMB(usage), "peak-MB")
+	b.ReportMetric(peak, "peak-MB")
 	b.ReportMetric(float64((usage.UserTime()+usage.SystemTime()).Microseconds())/1000/float64(len(requests)), "CPU-ms/tx")
-}
-
-func peakMB(ended *os.ProcessState) float64 {
-	peak := float64(ended.SysUsage().(*syscall.Rusage).Maxrss) / 1e6
-	if runtime.GOOS == "linux" {
-		return peak * 1024
-	}
-	return peak
 }
 
 // BenchmarkCatchUp starts dev 10,000 blocks behind a source on anvil. Every other block holds a message.
@@ -89,7 +80,7 @@ func BenchmarkCatchUp(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(stored.Seconds(), "s-until-stored")
 	b.ReportMetric(delivered.Seconds(), "s-until-delivered")
-	b.ReportMetric(peakMB(r.dev.Process.End(syscall.SIGTERM)), "peak-MB")
+	b.ReportMetric(r.dev.Process.PeakMB(), "peak-MB")
 }
 
 // sendPresigned returns the transfers per second that the node takes by itself, from first send to last mined.

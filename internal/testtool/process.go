@@ -97,6 +97,17 @@ func (p *Process) Running() bool {
 	}
 }
 
+// PeakMB returns the most memory that the running program has had resident, or 0 where there is no /proc. The
+// figure that its exit reports can be its parent's.
+func (p *Process) PeakMB() float64 {
+	command, _ := p.current()
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", command.Process.Pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	_, _ = fmt.Sscan(rest, &kibibytes)
+	return kibibytes * 1024 / 1e6
+}
+
 // Output returns all that the program has written, over all its starts.
 func (p *Process) Output() string {
 	text, _ := os.ReadFile(p.Log)
