@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -37,6 +38,10 @@ func Embed(dir string, open bool, log *slog.Logger) (*Embedded, error) {
 		return nil, err
 	} else if !locked {
 		return nil, fmt.Errorf("%s %w", dir, ErrInUse)
+	}
+	// Most of the heap is then the server's block buffers, which cost nothing to collect and much to let double.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(33)
 	}
 	options := &server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true,

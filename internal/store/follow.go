@@ -92,7 +92,7 @@ func (l *JetStream) Follow(ctx context.Context, view *View, passedOver func(Mess
 	if err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(batchBytes/2), jetstream.PullExpiry(5*time.Second), jetstream.PullHeartbeat(time.Second))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(2048, batchBytes/2), jetstream.PullExpiry(5*time.Second), jetstream.PullHeartbeat(time.Second))
 	if err != nil {
 		return err
 	}
