@@ -50,7 +50,7 @@ func TestTheGatewayTakesAMessageOnceAndOnlyFromItsRelayers(t *testing.T) {
 	refusal(accounts[0], "UnsupportedAttribute", rig.Object{"data": gateway.Data("sendMessage", []byte{}, []byte{}, [][]byte{{1, 2, 3, 4}})})
 	sent, err := gateway.ABI.Unpack("MessageSent", gateway.Write("sendMessage", []byte{}, []byte{}, [][]byte{}).Logs[0].Data)
 	rig.Must(t, err)
-	equal(t, "the sender", fmt.Sprint(sent[0]), fmt.Sprint(interoperable(anvilID, accounts[0])))
+	equal(t, "the sender", string(sent[0].([]byte)), string(interoperable(anvilID, accounts[0])))
 }
 
 func TestAMessageThatAnotherRelayerDeliversFirstIsDelivered(t *testing.T) {

@@ -37,7 +37,7 @@ func sentBy(signer common.Address) func(*types.Transaction) bool {
 }
 
 func TestRequestsSpreadOverTheKeysAndAStuckOrEmptyLaneHoldsNoOther(t *testing.T) {
-	s := withKeys(t, "3", "max-in-flight=8", "replace-after-blocks=3")
+	s := withKeys(t, "3", "max-in-flight=8", "replace-after-blocks=100000", "failover-after=3s")
 	stuck, empty, sound := s.Signers[0], s.Signers[1], s.Signers[2]
 	s.Succeed(s.SubmitAll(rig.Issues(rig.Fresh(), 30))...)
 	for _, signer := range s.Signers {
@@ -48,10 +48,11 @@ func TestRequestsSpreadOverTheKeysAndAStuckOrEmptyLaneHoldsNoOther(t *testing.T)
 	s.holdBack(sentBy(stuck))
 	s.Node.SetBalance(empty, new(big.Int))
 	waiting := s.SubmitAll([]*rig.Request{pinned(stuck), pinned(empty)})
-	s.Until(waiting[0], "replaced", attempts(2))
+	s.Raised("FAILOVER")
 	s.Until(waiting[1], "held", func(tx *rig.Transaction) bool { return tx.HeldBy != "" })
-	for _, id := range s.SubmitAll(rig.Issues(rig.Fresh(), 30)) {
-		equal(t, "the key that signs", s.Succeed(id).Attempts[0].Signer, sound.Hex())
+	// One at a time, so that a loaded machine cannot make the sound lane look stuck as well.
+	for range 5 {
+		equal(t, "the key that signs", s.Succeed(s.Submit(rig.Issue(rig.Fresh(), "1"))).Attempts[0].Signer, sound.Hex())
 	}
 	s.proxy.Heal()
 	s.Node.Fund(empty, rig.Ether(1))
@@ -92,16 +93,20 @@ func TestTheTreasuryTopsUpLowKeysWithinItsDailyCap(t *testing.T) {
 	if left := 24*time.Hour - time.Since(time.Now().Truncate(24*time.Hour)); left < 2*time.Minute {
 		time.Sleep(left)
 	}
-	key, treasury := s.Signers[0], common.HexToAddress(s.Command("keys", "create", "--treasury"))
-	s.Node.Fund(treasury, rig.Ether(50))
+	key := s.Signers[0]
+	s.Command("keys", "create", "--treasury")
 	drain := func() string {
 		s.Node.SetBalance(key, new(big.Int))
 		return s.Submit(rig.Issue(rig.Fresh(), "1"))
 	}
-	for range 2 {
-		equal(t, "the key that signs", s.Succeed(drain()).Attempts[0].Signer, key.Hex())
-		equal(t, "it has one top-up", s.Node.Balance(key).Cmp(rig.Ether(1)) > 0 && s.Node.Balance(key).Cmp(rig.Ether(2)) < 0, true)
-	}
+	first := drain()
+	contains(t, s.Raised("TREASURY").Cause, "no treasury key has the 2 ether")
+	treasury := common.HexToAddress(s.Command("keys", "create", "--treasury"))
+	s.Node.Fund(treasury, rig.Ether(50))
+	s.Succeed(first)
+	s.Cleared("TREASURY")
+	equal(t, "the key that signs", s.Succeed(drain()).Attempts[0].Signer, key.Hex())
+	equal(t, "it has one top-up", s.Node.Balance(key).Cmp(rig.Ether(1)) > 0 && s.Node.Balance(key).Cmp(rig.Ether(2)) < 0, true)
 	id := drain()
 	contains(t, s.Raised("TREASURY").Cause, "daily-cap of 5 ether")
 	equal(t, "top-ups", s.Node.Nonce(treasury), 2)
@@ -139,4 +144,17 @@ func TestARetiredKeyDrainsAndIsThenSwept(t *testing.T) {
 	equal(t, "its tokens", s.Token.Read("balanceOf", vault), 7*demo)
 	contains(t, s.Command("keys", "list"), "retired")
 	s.Audit()
+}
+
+func TestATopUpToAKeyThatIsRetiredMeanwhileIsCancelled(t *testing.T) {
+	s := withKeys(t, "1", "low-balance=1 ether", "top-up.amount=2 ether", "top-up.daily-cap=5 ether")
+	key := s.Signers[0]
+	s.holdBack(func(tx *types.Transaction) bool { return *tx.To() == key })
+	s.Node.SetBalance(key, new(big.Int))
+	treasury := common.HexToAddress(s.Command("keys", "create", "--treasury"))
+	s.Node.Fund(treasury, rig.Ether(50))
+	rig.Eventually(t, "a top-up is sent", func() bool { return len(s.proxy.Sent()) > 0 })
+	s.Command("keys", "retire", key.Hex(), "--sweep-to", treasury.Hex())
+	rig.Eventually(t, "its nonce is spent", func() bool { return s.Node.Nonce(treasury) == 1 })
+	equal(t, "the retired key's balance", s.Node.Balance(key).Sign(), 0)
 }

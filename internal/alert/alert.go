@@ -45,7 +45,7 @@ var remedies = map[Kind]string{
 	FeeCeiling:        "Wait for fees to fall, raise the limit that the cause names, or cancel the transaction.",
 	KeyUsedElsewhere:  "Find what else signs with this key and stop it. If you know of nothing, the key has leaked: retire it. This clears after an hour without another.",
 	SendRefused:       "Read the node's words in the cause. The mesh keeps trying.",
-	NoProof:           "Give the chain an endpoint that serves these blocks and receipts. Do not submit the transaction again: it may have been paid.",
+	NoProof:           "Give the chain an endpoint that serves these blocks and receipts, or wait for the chain to finalize. Do not submit the transaction again: it may have been paid.",
 	EffectUnconfirmed: "Compare the certificate with the balances, correct the token's settings, and run: txmesh alerts clear ID",
 	DeepReorg:         "Check the recently settled transactions against the chain, raise finality, and run: txmesh chains resume CHAIN",
 	Treasury:          "Do what the cause says, or move the funds by hand.",

@@ -28,6 +28,8 @@ const (
 	NotReady               Class = "not-ready"
 	TooLarge               Class = "too-large"
 	Unsupported            Class = "unsupported"
+	// Blocked is one call that a firewall or a size limit keeps from the node.
+	Blocked Class = "blocked"
 )
 
 // Error is a call's failure. Its message holds no part of the endpoint's URL.

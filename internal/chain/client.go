@@ -21,7 +21,7 @@ import (
 type Transport interface {
 	// Do sets the outcome of every call. Sends reach a node in their order.
 	Do(ctx context.Context, calls ...*Call)
-	// Demote prefers other regions to that of the named endpoint.
+	// Demote prefers other regions to that of the named endpoint, or of InUse.
 	Demote(endpoint string)
 	Troubles() []Trouble
 }

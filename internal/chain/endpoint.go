@@ -19,6 +19,9 @@ const (
 	// throttlePause is the rest that a rate limit earns, doubled for each one in a row up to maxThrottlePause.
 	throttlePause    = 250 * time.Millisecond
 	maxThrottlePause = 8 * time.Second
+	// shunFor is how long an endpoint comes last after a time-out, doubled for each one within demoteFor of the
+	// last. It may answer the probes, and hang on other calls.
+	shunFor = 15 * time.Second
 )
 
 // endpoint is one node's URL and what is known of its health.
@@ -35,18 +38,35 @@ type endpoint struct {
 	throttles                int
 	throttledUntil           time.Time
 	demotedAt                time.Time
+	timeouts                 int
+	shunnedUntil             time.Time
+	// final is its block with the finality tag, and finalAt when that last moved or was the best.
+	final   uint64
+	finalAt time.Time
+	// waiting ends the calls that are under way, once a probe has found the endpoint silent.
+	waiting context.Context
+	giveUp  context.CancelFunc
 }
 
 // do sends calls in order, in as many requests as the node needs, and returns those worth asking elsewhere.
 func (e *endpoint) do(ctx context.Context, calls []*Call) (unanswered []*Call) {
 	failure := e.verify(ctx)
+	e.mu.Lock()
+	batch := e.batch
+	e.mu.Unlock()
 	for len(calls) > 0 && failure == nil {
 		e.mu.Lock()
 		chunk := calls[:min(len(calls), e.batch)]
 		e.mu.Unlock()
 
 		failure = e.wire.exchange(ctx, chunk)
-		if failure != nil && (failure.Class != TooLarge || len(chunk) == 1) {
+		if failure != nil && failure.Class == TooLarge && len(chunk) == 1 && chunk[0].hasPayload() {
+			// It was this call, and not the size of the batches, that the endpoint refused.
+			failure = &Error{Class: Blocked, Message: failure.Message}
+			e.mu.Lock()
+			e.batch = batch
+			e.mu.Unlock()
+		} else if failure != nil && (failure.Class != TooLarge || len(chunk) == 1) {
 			break
 		}
 		if failure != nil {
@@ -64,7 +84,7 @@ func (e *endpoint) do(ctx context.Context, calls []*Call) (unanswered []*Call) {
 			case class == RateLimited:
 				failure = &Error{Class: RateLimited, Message: call.Err.Error()}
 				unanswered = append(unanswered, call)
-			case class == TooLarge, class == NotReady, class == Unknown, class == Unsupported:
+			case class == TooLarge, class == NotReady, class == Unknown, class == Unsupported, class == Blocked, call.local():
 				unanswered = append(unanswered, call)
 			}
 		}
@@ -139,5 +159,27 @@ func (e *endpoint) note(failure *Error) {
 	default:
 		// What comes back at this URL may be another node.
 		e.down, e.verifiedAt = failure.Message, time.Time{}
+		if failure.Message == timedOut && !e.shunned() {
+			if time.Since(e.shunnedUntil) > demoteFor {
+				e.timeouts = 0
+			}
+			e.shunnedUntil = time.Now().Add(min(shunFor<<min(e.timeouts, 8), demoteFor))
+			e.timeouts++
+		}
 	}
+}
+
+func (e *endpoint) shunned() bool { return time.Now().Before(e.shunnedUntil) }
+
+// doUnlessSilent is do, which ends early if a probe finds the endpoint silent while another answers.
+func (e *endpoint) doUnlessSilent(ctx context.Context, calls []*Call) []*Call {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	e.mu.Lock()
+	if e.waiting == nil || e.waiting.Err() != nil {
+		e.waiting, e.giveUp = context.WithCancel(context.Background())
+	}
+	defer context.AfterFunc(e.waiting, cancel)()
+	e.mu.Unlock()
+	return e.do(ctx, calls)
 }

@@ -10,22 +10,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ethereum/go-ethereum/common/hexutil"
-
 	"github.com/txmesh/txmesh/internal/config"
 )
 
-const (
-	// probeEvery is the least pause between comparing endpoints. Probes ride on use, so an idle chain has few.
-	probeEvery = 2 * time.Second
-	// slowAfter is how long a healthy endpoint may take to tell its head.
-	slowAfter = 2 * time.Second
-	// An endpoint lags if it has not reached the head that another had lagAfter ago, or is lagBlocks behind now.
-	lagAfter  = 3 * time.Second
-	lagBlocks = 64
-	// demoteFor is how long a region that sat on a transaction comes last.
-	demoteFor = 5 * time.Minute
-)
+// demoteFor is how long a region that sat on a transaction comes last.
+const demoteFor = 5 * time.Minute
+
+// InUse stands, for Demote, for the endpoint that calls go to first.
+const InUse = "\x00in use"
 
 // Trouble is what is wrong with an endpoint.
 type Trouble struct {
@@ -70,12 +62,28 @@ func NewPool(chain *config.Chain) *Pool {
 
 // Do passes each call from endpoint to endpoint until one gives a usable answer.
 func (p *Pool) Do(ctx context.Context, calls ...*Call) {
+	if len(p.endpoints) == 1 {
+		p.endpoints[0].do(ctx, calls)
+		return
+	}
 	p.probeSoon(ctx)
+	defer time.AfterFunc(probeEvery, func() { p.probeSoon(ctx) }).Stop()
+	local := map[*Call]Call{}
 	for _, e := range p.ranked() {
 		if len(calls) == 0 {
 			return
 		}
-		calls = e.do(ctx, calls)
+		calls = e.doUnlessSilent(ctx, calls)
+		for _, call := range calls {
+			if _, known := local[call]; !known && call.local() {
+				local[call] = *call
+			}
+		}
+	}
+	for _, call := range calls {
+		if first, known := local[call]; known {
+			*call = first
+		}
 	}
 }
 
@@ -90,7 +98,10 @@ func (p *Pool) ranked() []*endpoint {
 	for _, e := range p.endpoints {
 		e.mu.Lock()
 		if e.down == "" {
-			r := rank{endpoint: e, ailing: min(len(e.ailing), 1)}
+			r := rank{endpoint: e}
+			if e.ailing != "" || e.shunned() {
+				r.ailing = 1
+			}
 			if time.Since(e.demotedAt) < demoteFor {
 				r.demoted = e.demotedAt
 			}
@@ -111,6 +122,9 @@ func (p *Pool) ranked() []*endpoint {
 
 // Demote puts the region of the named endpoint last for a while.
 func (p *Pool) Demote(name string) {
+	if name == InUse {
+		name = p.ranked()[0].Name
+	}
 	named := slices.IndexFunc(p.endpoints, func(e *endpoint) bool { return e.Name == name })
 	now := time.Now()
 	for _, e := range p.endpoints {
@@ -127,7 +141,11 @@ func (p *Pool) Troubles() []Trouble {
 	var troubles []Trouble
 	for _, e := range p.endpoints {
 		e.mu.Lock()
-		if cause := cmp.Or(e.wrongChain, e.down, e.ailing); cause != "" {
+		cause := cmp.Or(e.wrongChain, e.down, e.ailing)
+		if cause == "" && e.shunned() && len(p.endpoints) > 1 {
+			cause = timedOut
+		}
+		if cause != "" {
 			troubles = append(troubles, Trouble{Endpoint: e.Name, WrongChain: e.wrongChain != "", Cause: e.Name + ": " + cause})
 		}
 		e.mu.Unlock()
@@ -163,60 +181,4 @@ func (p *Pool) ChainID(ctx context.Context) (uint64, error) {
 		failures = append(failures, fmt.Errorf("%s: %w", e.Name, failure))
 	}
 	return 0, errors.Join(failures...)
-}
-
-func (p *Pool) probeSoon(ctx context.Context) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.endpoints) == 1 || p.probing || time.Since(p.probedAt) < probeEvery {
-		return
-	}
-	p.probing = true
-	go p.probe(context.WithoutCancel(ctx))
-}
-
-// probe compares the endpoints' heads and speed, and lets a recovered one back in.
-func (p *Pool) probe(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, slowAfter)
-	defer cancel()
-	heads, calls := make([]*hexutil.Uint64, len(p.endpoints)), make([]Call, len(p.endpoints))
-	var wait sync.WaitGroup
-	for i, e := range p.endpoints {
-		calls[i] = Call{Method: "eth_blockNumber", Result: &heads[i]}
-		wait.Go(func() { e.do(ctx, []*Call{&calls[i]}) })
-	}
-	wait.Wait()
-	var best uint64
-	for _, head := range heads {
-		if head != nil {
-			best = max(best, uint64(*head))
-		}
-	}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	due := time.Since(p.pacedAt) >= lagAfter
-	for i, e := range p.endpoints {
-		e.mu.Lock()
-		switch head := heads[i]; {
-		case len(p.endpoints) == 1:
-		case head == nil && e.throttles > 0:
-			e.ailing = errResting.Message
-		case head == nil && calls[i].Endpoint == "":
-			e.ailing = "does not tell its head within " + slowAfter.String()
-		case head == nil:
-			e.ailing = "does not tell its head: " + orMissing(calls[i].Err).Error()
-		case uint64(*head) >= best:
-			e.ailing = ""
-		case uint64(*head)+lagBlocks < best, due && uint64(*head) < p.pace:
-			e.ailing = fmt.Sprintf("lags: its head is %d, and another endpoint's is %d", *head, best)
-		case due:
-			e.ailing = ""
-		}
-		e.mu.Unlock()
-	}
-	if due {
-		p.pace, p.pacedAt = best, time.Now()
-	}
-	p.probing, p.probedAt = false, time.Now()
 }

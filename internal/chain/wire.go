@@ -36,6 +36,25 @@ type Call struct {
 	Err    error
 	// Endpoint names who answered.
 	Endpoint string
+	// null says that the answer was null.
+	null bool
+}
+
+// hasPayload reports whether a call holds a user's data, which a provider may object to while it serves the rest.
+func (c *Call) hasPayload() bool {
+	return slices.Contains([]string{"eth_sendRawTransaction", "eth_estimateGas", "eth_call", "eth_getLogs"}, c.Method)
+}
+
+// local reports whether an answer is definite, but may be this node's alone: its limits, or a null for what
+// others may have. It stands unless another endpoint does better.
+func (c *Call) local() bool {
+	switch class := ClassOf(c.Err); c.Method {
+	case "eth_sendRawTransaction":
+		return class == Invalid || class == FeeCapExceeded || class == PoolFull
+	case "eth_getTransactionReceipt", "eth_getBlockReceipts", "eth_getBlockByHash":
+		return class == "" && c.null
+	}
+	return false
 }
 
 type request struct {
@@ -105,7 +124,7 @@ func (w *wire) exchange(ctx context.Context, calls []*Call) *Error {
 		id, _ := r.ID.Int64()
 		switch {
 		case id >= 1 && id <= int64(len(calls)):
-			calls[id-1].Err = w.outcome(r, calls[id-1].Result)
+			calls[id-1].Err, calls[id-1].null = w.outcome(r, calls[id-1].Result), string(r.Result) == "null"
 		case r.Error != nil && len(calls) == 1:
 			calls[0].Err = w.outcome(r, nil)
 		case r.Error != nil && Classify(r.Error.Code, r.Error.Message) == RateLimited:
@@ -188,10 +207,12 @@ func newScrubber(raw string) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
+const timedOut = "gave no answer in time"
+
 // describe names a network error's kind. The error's own text holds the URL.
 func describe(err error) string {
 	if e, ok := errors.AsType[net.Error](err); ok && e.Timeout() {
-		return "gave no answer in time"
+		return timedOut
 	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return "has a host name that does not resolve"

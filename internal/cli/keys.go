@@ -36,11 +36,12 @@ func keysCommand() *cobra.Command {
 		var rows [][]string
 		for _, key := range store.Keys.All(m.Store) {
 			role := "signer"
-			if key.SweepTo != "" {
+			switch {
+			case key.SweepTo != "":
 				role = "retired, swept to " + key.SweepTo
-			} else if key.Treasury {
+			case key.Treasury:
 				role = "treasury"
-			} else if key.Relayer {
+			case key.Relayer:
 				role = "relayer"
 			}
 			rows = append(rows, []string{key.Address, key.Backend, cmp.Or(strings.Join(key.Chains, ","), "all"), role})

@@ -57,8 +57,11 @@ func (p *planner) lanes() []*lane {
 				continue
 			}
 			if l.room == p.chain.MaxInFlight {
-				l.stalled = held.Try.Refusal != recordpb.Refusal_REFUSAL_UNSPECIFIED || len(lifecycle.Attempts(held.Record)) > 1 ||
-					p.Now().Sub(held.Transaction.UpdatedAt.AsTime()) > p.chain.FailoverAfter
+				attempts, since := lifecycle.Attempts(held.Record), held.Transaction.UpdatedAt
+				if len(attempts) > 0 {
+					since = attempts[0].SignedAt
+				}
+				l.stalled = held.Try.Refusal != recordpb.Refusal_REFUSAL_UNSPECIFIED || len(attempts) > 1 || p.Now().Sub(since.AsTime()) >= p.chain.FailoverAfter
 			}
 			l.room--
 		}

@@ -4,6 +4,7 @@ package orchestrator
 
 import (
 	"context"
+	"time"
 
 	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/calldata"
@@ -33,7 +34,7 @@ func Jobs(deps Deps) []flow.Job {
 		jobs = append(jobs, flow.Job{Chain: name, Lease: "orchestrator", Start: func() []flow.Worker {
 			planner := &planner{Flow: deps.Flow, chain: client, decoder: deps.Decoders[name], parked: map[string]parked{}}
 			upkeep := &upkeep{Flow: deps.Flow, chain: name}
-			treasurer := &treasurer{Flow: deps.Flow, chain: client, intake: deps.Intake, emptied: map[string]bool{}}
+			treasurer := &treasurer{Flow: deps.Flow, chain: client, intake: deps.Intake, emptied: map[string]time.Time{}}
 			return []flow.Worker{
 				{Name: "planner", Queues: []bus.Queue{bus.Accepted}, Follows: true, Step: planner.step},
 				{Name: "upkeep", Step: upkeep.step},

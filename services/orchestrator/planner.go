@@ -24,8 +24,11 @@ import (
 	"github.com/txmesh/txmesh/internal/units"
 )
 
-// parkPause is the wait before a request whose simulation told nothing is simulated again.
-const parkPause = 2 * time.Second
+// These bound the wait before a request whose simulation told nothing is simulated again.
+const (
+	parkPause    = 2 * time.Second
+	maxParkPause = 15 * time.Second
+)
 
 // planner turns the backlog into tries: it encodes, simulates and prices each request before any nonce is
 // taken, so a bad one burns nothing.
@@ -43,6 +46,10 @@ type parked struct {
 	speed fees.Speed
 	value *big.Int
 	until time.Time
+	// unanswered counts its simulations in a row that had no answer, the first of them at since. It is then
+	// simulated alone, as it may be what keeps a whole batch from being answered.
+	unanswered int
+	since      time.Time
 }
 
 // pick is a request, and either its lane or the reason why it has none.
@@ -105,7 +112,7 @@ func (p *planner) pick(lanes []*lane) []pick {
 	var picks []pick
 	for entry := range p.View.Backlog(p.chain.Name) {
 		park, isParked := p.parked[entry.ID]
-		if (entry.NotBefore != 0 && !store.Due(entry.NotBefore, now)) || now.Before(park.until) {
+		if (entry.NotBefore != 0 && !store.Due(entry.NotBefore, now)) || now.Before(park.until) || (park.unanswered > 0 && len(picks) > 0) {
 			continue
 		}
 		need := big.NewInt(1)
@@ -128,7 +135,7 @@ func (p *planner) pick(lanes []*lane) []pick {
 		if next.lane != nil || (next.why != "" && next.hold != entry.Hold) {
 			picks = append(picks, next)
 		}
-		if len(picks) == queue.MaxBatch || (next.lane != nil && room == 0) {
+		if len(picks) == queue.MaxBatch || (next.lane != nil && (room == 0 || park.unanswered > 0)) {
 			break
 		}
 	}
@@ -152,8 +159,9 @@ func (p *planner) offer(speed fees.Speed) fees.Fees {
 // candidate is a request that is being simulated.
 type candidate struct {
 	store.Held
-	lane *lane
-	try  *recordpb.Try
+	lane    *lane
+	try     *recordpb.Try
+	askedAt time.Time
 }
 
 func (p *planner) plan(ctx context.Context, picks []pick) error {
@@ -178,12 +186,14 @@ func (p *planner) plan(ctx context.Context, picks []pick) error {
 			batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Hold(r, next.hold, next.why) })
 		default:
 			try := p.encode(held.Record, next.lane)
-			candidates = append(candidates, candidate{held, next.lane, try})
+			candidates = append(candidates, candidate{Held: held, lane: next.lane, try: try})
 			messages = append(messages, chain.MessageOf(try, held.Transaction.Request.GasLimit))
 		}
 	}
 	var outage error
+	askedAt := p.Now()
 	for i, estimate := range p.chain.Estimate(ctx, messages...) {
+		candidates[i].askedAt = askedAt
 		decision, err := p.judge(ctx, candidates[i], uint64(estimate.Value), estimate.Err)
 		if decision != nil {
 			batch.Decide(candidates[i].Held, decision)
@@ -212,6 +222,10 @@ func (p *planner) judge(ctx context.Context, c candidate, estimate uint64, failu
 	if failure == nil && (park.gas > blockGas || park.gas < estimate) {
 		failure = &chain.Error{Class: chain.Invalid, Message: fmt.Sprintf("it needs %d gas, has a limit of %d, and a block holds %d", estimate, park.gas, blockGas)}
 	}
+	earlier, pause := p.parked[c.ID()], parkPause
+	if earlier.unanswered > 0 && chain.ClassOf(failure) != chain.RateLimited {
+		delete(p.parked, c.ID())
+	}
 	switch chain.ClassOf(failure) {
 	case "":
 		offer := p.offer(park.speed)
@@ -238,11 +252,20 @@ func (p *planner) judge(ctx context.Context, c candidate, estimate uint64, failu
 			p.parked[c.ID()] = park
 			return nil, nil
 		}
-	case chain.Unreachable, chain.RateLimited, chain.NotReady:
+	case chain.RateLimited:
 		return nil, fmt.Errorf("simulating: %w", failure)
+	case chain.Unreachable, chain.NotReady:
+		// It waits longer than it kept the others waiting.
+		park.unanswered, park.since = earlier.unanswered+1, cmp.Or(earlier.since, now)
+		pause = time.Duration(min(earlier.unanswered, 1))*2*now.Sub(c.askedAt) + min(quoteAge/8<<min(earlier.unanswered, 8), maxParkPause)
+		if now.Sub(park.since) < p.chain.FailoverAfter {
+			park.until = now.Add(pause)
+			p.parked[c.ID()] = park
+			return nil, fmt.Errorf("simulating: %w", failure)
+		}
 	default:
 	}
-	park.until = now.Add(parkPause)
+	park.until = now.Add(pause)
 	p.parked[c.ID()] = park
 	return func(r *lifecycle.Record) bool {
 		return lifecycle.Hold(r, recordpb.Hold_HOLD_NODE_ERROR, "the simulation failed: "+failure.Error())

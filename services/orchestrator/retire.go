@@ -38,7 +38,7 @@ func (t *treasurer) sweep(ctx context.Context, key *recordpb.Key, balance *big.I
 		return "", err
 	}
 	if request == nil {
-		t.emptied[key.Address] = true
+		t.emptied[key.Address] = t.Now()
 		return "", nil
 	}
 	period := t.Now().Truncate(sweepEvery)

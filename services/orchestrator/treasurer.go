@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"strings"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/alert"
 	"github.com/txmesh/txmesh/internal/chain"
@@ -24,6 +27,9 @@ const (
 	// Balances are read every busyEvery while they may be changing or an alert waits on them, else every idleEvery.
 	busyEvery = 2 * time.Second
 	idleEvery = time.Minute
+	// topUpFor is how long a top-up that cannot be mined keeps another from being made.
+	topUpFor = 30 * time.Minute
+	topUpKey = "top-up "
 )
 
 // treasurer watches the keys' balances: it alerts, tops up, and empties retired keys.
@@ -36,14 +42,13 @@ type treasurer struct {
 	roster string
 	// busy is whether the next reading is due soon.
 	busy bool
-	// emptied holds the retired keys that had nothing left to move.
-	emptied map[string]bool
+	// emptied says when each retired key last had nothing to move. More may reach it later.
+	emptied map[string]time.Time
 }
 
 func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
 	keys := slices.DeleteFunc(t.KeysOf(t.chain.Name), func(key *recordpb.Key) bool {
-		t.emptied[key.Address] = t.emptied[key.Address] && key.SweepTo != ""
-		return t.emptied[key.Address]
+		return key.SweepTo != "" && t.Now().Sub(t.emptied[key.Address]) < idleEvery
 	})
 	addresses, roster := make([]string, len(keys)), ""
 	for i, key := range keys {
@@ -57,6 +62,9 @@ func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, 
 	own, err := t.Load(ctx, store.Refs(t.View.Select(func(entry *store.Entry) bool {
 		return entry.Chain == t.chain.Name && entry.Client == lifecycle.MeshClient
 	})))
+	if err == nil {
+		own, err = t.Apply(ctx, own, t.withdraw)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -76,7 +84,7 @@ func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, 
 		case low:
 			cause := fmt.Sprintf("it has %s, and low-balance is %s", units.Ether(balances[i]), units.Ether(t.chain.LowBalance))
 			troubles = append(troubles, alert.Trouble{Kind: alert.LowBalance, Subject: key.Address, Cause: cause})
-			problem, err = t.topUp(ctx, key, keys, own)
+			problem, err = t.topUp(ctx, key, richest(keys, balances, t.chain.TopUp.Amount), own)
 		default:
 			continue
 		}
@@ -88,18 +96,34 @@ func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, 
 	return busyEvery / 4, errors.Join(append(errs, alert.Reconcile(ctx, t.Flow, t.chain.Name, troubles, alert.LowBalance, alert.Treasury))...)
 }
 
-// topUp refills a key from the treasury, unless a top-up is on its way. It returns what stands in the way.
-func (t *treasurer) topUp(ctx context.Context, key *recordpb.Key, keys []*recordpb.Key, own []store.Held) (string, error) {
+// withdraw cancels a top-up to or from a key that has been retired since, and may have leaked.
+func (t *treasurer) withdraw(r *lifecycle.Record) bool {
+	retired := func(address string) bool { return store.Keys.Get(t.Store, address).Value.SweepTo != "" }
+	request := r.GetTransaction().GetRequest()
+	return strings.HasPrefix(request.GetIdempotencyKey(), topUpKey) && (retired(request.Signer) || retired(request.GetCall().GetTo())) && lifecycle.Cancel(r, t.Now())
+}
+
+// richest returns the treasury key with the most funds, if that has more than an amount.
+func richest(keys []*recordpb.Key, balances []*big.Int, amount *big.Int) (address string) {
+	for i, key := range keys {
+		if key.Treasury && key.SweepTo == "" && balances[i].Cmp(amount) > 0 {
+			address, amount = key.Address, balances[i]
+		}
+	}
+	return address
+}
+
+// topUp refills a key from a treasury, unless a top-up is on its way. It returns what stands in the way.
+func (t *treasurer) topUp(ctx context.Context, key *recordpb.Key, treasury string, own []store.Held) (string, error) {
 	settings := t.chain.TopUp
 	underWay := slices.ContainsFunc(own, func(held store.Held) bool {
-		return !held.GetFiller() && held.GetTransaction().GetRequest().GetCall().GetTo() == key.Address
+		return !held.GetFiller() && lifecycle.Next(held.Record) != lifecycle.Done && held.GetTransaction().GetRequest().GetCall().GetTo() == key.Address
 	})
 	if settings.Amount.Sign() == 0 || key.Treasury || underWay {
 		return "", nil
 	}
-	source := slices.IndexFunc(keys, func(key *recordpb.Key) bool { return key.Treasury && key.SweepTo == "" })
-	if source < 0 {
-		return "top-up is set, but the chain has no treasury key; run: txmesh keys create --treasury", nil
+	if treasury == "" {
+		return fmt.Sprintf("no treasury key has the %s of a top-up; fund one, or run: txmesh keys create --treasury", units.Ether(settings.Amount)), nil
 	}
 	document := store.Treasuries.Get(t.Store, t.chain.Name)
 	book := document.Value
@@ -116,8 +140,9 @@ func (t *treasurer) topUp(ctx context.Context, key *recordpb.Key, keys []*record
 	if won, err := store.Treasuries.Put(ctx, t.Store, document); !won {
 		return "", err
 	}
-	request := payment(t.chain.Name, keys[source].Address, key.Address, settings.Amount)
-	request.IdempotencyKey = fmt.Sprintf("top-up %s %d", t.chain.Name, book.Count)
+	request := payment(t.chain.Name, treasury, key.Address, settings.Amount)
+	request.IdempotencyKey = fmt.Sprintf("%s%s %d", topUpKey, t.chain.Name, book.Count)
+	request.ExpiresAt = timestamppb.New(t.Now().Add(topUpFor))
 	return "", t.intake.Submit(ctx, lifecycle.MeshClient, request)[0].Err
 }
 

@@ -104,25 +104,33 @@ func (s *sender) note(ctx context.Context, parcels []parcel, head uint64, calls 
 	var answered []store.Held
 	var outage error
 	for _, p := range parcels {
-		taken, refusedBy := len(p.records), ""
+		taken, refused := len(p.records), (*chain.Call)(nil)
 		for i, held := range p.records {
 			call := calls[0]
 			calls = calls[1:]
-			answer, told := interpret(held.Record, call)
+			answer, told := s.interpret(held.Record, call)
 			if told {
 				answer.Head = head
 				answers[held.ID()], answered = answer, append(answered, held)
 				delete(p.lane.again, held.ID())
 			}
 			if (!told || answer.Refusal != recordpb.Refusal_REFUSAL_UNSPECIFIED) && i < taken {
-				taken, refusedBy = i, call.Endpoint
+				taken, refused = i, call
 			}
 			if chain.ClassOf(call.Err) == chain.Unreachable {
 				outage = fmt.Errorf("sending: %w", call.Err)
 			}
 		}
-		if p.lane.pace(taken, len(p.records), s.chain, s.Now()) {
-			s.chain.Demote(refusedBy)
+		if !p.lane.pace(taken, len(p.records), s.chain, s.Now()) {
+			continue
+		}
+		s.chain.Demote(refused.Endpoint)
+		// What seemed about to pass has lasted, so the record says it.
+		held := p.records[taken]
+		if _, told := answers[held.ID()]; !told && refused.Endpoint != "" && chain.ClassOf(refused.Err) != chain.RateLimited {
+			answered, answers[held.ID()] = append(answered, held), lifecycle.Answer{
+				Hash: lifecycle.Newest(held.Record).Hash, Head: head, Endpoint: refused.Endpoint, Refusal: recordpb.Refusal_REFUSAL_UNKNOWN, Words: refused.Err.Error(),
+			}
 		}
 	}
 	_, err := s.Apply(ctx, answered, func(r *lifecycle.Record) bool { return lifecycle.Send(r, answers[r.Transaction.Id], s.Now()) })
@@ -130,7 +138,7 @@ func (s *sender) note(ctx context.Context, parcels []parcel, head uint64, calls 
 }
 
 // interpret reports false for an outcome that says nothing of these bytes, which are then simply sent again.
-func interpret(r *lifecycle.Record, call *chain.Call) (lifecycle.Answer, bool) {
+func (s *sender) interpret(r *lifecycle.Record, call *chain.Call) (lifecycle.Answer, bool) {
 	newest := lifecycle.Newest(r)
 	answer := lifecycle.Answer{Hash: newest.Hash, Endpoint: call.Endpoint}
 	switch chain.ClassOf(call.Err) {
@@ -151,6 +159,10 @@ func interpret(r *lifecycle.Record, call *chain.Call) (lifecycle.Answer, bool) {
 		answer.Refusal = recordpb.Refusal_REFUSAL_GAS_TOO_LOW
 	case chain.Invalid, chain.FeeCapExceeded:
 		answer.Refusal = recordpb.Refusal_REFUSAL_INVALID
+	case chain.Blocked:
+		if answer.Refusal = recordpb.Refusal_REFUSAL_UNKNOWN; s.Now().Sub(newest.SignedAt.AsTime()) >= s.chain.FailoverAfter {
+			answer.Refusal = recordpb.Refusal_REFUSAL_INVALID
+		}
 	case chain.PoolFull, chain.NonceTooHigh, chain.Unreachable, chain.RateLimited, chain.NotReady:
 		return answer, false
 	default:

@@ -27,6 +27,8 @@ type round struct {
 	need uint64
 	// final says that the batch relies on finality.
 	final bool
+	// unfinal says that records wait for it.
+	unfinal bool
 }
 
 // sighting is an attempt's hash in a canonical block.
@@ -76,6 +78,7 @@ func (w *watcher) confirm(round *round, held store.Held, certificate *txmeshv1.C
 		round.final = true
 		round.batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Finalize(r, certificate.BlockHash) })
 	case canonical, height < w.follower.base().Height():
+		round.unfinal = true
 	case height <= w.follower.tip().Height(), w.Now().Sub(held.Transaction.UpdatedAt.AsTime()) >= lagFor:
 		round.batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Reorg(r, w.Now()) })
 	}
@@ -93,7 +96,7 @@ func (w *watcher) include(ctx context.Context, round *round) {
 	for i, seen := range round.found {
 		receipt := receipts[hashes[i]]
 		if receipt == nil {
-			w.doubt = fmt.Errorf("transaction %s is in block %d, and no node gives its receipt", seen.ID(), seen.block.Height())
+			w.doubt = &chain.Error{Class: chain.NotReady, Message: fmt.Sprintf("transaction %s is in block %d, and no node gives its receipt", seen.ID(), seen.block.Height())}
 			continue
 		}
 		inclusion := w.inclusion(ctx, seen, receipt)

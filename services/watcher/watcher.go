@@ -5,6 +5,7 @@ package watcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/txmesh/txmesh/internal/alert"
@@ -25,6 +26,8 @@ const (
 	lingerFor   = time.Minute
 	// maxDoubt is the longest that a missing proof goes without an alert.
 	maxDoubt = 30 * time.Second
+	// stillFor is how many times failover-after the final block may stand still.
+	stillFor = 30
 )
 
 // Deps is what the watcher uses.
@@ -64,8 +67,11 @@ type watcher struct {
 	// searching is set while the window is being extended backwards, which does not wait for the next poll.
 	searching bool
 	// doubt is why something cannot be proven, and doubtSince how long that has been so.
-	doubt      error
-	doubtSince time.Time
+	doubt                 error
+	doubtSince, demotedAt time.Time
+	// awaited is the final block while mined records have waited for a later one, since awaitedSince.
+	awaited      point
+	awaitedSince time.Time
 }
 
 func (w *watcher) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
@@ -118,6 +124,7 @@ func (w *watcher) judge(ctx context.Context) error {
 		}
 	}
 	w.lanes = lanes
+	w.await(round)
 	w.include(ctx, round)
 	w.count(ctx, waiting)
 	for _, l := range waiting {
@@ -137,6 +144,15 @@ func (w *watcher) judge(ctx context.Context) error {
 		w.doubt = searchErr
 	}
 	return errors.Join(err, w.nudge(ctx, waiting))
+}
+
+// await doubts a chain whose final block stands still for far longer than any takes to move it.
+func (w *watcher) await(round *round) {
+	if anchor := w.follower.anchor; !round.unfinal || anchor != w.awaited || w.awaitedSince.IsZero() {
+		w.awaited, w.awaitedSince = anchor, w.Now()
+	} else if limit := stillFor * w.chain.FailoverAfter; w.Now().Sub(w.awaitedSince) >= limit {
+		w.doubt = fmt.Errorf("mined transactions wait for finality, and the final block has been %d for %s", anchor.height, limit)
+	}
 }
 
 // handOver stores the final block that is about to be relied on, so that a successor can tell if it goes.
@@ -193,8 +209,13 @@ func (w *watcher) alert(ctx context.Context) error {
 	if w.doubt == nil || w.doubtSince.IsZero() {
 		w.doubtSince = w.Now()
 	}
-	if w.Now().Sub(w.doubtSince) >= min(w.chain.FailoverAfter, maxDoubt) && w.doubt != nil {
+	if patience := min(w.chain.FailoverAfter, maxDoubt); w.Now().Sub(w.doubtSince) >= patience && w.doubt != nil {
 		troubles = append(troubles, alert.Trouble{Kind: alert.NoProof, Cause: w.doubt.Error()})
+		// Another region may have the proof. An outage is not held against the one that happens to be first.
+		if w.Now().Sub(w.demotedAt) >= patience && chain.ClassOf(w.doubt) != chain.Unreachable {
+			w.chain.Demote(chain.InUse)
+			w.demotedAt = w.Now()
+		}
 	}
 	return alert.Reconcile(ctx, w.Flow, w.chain.Name, troubles, alert.EndpointDown, alert.WrongChain, alert.Failover, alert.NoProof, alert.DeepReorg)
 }
