@@ -44,7 +44,8 @@ contract Gateway is IERC7786GatewaySource, AccessControl {
             bytes4 selector = bytes4(attributes[i]);
             if (!supportsAttribute(selector) || attributes[i].length != 36) revert UnsupportedAttribute(selector);
         }
-        id = keccak256(abi.encode(block.chainid, address(this), nonce++));
+        // After a reorg, another message may have this nonce, and must not have this id.
+        id = keccak256(abi.encode(block.chainid, address(this), nonce++, msg.sender, recipient, payload));
         emit MessageSent(id, _caller(), recipient, payload, 0, attributes);
     }
 

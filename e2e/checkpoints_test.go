@@ -108,7 +108,7 @@ func TestASenderWithNoKeyStartsAtTheHeightElseTheSourcesKeyElseTheTip(t *testing
 
 func TestATakeoverAndAStartBesideALiveInstanceSkipNothing(t *testing.T) {
 	r := ownRoute(t)
-	a, toTip := r.senders[0], []string{"--set", "relayer.process-missed-blocks=false"}
+	a, toTip := r.senders[0], []string{"--set", "relayer.process-missed-blocks=false", "--set", "chains.alpha.failover-after=1h"}
 	first := r.instance(nil, toTip...)
 	r.reach(r.send(a), delivered)
 	owner := r.relayer(wildcard).Owner
@@ -216,4 +216,52 @@ func TestAnUnreadableCheckpointHoldsOnlyItsSenderUntilARewind(t *testing.T) {
 	r.command("relayer", "rewind", "--sender", a.Hex(), "--block", "0")
 	r.settled(r.sent)
 	r.dev.Cleared("RELAY_STALLED")
+}
+
+func TestAHeightThatIsStillToComeMisleadsNoOtherSender(t *testing.T) {
+	r := ownRoute(t)
+	early, other := r.senders[:1], r.senders[1:2]
+	stop(r.instance(early, rig.SourceSets("alpha", "process-historical-blocks-from-height=9000000")...))
+	stop(r.instance(early))
+	contains(t, r.relayer(early[0]).HeldBy, "ahead of the last final block")
+	r.instance(other)
+	r.send(other[0])
+	r.settled(r.sent)
+}
+
+func TestAnOwnerThatCannotReachItsNodeGivesWay(t *testing.T) {
+	r := ownRoute(t)
+	own := proxy.Start(t, r.alpha.URL)
+	r.instance(nil, "--set", "chains.alpha.endpoints="+own.URL)
+	r.instance(nil)
+	own.Cut()
+	r.send(r.senders[0])
+	r.settled(r.sent)
+}
+
+func TestAReorgOfTheSourcePastFinalityStopsItUntilARewind(t *testing.T) {
+	r := ownRoute(t)
+	r.instance(nil)
+	fork := r.send(r.senders[0])
+	r.reach(fork, delivered)
+	r.alpha.Pause()
+	r.alpha.Reorg(r.alpha.Head() - uint64(fork.BlockNumber) + 1)
+	r.alpha.Resume()
+	r.send(r.senders[0])
+	contains(t, r.dev.Raised("RELAY_STALLED").Cause, "was final", "rewind")
+	r.command("relayer", "rewind", "--block", fmt.Sprint(uint64(fork.BlockNumber)-1))
+	r.settled(r.sent)
+}
+
+func TestASenderWithAFullBacklogHoldsUpNoOther(t *testing.T) {
+	r := ownRoute(t)
+	a, b := r.senders[0], r.senders[1]
+	r.instance(r.senders[:2], "--set", "api.max-backlog=2", "--set", "relayer.retry-after=1h")
+	for range 2 {
+		r.reach(r.sendAs(a, interoperable(betaID, rig.Fresh()), nil), waiting)
+	}
+	contains(t, r.dev.Raised("RELAY_STALLED").Cause, "api.max-backlog messages of "+a.Hex())
+	held := r.send(a)
+	r.reach(r.send(b), delivered)
+	equal(t, "a third is stored", r.message(held) != nil, false)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/txmesh/txmesh/contracts"
 	"github.com/txmesh/txmesh/e2e/proxy"
 	"github.com/txmesh/txmesh/e2e/rig"
+	"github.com/txmesh/txmesh/internal/testtool"
 )
 
 func lines(text string) []string { return strings.Split(text, "\n") }
@@ -123,7 +124,7 @@ func TestMessagesThatCannotGoAreParkedWithTheirCausesAndTheRestFlow(t *testing.T
 	equal(t, "lines of the list", len(lines(r.dev.Command("messages", "list", "--state", "parked"))), 1+len(causes))
 	r.tally = closed
 	r.store(closedSlot, 0)
-	r.dev.Command("messages", "retry", r.message(reverting).Id)
+	r.dev.Command("messages", "retry", "--all")
 	r.settled(1)
 }
 
@@ -161,4 +162,45 @@ func TestClientsCannotSignWithTheRelayersKey(t *testing.T) {
 	dev := rig.StartDev(t, nil)
 	_, err := dev.API.SubmitTransaction(dev.Context(), pinned(dev.Info.Chains["alpha"].Relayers[0]))
 	contains(t, err, "signer: ", "the relayer's")
+}
+
+func TestAMessageIsNotDeliveredAgainThroughAnotherMessenger(t *testing.T) {
+	r := ownRoute(t)
+	first := r.instance(nil)
+	r.beta.Pause()
+	sent := r.send(r.senders[0])
+	rig.Eventually(t, "its delivery is pending", func() bool { return r.message(sent).GetDelivery().GetState() == pending })
+	stop(first)
+	r.beta.Resume()
+	r.exit = r.beta.Deploy(contracts.Gateway(), rig.Fresh(), r.dev.Info.Chains["beta"].Relayers)
+	r.instance(nil)
+	equal(t, "generation", r.reach(sent, delivered).Generation, 0)
+	r.send(r.senders[0])
+	r.settled(r.sent)
+}
+
+func TestAnInstanceWithoutTheRouteParksNoOtherInstancesMessage(t *testing.T) {
+	r := ownRoute(t)
+	r.instance(r.senders[:1], "--set", "chains.beta.id=77", "--set", "chains.beta.endpoints=http://"+testtool.FreeAddress())
+	r.store(closedSlot, 1)
+	own := r.instance(r.senders[1:2], "--set", "relayer.retry-after=1h")
+	sent := r.send(r.senders[1])
+	rig.Eventually(t, "it has failed once", func() bool { return strings.Contains(r.message(sent).GetCause(), "closed") })
+	stop(own)
+	r.store(closedSlot, 0)
+	r.dev.Command("messages", "retry", r.message(sent).Id)
+	rig.Eventually(t, "it says what it waits for", func() bool { return strings.Contains(r.message(sent).Cause, "no running instance has a route") })
+	r.instance(r.senders[1:2])
+	r.settled(r.sent)
+}
+
+func TestAnUnfundedRelayerKeyIsPassedOver(t *testing.T) {
+	t.Parallel()
+	r := startRoute(t)
+	r.exit.Write("grantRole", contracts.RelayerRole, common.HexToAddress(r.dev.Command("keys", "create", "--relayer", "--chain", "beta")))
+	r.dev.Raised("LOW_BALANCE")
+	for range 8 {
+		r.send(r.senders[0])
+	}
+	r.settled(r.sent)
 }

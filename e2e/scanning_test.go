@@ -55,6 +55,30 @@ func TestEmptyLogsFromALaggingNodeLoseNoMessage(t *testing.T) {
 	}
 }
 
+func TestNodesThatIgnoreTheBlockOfACallOrTrimTheirLogsLoseNoMessage(t *testing.T) {
+	r := ownRoute(t)
+	for _, trims := range []bool{false, true} {
+		stop(r.instance(nil))
+		r.history(30, 3)
+		r.near.Set(func(call proxy.Call, node proxy.Node) proxy.Reply {
+			switch {
+			case call.Method == "eth_call" && trims && string(call.Params[1]) != `"latest"`:
+				return proxy.Error(-32000, "missing trie node")
+			case call.Method == "eth_call":
+				call.Params[1] = proxy.JSON("latest")
+			case call.Method == "eth_getLogs" && trims:
+				var logs []any
+				proxy.Decode(node(call).Result, &logs)
+				return proxy.Result(logs[min(1, len(logs)):])
+			}
+			return node(call)
+		})
+		process := r.instance(nil)
+		r.settled(r.sent)
+		stop(process)
+	}
+}
+
 func TestARangeCapWithAUselessHintIsLearntAndSkipsNothing(t *testing.T) {
 	r := ownRoute(t)
 	r.history(10_000, 8)

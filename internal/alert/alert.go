@@ -49,7 +49,7 @@ var remedies = map[Kind]string{
 	EffectUnconfirmed: "Compare the certificate with the balances, correct the token's settings, and run: txmesh alerts clear ID",
 	DeepReorg:         "Check the recently settled transactions against the chain, raise finality, and run: txmesh chains resume CHAIN",
 	Treasury:          "Do what the cause says, or move the funds by hand.",
-	RelayStalled:      "Mend what the cause names; a checkpoint that cannot be read is set anew by: txmesh relayer rewind. No message is lost meanwhile.",
+	RelayStalled:      "Mend what the cause names; txmesh relayer rewind sets a checkpoint anew. No message is lost meanwhile.",
 	MessageParked:     "Read the causes with: txmesh messages list --state parked. Once one is mended, run: txmesh messages retry ID",
 	BlocksSkipped:     "See the ranges with: txmesh relayer list. Relay their messages with: txmesh relayer backfill --chain CHAIN. To leave them, run: txmesh alerts clear ID",
 }
@@ -68,6 +68,11 @@ func (t Trouble) id(chain string) string {
 
 // Open reports whether an alert is raised and not cleared.
 func Open(a *txmeshv1.Alert) bool { return a.RaisedAt != nil && a.ClearedAt == nil }
+
+// Raised reports whether the alert of a trouble's kind and subject is open.
+func Raised(s *store.Store, chain string, trouble Trouble) bool {
+	return Open(store.Alerts.Get(s, trouble.id(chain)).Value)
+}
 
 // List returns the alerts that the view has, most recently raised first.
 func List(s *store.Store, cleared bool) []*txmeshv1.Alert {
@@ -107,7 +112,7 @@ func Clear(ctx context.Context, f *flow.Flow, id string) (bool, error) {
 
 // Set keeps one alert open while its trouble has a cause, and clears it once that is empty.
 func Set(ctx context.Context, f *flow.Flow, chain string, trouble Trouble) (err error) {
-	switch open := Open(store.Alerts.Get(f.Store, trouble.id(chain)).Value); {
+	switch open := Raised(f.Store, chain, trouble); {
 	case open && trouble.Cause == "":
 		_, err = Clear(ctx, f, trouble.id(chain))
 	case !open && trouble.Cause != "":
@@ -121,7 +126,7 @@ func Reconcile(ctx context.Context, f *flow.Flow, chain string, troubles []Troub
 	present := map[string]bool{}
 	for _, trouble := range troubles {
 		id := trouble.id(chain)
-		if present[id] = true; !Open(store.Alerts.Get(f.Store, id).Value) {
+		if present[id] = true; !Raised(f.Store, chain, trouble) {
 			if err := Raise(ctx, f, chain, trouble); err != nil {
 				return err
 			}

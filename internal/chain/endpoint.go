@@ -3,6 +3,7 @@ package chain
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	// throttlePause is the rest that a rate limit earns, doubled for each one in a row up to maxThrottlePause.
 	throttlePause    = 250 * time.Millisecond
 	maxThrottlePause = 8 * time.Second
+	// briefRest is the longest that a call waits for an endpoint, where no other takes it.
+	briefRest = time.Second
 	// shunFor is how long an endpoint comes last after a time-out, doubled for each one within demoteFor of the
 	// last. It may answer the probes, and hang on other calls.
 	shunFor = 15 * time.Second
@@ -87,6 +90,12 @@ func (e *endpoint) do(ctx context.Context, calls []*Call) (unanswered []*Call) {
 			case class == TooLarge, class == NotReady, class == Unknown, class == Unsupported, class == Blocked, call.local():
 				unanswered = append(unanswered, call)
 			}
+		}
+		if slices.ContainsFunc(chunk, func(call *Call) bool { return call.Err == nil }) {
+			// A limit that lets some of a batch through earns no longer rest than the first.
+			e.mu.Lock()
+			e.throttles = 0
+			e.mu.Unlock()
 		}
 		if len(again) > 0 {
 			e.mu.Lock()

@@ -60,8 +60,37 @@ func NewPool(chain *config.Chain) *Pool {
 	return pool
 }
 
-// Do passes each call from endpoint to endpoint until one gives a usable answer.
+// Do passes each call from endpoint to endpoint until one gives a usable answer. It waits out brief rate limits,
+// since work that needs many calls would otherwise start anew at each one, and never end.
 func (p *Pool) Do(ctx context.Context, calls ...*Call) {
+	for deadline := time.Now().Add(p.endpoints[0].chain.RPCTimeout); ; {
+		p.round(ctx, calls)
+		calls = slices.DeleteFunc(slices.Clone(calls), func(call *Call) bool { return ClassOf(call.Err) != RateLimited && ClassOf(call.Err) != Unreachable })
+		rest := p.shortestRest()
+		if len(calls) == 0 || rest > briefRest || time.Now().Add(rest).After(deadline) {
+			return
+		}
+		select {
+		case <-time.After(rest):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (p *Pool) shortestRest() time.Duration {
+	shortest := maxThrottlePause
+	for _, e := range p.endpoints {
+		e.mu.Lock()
+		if e.throttles > 0 && e.down == "" {
+			shortest = min(shortest, time.Until(e.throttledUntil))
+		}
+		e.mu.Unlock()
+	}
+	return shortest
+}
+
+func (p *Pool) round(ctx context.Context, calls []*Call) {
 	if len(p.endpoints) == 1 {
 		p.endpoints[0].do(ctx, calls)
 		return

@@ -27,6 +27,8 @@ type Checkpoint struct {
 	Format int `json:"format"`
 	// Block is the last that is fully processed.
 	Block uint64 `json:"block"`
+	// Hash is that block's, if a scan ended there.
+	Hash string `json:"hash,omitempty"`
 	// Skipped is stored with the move that passes it over, so that no block is passed in silence.
 	Skipped []Range `json:"skipped,omitempty"`
 	// Backfills are kept at the source's own key.
@@ -70,7 +72,7 @@ const maxSkipped = 500
 // Skip moves a checkpoint forward over blocks that are not processed.
 func (c *Checkpoint) Skip(passed Range) {
 	c.Cover(passed)
-	c.Block, c.Skipped = passed.To, append(c.Skipped, passed)
+	c.Block, c.Hash, c.Skipped = passed.To, "", append(c.Skipped, passed)
 	slices.SortFunc(c.Skipped, func(a, b Range) int { return cmp.Compare(a.From, b.From) })
 	if len(c.Skipped) > maxSkipped {
 		c.Skipped[1].From = c.Skipped[0].From

@@ -89,7 +89,7 @@ func TestTheBucketKeepsItsFormatAndRefusesAnOldRevision(t *testing.T) {
 		return read[1]
 	}
 
-	const pinned = `{"format":1,"block":200,"skipped":[{"from":101,"to":200}],"backfills":[{"from":1,"to":2,"senders":["a"],"transaction":"b","id":"c"}]}`
+	const pinned = `{"format":1,"block":200,"hash":"d","skipped":[{"from":101,"to":200}],"backfills":[{"from":1,"to":2,"senders":["a"],"transaction":"b","id":"c"}]}`
 	c := holding(pinned)
 	old := c
 	if won, err := buckets.Put(t.Context(), &c); !won {

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,9 +20,11 @@ type Member struct {
 	// Name is for people.
 	Name    string   `json:"name"`
 	Senders []string `json:"senders"`
+	// Destinations are those that it has a route to.
+	Destinations []uint64 `json:"destinations"`
 	// RenewedAt is by the member's own clock. Other members look only at whether it changes.
 	RenewedAt time.Time `json:"renewed_at"`
-	// Trouble is why it cannot read the source.
+	// Trouble is why it cannot do its work.
 	Trouble string `json:"trouble,omitempty"`
 }
 
@@ -51,14 +54,16 @@ func (r Roster) Senior() string {
 	return r.Members[0].ID
 }
 
-// Deliverer returns the ID of the member that delivers a sender's stored messages, served any longer or not.
-func (r Roster) Deliverer(sender string) string {
-	for _, relayer := range []string{sender, config.Wildcard} {
-		if id := r.Owner(relayer).ID; id != "" {
-			return id
+// Deliverer returns the ID of the member that looks after a sender's stored messages, served any longer or not:
+// one with a route for them if there is any, and the sender's owner before others.
+func (r Roster) Deliverer(sender string, destination uint64) string {
+	candidates := append([]Member{r.Owner(sender), r.Owner(config.Wildcard)}, r.Members...)
+	for _, member := range candidates {
+		if slices.Contains(member.Destinations, destination) {
+			return member.ID
 		}
 	}
-	return r.Senior()
+	return cmp.Or(candidates[0].ID, candidates[1].ID, r.Senior())
 }
 
 func rosterKey(source Source) string { return "relayer." + source.Key("") }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -29,18 +30,7 @@ func messagesCommand() *cobra.Command {
 		}
 		return showMessages(c, found.Messages...)
 	})
-	retry := operator(&cobra.Command{Use: "retry ID...", Short: "Give parked messages new tries", Args: cobra.MinimumNArgs(1)}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
-		var retried []*txmeshv1.Message
-		for _, id := range args {
-			message, err := m.Relay.RetryMessage(c.Context(), &txmeshv1.RetryMessageRequest{Id: id})
-			if err != nil {
-				return fmt.Errorf("%.66s: %w", id, err)
-			}
-			retried = append(retried, message)
-		}
-		return showMessages(c, retried...)
-	})
-	return group("messages", "See, relay and retry cross-chain messages", listMessagesCommand(), status, relayMessageCommand(), retry)
+	return group("messages", "See, relay and retry cross-chain messages", listMessagesCommand(), status, relayMessageCommand(), retryMessagesCommand())
 }
 
 func showMessages(c *cobra.Command, messages ...*txmeshv1.Message) error {
@@ -57,16 +47,46 @@ func listMessagesCommand() *cobra.Command {
 	command, request := &cobra.Command{Use: "list", Short: "List the messages that are not delivered"}, new(txmeshv1.ListMessagesRequest)
 	command.Flags().StringVar(&request.State, "state", "", "only those that are waiting, delivering or parked")
 	return operator(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
-		var all []*txmeshv1.Message
-		for {
-			page, err := m.Relay.ListMessages(c.Context(), request)
-			if err != nil {
-				return err
-			}
-			if all, request.PageToken = append(all, page.Messages...), page.NextPageToken; request.PageToken == "" {
-				return showMessages(c, all...)
+		all, err := openMessages(c, m, request)
+		if err != nil {
+			return err
+		}
+		return showMessages(c, all...)
+	})
+}
+
+func openMessages(c *cobra.Command, m *mesh.Mesh, request *txmeshv1.ListMessagesRequest) (all []*txmeshv1.Message, err error) {
+	for {
+		page, err := m.Relay.ListMessages(c.Context(), request)
+		if all, request.PageToken = append(all, page.GetMessages()...), page.GetNextPageToken(); err != nil || request.PageToken == "" {
+			return all, err
+		}
+	}
+}
+
+func retryMessagesCommand() *cobra.Command {
+	command := &cobra.Command{Use: "retry ID...|--all", Short: "Give parked messages new tries", Args: cobra.ArbitraryArgs}
+	all := command.Flags().Bool("all", false, "retry every parked message")
+	return operator(command, func(c *cobra.Command, m *mesh.Mesh, ids []string) (err error) {
+		var messages []*txmeshv1.Message
+		if *all == (len(ids) > 0) {
+			return errors.New("give either ids or --all")
+		} else if *all {
+			messages, err = openMessages(c, m, &txmeshv1.ListMessagesRequest{State: "parked"})
+		}
+		for _, id := range ids {
+			messages = append(messages, &txmeshv1.Message{Id: id})
+		}
+		for i := 0; i < len(messages) && err == nil; i++ {
+			id := messages[i].Id
+			if messages[i], err = m.Relay.RetryMessage(c.Context(), &txmeshv1.RetryMessageRequest{Id: id}); err != nil {
+				err = fmt.Errorf("%.66s: %w", id, err)
 			}
 		}
+		if err != nil {
+			return err
+		}
+		return showMessages(c, messages...)
 	})
 }
 

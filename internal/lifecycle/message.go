@@ -76,7 +76,7 @@ func FailDelivery(r *MessageRecord, ended *txmeshv1.Transaction, cause string, p
 		if !Terminal(ended.State) || ended.Id != DeliveryID(r.Message) {
 			return false
 		}
-		r.DeliveryId, r.Starved = ended.Id, r.Starved || ended.State == Succeeded
+		r.DeliveryId, r.Exit, r.Starved = ended.Id, ended.Request.GetCall().GetTo(), r.Starved || ended.State == Succeeded
 		r.Message.Generation++
 	}
 	Await(r, cause)
@@ -94,6 +94,9 @@ func Spent(r *MessageRecord, pauses []time.Duration) bool { return int(r.Failure
 func RetryMessage(r *MessageRecord) bool {
 	if r.Message.State != MessageParked && r.NotBefore == nil {
 		return false
+	}
+	if r.Message.State == MessageParked {
+		r.Exit = ""
 	}
 	r.Message.State, r.Message.Cause, r.Failures, r.NotBefore = MessageWaiting, "", 0, nil
 	return true

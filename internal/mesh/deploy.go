@@ -59,7 +59,7 @@ func (m *Mesh) GatewayContract(chain string, admin common.Address) (Contract, er
 		return Contract{}, fmt.Errorf("%s has no relayer key; run: txmesh keys create --relayer", chain)
 	}
 	code, err := contracts.Gateway().Deploy(admin, relayers)
-	return Contract{Label: "gateway " + chain, Code: code, Admin: admin}, err
+	return Contract{Label: "gateway " + chain + " " + admin.Hex(), Code: code, Admin: admin}, err
 }
 
 // Deploy deploys a contract as a transaction of the mesh, and waits for its end. Called again with the same

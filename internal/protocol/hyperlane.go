@@ -135,6 +135,9 @@ func (h *hyperlane) signatures(ctx context.Context, record *recordpb.MessageReco
 	if quorum.threshold == 0 || quorum.threshold > len(quorum.validators) {
 		return nil, Undeliverable(fmt.Sprintf("its security module %s wants %d of %d validators", module, quorum.threshold, len(quorum.validators)))
 	}
+	if !route.Patient {
+		return nil, NotReady("it needs validators' signatures")
+	}
 	leaves, err := h.leaves(ctx, record)
 	if err != nil {
 		return nil, err

@@ -51,6 +51,8 @@ type Route struct {
 	Messenger string
 	// Keys are those that could sign its delivery.
 	Keys []string
+	// Patient allows asking others than the chains' nodes. Without it, a message that needs that is NotReady.
+	Patient bool
 }
 
 // Delivery is a call to the route's messenger.

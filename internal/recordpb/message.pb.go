@@ -38,7 +38,9 @@ type MessageRecord struct {
 	// The next try starts no sooner.
 	NotBefore *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	// A delivery had status 1 and delivered nothing, so the estimate cannot be trusted.
-	Starved       bool `protobuf:"varint,7,opt,name=starved,proto3" json:"starved,omitempty"`
+	Starved bool `protobuf:"varint,7,opt,name=starved,proto3" json:"starved,omitempty"`
+	// The messenger that its deliveries went to. Only that one knows if it is delivered, whatever the settings say by now.
+	Exit          string `protobuf:"bytes,8,opt,name=exit,proto3" json:"exit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -122,11 +124,18 @@ func (x *MessageRecord) GetStarved() bool {
 	return false
 }
 
+func (x *MessageRecord) GetExit() string {
+	if x != nil {
+		return x.Exit
+	}
+	return ""
+}
+
 var File_txmesh_record_v1_message_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_message_proto_rawDesc = "" +
 	"\n" +
-	"\x1etxmesh/record/v1/message.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/relayer.proto\"\xfb\x01\n" +
+	"\x1etxmesh/record/v1/message.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/relayer.proto\"\x8f\x02\n" +
 	"\rMessageRecord\x12,\n" +
 	"\amessage\x18\x01 \x01(\v2\x12.txmesh.v1.MessageR\amessage\x12\x16\n" +
 	"\x06topics\x18\x02 \x03(\fR\x06topics\x12\x12\n" +
@@ -136,7 +145,8 @@ const file_txmesh_record_v1_message_proto_rawDesc = "" +
 	"\bfailures\x18\x05 \x01(\rR\bfailures\x129\n" +
 	"\n" +
 	"not_before\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x18\n" +
-	"\astarved\x18\a \x01(\bR\astarvedB,Z*github.com/txmesh/txmesh/internal/recordpbb\x06proto3"
+	"\astarved\x18\a \x01(\bR\astarved\x12\x12\n" +
+	"\x04exit\x18\b \x01(\tR\x04exitB,Z*github.com/txmesh/txmesh/internal/recordpbb\x06proto3"
 
 var (
 	file_txmesh_record_v1_message_proto_rawDescOnce sync.Once

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/ethereum/go-ethereum/common"
 
@@ -49,22 +50,28 @@ func (o *Operator) order(ctx context.Context, s *source, backfills ...checkpoint
 
 // BackfillBlocks has a range scanned, or all that starts have skipped.
 func (o *Operator) BackfillBlocks(ctx context.Context, request *txmeshv1.BackfillBlocksRequest) (*txmeshv1.BackfillBlocksResponse, error) {
-	s, err := o.findOne(ctx, request.Chain, request.Messenger)
-	sender, badSender := address("sender", request.Sender)
-	if err := cmp.Or(badSender, err); err != nil {
+	sender, err := address("sender", request.Sender)
+	if err != nil {
 		return nil, err
 	}
-	backfills := skipped(s, sender)
+	response := new(txmeshv1.BackfillBlocksResponse)
 	if request.FromBlock != nil || request.ToBlock != nil {
-		b, err := o.given(ctx, s, sender, request)
+		s, err := o.findOne(ctx, request.Chain, request.Messenger)
 		if err != nil {
 			return nil, err
 		}
-		backfills = []checkpoint.Backfill{b}
+		b, err := o.given(ctx, s, sender, request)
+		if err == nil {
+			response.Backfills, err = o.order(ctx, s, b)
+		}
+		return response, err
 	}
-	response := new(txmeshv1.BackfillBlocksResponse)
-	if len(backfills) > 0 {
-		response.Backfills, err = o.order(ctx, s, backfills...)
+	sources, err := o.find(ctx, request.Chain, request.Messenger)
+	for _, s := range sources {
+		if backfills := skipped(s, sender); len(backfills) > 0 {
+			ordered, failure := o.order(ctx, s, backfills...)
+			response.Backfills, err = append(response.Backfills, ordered...), cmp.Or(err, failure)
+		}
 	}
 	return response, err
 }
@@ -140,7 +147,9 @@ func (o *Operator) RelayMessage(ctx context.Context, request *txmeshv1.RelayMess
 	}
 	response := new(txmeshv1.RelayMessageResponse)
 	for _, s := range sources {
-		if slices.ContainsFunc(receipt.Value.Logs, func(log chain.Log) bool { return log.Address.Hex() == s.Messenger }) {
+		if slices.ContainsFunc(receipt.Value.Logs, func(log chain.Log) bool {
+			return log.Address.Hex() == s.Messenger && (b.ID == "" || slices.Contains(log.Topics, common.HexToHash(b.ID)))
+		}) {
 			ordered, err := o.order(ctx, s, b)
 			if response.Backfills = append(response.Backfills, ordered...); err != nil {
 				return nil, err
@@ -148,7 +157,7 @@ func (o *Operator) RelayMessage(ctx context.Context, request *txmeshv1.RelayMess
 		}
 	}
 	if len(response.Backfills) == 0 {
-		return nil, fault.New(fault.Precondition, "source_transaction", "has no log of a messenger that is relayed")
+		return nil, fault.New(fault.Precondition, "source_transaction", "has no %s from a messenger that is relayed", strings.TrimSpace("message "+b.ID))
 	}
 	return response, nil
 }

@@ -40,7 +40,7 @@ func (o *Operator) withID(ctx context.Context, given string) ([]store.HeldMessag
 	}
 	messages, err := o.Flow.ReadMessages(ctx, keys, true)
 	if err == nil && len(messages) == 0 {
-		err = fault.New(fault.NotFound, "id", "no stored message has it; its block may not be final, or its sender not served")
+		err = fault.New(fault.NotFound, "", "no stored message has it: its block may not be final or may be skipped, or its sender is not served; it can be relayed by hand")
 	}
 	return messages, err
 }
@@ -117,10 +117,15 @@ func (o *Operator) ListMessages(ctx context.Context, request *txmeshv1.ListMessa
 		keys[i] = m.Key
 	}
 	messages, err := o.Flow.ReadMessages(ctx, keys, false)
-	for _, held := range messages {
-		if state := held.Message.State; wanted(state) && state != lifecycle.MessageDelivered {
-			response.Messages = append(response.Messages, held.Message)
-		}
+	if err != nil {
+		return nil, err
+	}
+	response.Messages, err = o.withDeliveries(ctx, slices.DeleteFunc(messages, func(held store.HeldMessage) bool {
+		return !wanted(held.Message.State) || held.Message.State == lifecycle.MessageDelivered
+	}))
+	for _, m := range response.Messages {
+		// Whole deliveries could make a page too large.
+		m.Cause, m.Delivery = cmp.Or(m.Cause, m.Delivery.GetHeldBy()), nil
 	}
 	return response, err
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ const (
 	liveFor = 15 * time.Second
 	// askFor keeps a dead chain from holding up a list.
 	askFor = 2 * time.Second
+	// aheadBlocks is more than a healthy endpoint lags another by.
+	aheadBlocks = 64
 )
 
 // Operator is the RelayerService.
@@ -82,7 +85,11 @@ func (o *Operator) findOne(ctx context.Context, chainName, messenger string) (*s
 		return nil, err
 	}
 	if len(sources) > 1 {
-		return nil, fault.New(fault.Invalid, "messenger", "is missing, and %s has %d", sources[0].Chain, len(sources))
+		var known []string
+		for _, s := range sources {
+			known = append(known, s.Messenger)
+		}
+		return nil, fault.New(fault.Invalid, "messenger", "is missing, and %s has %s", sources[0].Chain, strings.Join(known, ", "))
 	}
 	return sources[0], nil
 }
@@ -135,6 +142,9 @@ func (o *Operator) describe(ctx context.Context, s *source) ([]*txmeshv1.Relayer
 			relayer.HeldBy = "its checkpoint cannot be read: " + c.Unreadable.Error()
 		} else if unknown == nil {
 			relayer.Lag = new(final - min(final, c.Block))
+			if c.Block > final+aheadBlocks {
+				relayer.HeldBy = fmt.Sprintf("its checkpoint is ahead of the last final block, %d; if that is a mistake, rewind it", final)
+			}
 		}
 		for _, r := range c.Skipped {
 			relayer.Skipped = append(relayer.Skipped, &txmeshv1.BlockRange{FromBlock: r.From, ToBlock: r.To})
@@ -178,7 +188,7 @@ func (o *Operator) RewindRelayer(ctx context.Context, request *txmeshv1.RewindRe
 			forward = fault.New(fault.Precondition, "block", "is %d, and the checkpoint is %d; a rewind skips nothing", *request.Block, c.Block)
 			return false
 		}
-		c.Block = *request.Block
+		c.Block, c.Hash = *request.Block, ""
 		s.senders[0].Block, s.senders[0].Unreadable = c.Block, nil
 		return true
 	})

@@ -45,6 +45,8 @@ type OpenMessage struct {
 	State                    txmeshv1.MessageState
 	DeliveryID               string
 	NotBefore                time.Time
+	// Held says that it waits for something other than a time.
+	Held bool
 }
 
 func decodeMessage(message Message) (HeldMessage, error) {
@@ -71,6 +73,7 @@ func (v *View) applyMessage(message Message) error {
 	v.messages[message.Key] = &OpenMessage{
 		Key: message.Key, Revision: message.Revision, Chain: m.Chain, Messenger: m.Messenger, Sender: m.Sender,
 		Destination: m.Destination, State: m.State, DeliveryID: held.DeliveryId, NotBefore: held.NotBefore.AsTime(),
+		Held: m.Cause != "" && held.NotBefore == nil,
 	}
 	return nil
 }

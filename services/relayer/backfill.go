@@ -26,6 +26,12 @@ func (s *scanner) backfill(ctx context.Context, backfills []checkpoint.Backfill)
 }
 
 func (s *scanner) fill(ctx context.Context, b checkpoint.Backfill) error {
+	room := s.room()
+	for _, relayer := range b.Senders {
+		if err := room(relayer); err != nil && b.Transaction == "" {
+			return err
+		}
+	}
 	events, to, err := s.reader.read(ctx, s.final, max(b.From, 1), min(max(b.To, 1), s.final.Height()))
 	if err != nil {
 		return err

@@ -28,15 +28,18 @@ const (
 	firstWait   = 500 * time.Millisecond
 	longestWait = 10 * time.Second
 	// preparers bounds the messages that are prepared at once.
-	preparers = 8
+	preparers = 32
 )
 
 // deliverer takes the stored messages of one route to their end. The one without a route parks the rest.
 type deliverer struct {
 	*source
 	route *config.Destination
-	chain *chain.Client
-	judge *judge
+	// patient is set for the worker of the messages that wait for something, so that they hold up no others.
+	patient bool
+	trouble trouble
+	chain   *chain.Client
+	judge   *judge
 	// routed holds the destinations that this instance has a route to.
 	routed map[uint64]*config.Destination
 	// waits spares asking, over and over, about what cannot go yet. Losing it costs calls only.
@@ -55,31 +58,38 @@ type errand struct {
 	envelope protocol.Envelope
 	// delivery is the transaction of its current generation, if that exists.
 	delivery *txmeshv1.Transaction
-	request  *intake.Request
+	// exit is the messenger to ask about it.
+	exit    string
+	request *intake.Request
 	// err is an outage, which changes nothing.
 	err error
 }
 
-func newDeliverer(s *source, route *config.Destination) *deliverer {
-	d := &deliverer{source: s, route: route, routed: map[uint64]*config.Destination{}, waits: map[string]wait{}}
+func newDeliverer(s *source, route *config.Destination, patient bool) *deliverer {
+	d := &deliverer{source: s, route: route, patient: patient, routed: map[uint64]*config.Destination{}, waits: map[string]wait{}}
 	for name, other := range s.settings.Destinations {
 		d.routed[other.Number(s.Chains[name].Chain)] = other
 	}
 	if route != nil {
 		d.chain = s.Chains[route.Name]
-		d.judge = &judge{chain: d.chain, lineage: d.chain.Lineage(), messenger: route.Messenger, protocol: s.protocol, witnesses: map[string]*chain.Block{}}
+		d.judge = &judge{chain: d.chain, lineage: d.chain.Lineage(), protocol: s.protocol, witnesses: map[string]*chain.Block{}}
 	}
 	return d
 }
 
 func (d *deliverer) step(ctx context.Context) (time.Duration, error) {
 	keys := d.due()
-	if len(keys) == 0 || (d.route != nil && d.Flow.Halted(d.route.Name)) {
+	defer func() { d.member.report(d, d.trouble.lasting(d.patience())) }()
+	if len(keys) == 0 || d.Flow.Halted(d.Chain) || (d.route != nil && d.Flow.Halted(d.route.Name)) {
 		return lookEvery, nil
 	}
+	return 0, d.trouble.note(d.handle(ctx, keys))
+}
+
+func (d *deliverer) handle(ctx context.Context, keys []string) error {
 	messages, err := d.Flow.ReadMessages(ctx, keys, false)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	var errands []*errand
 	for _, held := range messages {
@@ -88,7 +98,7 @@ func (d *deliverer) step(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	if err := d.decide(ctx, errands); err != nil {
-		return 0, err
+		return err
 	}
 	var changed []store.HeldMessage
 	var outage error
@@ -99,34 +109,43 @@ func (d *deliverer) step(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	if err := d.Flow.PutMessages(ctx, d.Flow.Now(), changed); err != nil || len(changed) == 0 {
-		return 0, errors.Join(outage, err)
+		return errors.Join(outage, err)
 	}
-	return 0, errors.Join(outage, d.Records.Sync(ctx, d.Flow.View))
+	return errors.Join(outage, d.Records.Sync(ctx, d.Flow.View))
 }
 
 // due returns the keys of the messages to look at now, those that have not had to wait first.
 func (d *deliverer) due() []string {
 	roster, _ := d.member.standing()
-	now, mine := d.Flow.Now(), map[string]bool{}
+	type way struct {
+		sender      string
+		destination uint64
+	}
+	now, mine := d.Flow.Now(), map[way]bool{}
 	open := d.open(func(o *store.OpenMessage) bool {
-		return o.State != lifecycle.MessageParked && d.routed[o.Destination] == d.route
+		return o.State != lifecycle.MessageParked && d.routed[o.Destination] == d.route && (o.Held == d.patient || d.route == nil)
 	})
 	if len(d.waits) > 2*len(open) {
 		maps.DeleteFunc(d.waits, func(_ string, w wait) bool { return now.Sub(w.until) > longestWait })
 	}
 	open = slices.DeleteFunc(open, func(o *store.OpenMessage) bool {
-		if _, known := mine[o.Sender]; !known {
-			mine[o.Sender] = roster.Deliverer(o.Sender) == d.member.id
+		w := way{o.Sender, o.Destination}
+		if _, known := mine[w]; !known {
+			mine[w] = roster.Deliverer(o.Sender, o.Destination) == d.member.id
 		}
 		if d.waits[o.Key].revision != o.Revision {
 			delete(d.waits, o.Key)
 		}
 		underWay := o.State == lifecycle.MessageDelivering && d.Flow.View.Live(o.DeliveryID)
-		return !mine[o.Sender] || underWay || now.Before(o.NotBefore) || now.Before(d.waits[o.Key].until)
+		return !mine[w] || underWay || now.Before(o.NotBefore) || now.Before(d.waits[o.Key].until)
 	})
 	slices.SortStableFunc(open, func(a, b *store.OpenMessage) int { return d.waits[a.Key].until.Compare(d.waits[b.Key].until) })
 	var keys []string
-	for _, o := range open[:min(len(open), queue.MaxBatch)] {
+	most := queue.MaxBatch
+	if d.patient {
+		most = preparers
+	}
+	for _, o := range open[:min(len(open), most)] {
 		pause := min(max(2*d.waits[o.Key].pause, firstWait), longestWait)
 		keys, d.waits[o.Key] = append(keys, o.Key), wait{revision: o.Revision, pause: pause, until: now.Add(pause)}
 	}
@@ -152,6 +171,7 @@ func (d *deliverer) decide(ctx context.Context, errands []*errand) error {
 		if e.delivery = deliveries[i].GetTransaction(); e.delivery != nil && !lifecycle.Terminal(e.delivery.State) {
 			lifecycle.Dispatch(e.MessageRecord)
 		}
+		e.exit = cmp.Or(e.delivery.GetRequest().GetCall().GetTo(), e.Exit, d.route.Messenger)
 	}
 	errands = slices.DeleteFunc(errands, func(e *errand) bool {
 		return !lifecycle.Terminal(e.delivery.GetState()) && e.Message.State == lifecycle.MessageDelivering
@@ -181,6 +201,12 @@ func (d *deliverer) admissible(e *errand) bool {
 		cause = "its log is empty, or larger than the 120 KiB that a transaction can carry"
 	case err != nil:
 		cause = "it is malformed: " + err.Error()
+	case d.route == nil && e.Message.State == lifecycle.MessageDelivering:
+		return false
+	case d.route == nil && !d.member.serves(e.Message.Sender):
+		// The instance that stored it may only be starting again.
+		lifecycle.Await(e.MessageRecord, fmt.Sprintf("no running instance has a route to its destination %d", e.Message.Destination))
+		return false
 	case d.route == nil:
 		cause = fmt.Sprintf("its destination %d is not under relayer.sources.%s.destinations", e.Message.Destination, d.settings.Name)
 	default:
@@ -205,6 +231,8 @@ func (d *deliverer) settle(e *errand, v verdict, head *chain.Block) bool {
 		lifecycle.FailDelivery(r, e.delivery, "its delivery had status 1, and the protocol does not call it delivered", pauses, d.Flow.Now())
 	case e.delivery != nil:
 		lifecycle.FailDelivery(r, e.delivery, "its delivery failed: "+e.delivery.Failure.GetDetail(), pauses, d.Flow.Now())
+	case e.exit != d.route.Messenger:
+		lifecycle.Park(r, fmt.Sprintf("it was sent to the messenger %s, and the route's is now %s; a retry sends it there", e.exit, d.route.Messenger))
 	case lifecycle.Spent(r, pauses):
 		lifecycle.Park(r, r.Message.Cause)
 	default:

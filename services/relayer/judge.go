@@ -15,10 +15,9 @@ const maxWitnesses = 100_000
 
 // judge asks a destination's messenger which messages are delivered. A delivery's own status does not tell.
 type judge struct {
-	chain     *chain.Client
-	lineage   *chain.Lineage
-	messenger string
-	protocol  protocol.Protocol
+	chain    *chain.Client
+	lineage  *chain.Lineage
+	protocol protocol.Protocol
 	// witnesses holds a block at which each message was delivered. A node may have no state as old as the final
 	// block's, and the witness then stands in once it is final itself.
 	witnesses map[string]*chain.Block
@@ -72,7 +71,7 @@ func (j *judge) ask(ctx context.Context, errands []*errand) ([]verdict, *chain.B
 func (j *judge) at(ctx context.Context, block *chain.Block, errands []*errand) []verdict {
 	calls := make([]chain.Message, len(errands))
 	for i, e := range errands {
-		calls[i] = chain.Message{To: j.messenger, Data: j.protocol.Delivered(e.envelope.ID)}
+		calls[i] = chain.Message{To: e.exit, Data: j.protocol.Delivered(e.envelope.ID)}
 	}
 	verdicts := make([]verdict, len(errands))
 	for i, answer := range j.chain.SimulateEach(ctx, calls, chain.AtHash(block.Hash)) {
@@ -80,7 +79,7 @@ func (j *judge) at(ctx context.Context, block *chain.Block, errands []*errand) [
 		case answer.Err != nil && chain.ClassOf(answer.Err) != chain.Reverted:
 			verdicts[i].err = fmt.Errorf("asking %s what is delivered: %w", j.chain.Name, answer.Err)
 		case len(answer.Value) != common.HashLength:
-			verdicts[i].err = protocol.NotReady(fmt.Sprintf("no messenger answers at %s on %s", j.messenger, j.chain.Name))
+			verdicts[i].err = protocol.NotReady(fmt.Sprintf("no messenger answers at %s on %s", errands[i].exit, j.chain.Name))
 		default:
 			verdicts[i].delivered = common.Hash(answer.Value) != common.Hash{}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -29,9 +30,10 @@ type member struct {
 	// heard is what is known of the other members, by their IDs.
 	heard map[string]pulse
 
-	mu     sync.Mutex
-	self   checkpoint.Member
-	roster checkpoint.Roster
+	mu       sync.Mutex
+	self     checkpoint.Member
+	troubles map[any]string
+	roster   checkpoint.Roster
 	// first holds the senders that no live instance served when this one started. It is nil until that is known.
 	first map[string]bool
 }
@@ -43,7 +45,7 @@ type pulse struct {
 }
 
 func newMember(s *source, self checkpoint.Member) *member {
-	return &member{source: s, id: self.ID, self: self, heard: map[string]pulse{}}
+	return &member{source: s, id: self.ID, self: self, heard: map[string]pulse{}, troubles: map[any]string{}}
 }
 
 // standing returns the roster as of the last renewal, and what first holds. Neither may be changed.
@@ -53,10 +55,17 @@ func (m *member) standing() (checkpoint.Roster, map[string]bool) {
 	return m.roster, m.first
 }
 
-func (m *member) report(trouble string) {
+// report notes a worker's trouble, which is empty if it has none.
+func (m *member) report(worker any, trouble string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.self.Trouble = trouble
+	m.troubles[worker] = trouble
+	m.self.Trouble = slices.Max(slices.Collect(maps.Values(m.troubles)))
+}
+
+// serves reports whether this instance's settings take a sender's messages.
+func (m *member) serves(sender string) bool {
+	return slices.ContainsFunc(m.source.settings.Senders, func(relayer string) bool { return checkpoint.Covers(relayer, sender) })
 }
 
 func (m *member) renew(ctx context.Context) (time.Duration, error) {
@@ -68,10 +77,12 @@ func (m *member) renew(ctx context.Context) (time.Duration, error) {
 			return other.ID != m.id && (m.dead(other) || (m.source.Sole && !joined))
 		})
 		self.RenewedAt = time.Now().UTC()
-		if place := slices.IndexFunc(r.Members, m.is); place >= 0 {
+		// A member in trouble steps behind a junior that has none, and may reach other nodes.
+		sound := func(other checkpoint.Member) bool { return other.Trouble == "" }
+		if place := slices.IndexFunc(r.Members, m.is); place >= 0 && (sound(self) || !slices.ContainsFunc(r.Members[place+1:], sound)) {
 			r.Members[place] = self
 		} else {
-			r.Members = append(r.Members, self)
+			r.Members = append(slices.DeleteFunc(r.Members, m.is), self)
 		}
 	})
 	if err != nil {

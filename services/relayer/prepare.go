@@ -9,6 +9,7 @@ import (
 
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
+	"github.com/txmesh/txmesh/internal/alert"
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/intake"
@@ -25,7 +26,13 @@ func (d *deliverer) prepare(ctx context.Context, e *errand, head *chain.Block) {
 		e.hold(err)
 		return
 	}
-	signer := delivery.Keys[int(e.envelope.ID[0])%len(delivery.Keys)]
+	funded := slices.DeleteFunc(slices.Clone(delivery.Keys), func(key string) bool {
+		return alert.Raised(d.Flow.Store, d.route.Name, alert.Trouble{Kind: alert.LowBalance, Subject: key})
+	})
+	if len(funded) == 0 {
+		funded = delivery.Keys
+	}
+	signer := funded[int(e.envelope.ID[0])%len(funded)]
 	estimate := d.chain.Estimate(ctx, chain.Message{From: signer, To: d.route.Messenger, Data: delivery.Data})[0]
 	switch gas, most := uint64(estimate.Value), min(d.route.MaxGas, uint64(head.GasLimit)); {
 	case slices.Contains([]chain.Class{chain.Reverted, chain.Invalid, chain.GasTooLow}, chain.ClassOf(estimate.Err)):
@@ -69,7 +76,7 @@ func (d *deliverer) delivery(ctx context.Context, e *errand) (delivery protocol.
 		if len(keys) == 0 {
 			continue
 		}
-		if delivery, err = d.protocol.Prepare(ctx, e.MessageRecord, protocol.Route{Chain: d.chain, Messenger: d.route.Messenger, Keys: keys}); !errors.Is(err, protocol.ErrUntrusted) {
+		if delivery, err = d.protocol.Prepare(ctx, e.MessageRecord, protocol.Route{Chain: d.chain, Messenger: d.route.Messenger, Keys: keys, Patient: d.patient}); !errors.Is(err, protocol.ErrUntrusted) {
 			break
 		}
 	}

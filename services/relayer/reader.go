@@ -1,7 +1,6 @@
 package relayer
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -22,8 +21,8 @@ type reader struct {
 	logs    *chain.LogReader
 	filter  chain.Filter
 	counter chain.Message
-	// counts remembers the count at some final heights.
-	counts map[uint64]uint64
+	// counts remembers the count at some final blocks.
+	counts map[common.Hash]uint64
 }
 
 func newReader(s *source) *reader {
@@ -32,7 +31,7 @@ func newReader(s *source) *reader {
 	filter := chain.Filter{Address: common.HexToAddress(s.Messenger), Topic: topic}
 	return &reader{
 		chain: client, lineage: client.Lineage(), logs: client.LogReader(filter), filter: filter,
-		counter: chain.Message{To: s.Messenger, Data: count}, counts: map[uint64]uint64{},
+		counter: chain.Message{To: s.Messenger, Data: count}, counts: map[common.Hash]uint64{},
 	}
 }
 
@@ -44,38 +43,31 @@ func (r *reader) read(ctx context.Context, final *chain.Block, from, to uint64) 
 		to = from + (to-from)/2
 		wanted, counted = r.between(ctx, final, from, to)
 	}
-	if counted && wanted == 0 {
-		return nil, to, nil
-	}
-	// Each answer is whole up to its last event, since a node lacks only its newest blocks.
 	var events []chain.Event
-	var tails [][2]uint64
+	// listed holds the blocks that an answer went past. Its last one may have been cut short.
+	listed := map[common.Hash][]chain.Event{}
 	for next := from; next <= to; {
 		part, end, err := r.logs.Read(ctx, next, to)
 		if err != nil {
 			return nil, 0, err
 		}
 		for _, event := range part {
-			next = max(next, uint64(event.BlockNumber)+1)
+			if event.BlockHash != part[len(part)-1].BlockHash {
+				listed[event.BlockHash] = append(listed[event.BlockHash], event)
+			}
 		}
-		if next <= end {
-			tails = append(tails, [2]uint64{next, end})
-		}
-		if events, next = append(events, part...), end+1; !counted && len(events) >= manyEvents {
+		if events, next = append(events, part...), end+1; len(events) >= manyEvents && end < to {
 			to = end
+			wanted, counted = r.between(ctx, final, from, to)
 		}
 	}
-	switch canonical, err := r.canonical(ctx, final, events); {
-	case err != nil:
-		return nil, 0, err
-	case !canonical, counted && uint64(len(events)) != wanted:
-		events, tails = nil, [][2]uint64{{from, to}}
-	case counted:
-		tails = nil
+	if counted {
+		if canonical, err := r.canonical(ctx, final, events); err != nil || (canonical && uint64(len(events)) == wanted) {
+			return events, to, err
+		}
+		clear(listed)
 	}
-	more, err := r.walk(ctx, final, tails)
-	events = append(events, more...)
-	slices.SortStableFunc(events, func(a, b chain.Event) int { return cmp.Compare(a.BlockNumber, b.BlockNumber) })
+	events, err := r.walk(ctx, final, from, to, listed)
 	return events, to, err
 }
 
@@ -87,12 +79,12 @@ func (r *reader) between(ctx context.Context, final *chain.Block, from, to uint6
 }
 
 func (r *reader) count(ctx context.Context, final *chain.Block, height uint64) (uint64, bool) {
-	if count, known := r.counts[height]; known {
-		return count, true
-	}
 	block, err := r.lineage.At(ctx, final, height)
 	if err != nil {
 		return 0, false
+	}
+	if count, known := r.counts[block.Hash]; known {
+		return count, true
 	}
 	// An empty answer is from before the contract, or from a node that has lost the state. Logs must then tell.
 	word, err := r.chain.Simulate(ctx, r.counter, chain.AtHash(block.Hash))
@@ -102,8 +94,8 @@ func (r *reader) count(ctx context.Context, final *chain.Block, height uint64) (
 	if len(r.counts) > chain.MaxSpan {
 		clear(r.counts)
 	}
-	r.counts[height] = common.Hash(word).Big().Uint64()
-	return r.counts[height], true
+	r.counts[block.Hash] = common.Hash(word).Big().Uint64()
+	return r.counts[block.Hash], true
 }
 
 // canonical reports whether the recent events are from the final block's own ancestors, and not from a dead fork.
@@ -118,22 +110,20 @@ func (r *reader) canonical(ctx context.Context, final *chain.Block, events []cha
 	return true, nil
 }
 
-// walk reads ranges, given in order, block by block.
-func (r *reader) walk(ctx context.Context, final *chain.Block, ranges [][2]uint64) (events []chain.Event, err error) {
-	if len(ranges) == 0 {
-		return nil, nil
-	}
-	lowest := ranges[0][0]
-	block, err := r.lineage.At(ctx, final, ranges[len(ranges)-1][1])
-	for _, span := range slices.Backward(ranges) {
-		for ; err == nil && block.Height() >= span[0]; block, err = r.lineage.Parent(ctx, block, lowest) {
-			if block.Height() > span[1] {
-				continue
+// walk reads a range block by block, apart from the blocks whose events are listed.
+func (r *reader) walk(ctx context.Context, final *chain.Block, from, to uint64, listed map[common.Hash][]chain.Event) ([]chain.Event, error) {
+	var newestFirst [][]chain.Event
+	block, err := r.lineage.At(ctx, final, to)
+	for ; err == nil; block, err = r.lineage.Parent(ctx, block, from) {
+		found := listed[block.Hash]
+		if found == nil {
+			if found, err = r.chain.EventsIn(ctx, block, r.filter); err != nil {
+				break
 			}
-			found, err := r.chain.EventsIn(ctx, block, r.filter)
-			if events = append(events, found...); err != nil || block.Height() == lowest {
-				return events, err
-			}
+		}
+		if newestFirst = append(newestFirst, found); block.Height() == from {
+			slices.Reverse(newestFirst)
+			return slices.Concat(newestFirst...), nil
 		}
 	}
 	return nil, err

@@ -56,12 +56,16 @@ func Run(ctx context.Context, deps Deps) error {
 			Deps: deps, Source: checkpoint.Source{Chain: settings.Chain, Messenger: settings.Messenger}, settings: settings,
 			protocol: protocol.New(settings, deps.Chains[settings.Chain]), log: deps.Flow.Log.With("source", name),
 		}
-		s.member = newMember(s, checkpoint.Member{ID: rand.Text(), Name: fmt.Sprintf("%s pid %d", host, os.Getpid()), Senders: settings.Senders})
+		self := checkpoint.Member{ID: rand.Text(), Name: fmt.Sprintf("%s pid %d", host, os.Getpid()), Senders: settings.Senders}
+		for name, route := range settings.Destinations {
+			self.Destinations = append(self.Destinations, route.Number(deps.Chains[name].Chain))
+		}
+		s.member = newMember(s, self)
 		steps := map[string]func(context.Context) (time.Duration, error){
-			"lease": s.member.renew, "scanner": newScanner(s).step, "parker": newDeliverer(s, nil).step,
+			"lease": s.member.renew, "scanner": newScanner(s).step, "parker": newDeliverer(s, nil, false).step,
 		}
 		for name, route := range settings.Destinations {
-			steps["deliverer to "+name] = newDeliverer(s, route).step
+			steps["deliverer to "+name], steps["patient deliverer to "+name] = newDeliverer(s, route, false).step, newDeliverer(s, route, true).step
 		}
 		workers.Go(func() {
 			var own sync.WaitGroup

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -17,6 +18,7 @@ import (
 	"github.com/txmesh/txmesh/internal/calldata"
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/checkpoint"
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/lifecycle"
 	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/store"
@@ -26,8 +28,6 @@ import (
 const (
 	// joinPause is the wait for the roster to say what is this instance's.
 	joinPause = 20 * time.Millisecond
-	// stalledAfter is the longest that a source goes unread without an alert.
-	stalledAfter = 30 * time.Second
 	// writers bounds the checkpoints that are written at once.
 	writers = 32
 )
@@ -38,11 +38,12 @@ type scanner struct {
 	*source
 	reader *reader
 	// started holds the senders that the start's mode has been applied to.
-	started      map[string]bool
-	placed       bool
-	failingSince time.Time
+	started map[string]bool
+	placed  bool
+	trouble trouble
 	// final is the newest final block, as read in this step.
-	final *chain.Block
+	final  *chain.Block
+	hashes map[uint64]func() (string, error)
 	// deployed says that the messenger is known to have code.
 	deployed bool
 }
@@ -56,16 +57,10 @@ func (s *scanner) step(ctx context.Context) (time.Duration, error) {
 	if first == nil {
 		return joinPause, nil
 	}
-	s.final = nil
+	s.final, s.hashes = nil, map[uint64]func() (string, error){}
 	behind, err := s.work(ctx, roster, first)
-	if err == nil || s.failingSince.IsZero() {
-		s.failingSince = time.Now()
-	}
-	var trouble string
-	if err != nil && time.Since(s.failingSince) >= min(stalledAfter, s.reader.chain.FailoverAfter) {
-		trouble = err.Error()
-	}
-	if s.member.report(trouble); behind {
+	err = s.trouble.note(err)
+	if s.member.report(s, s.trouble.lasting(s.patience())); behind {
 		return 0, err
 	}
 	return s.Settings.PollInterval, err
@@ -130,9 +125,6 @@ func (s *scanner) look(ctx context.Context) error {
 	if s.Flow.Halted(s.Chain) {
 		return fmt.Errorf("%s is halted", s.Chain)
 	}
-	if open := len(s.open(func(o *store.OpenMessage) bool { return o.State != lifecycle.MessageParked })); open >= s.Intake.MaxBacklog {
-		return fmt.Errorf("%d messages wait to be delivered, which is api.max-backlog", s.Intake.MaxBacklog)
-	}
 	if !s.deployed {
 		word, err := s.reader.chain.Simulate(ctx, s.reader.counter, chain.Latest)
 		if err != nil && chain.ClassOf(err) != chain.Reverted {
@@ -146,9 +138,30 @@ func (s *scanner) look(ctx context.Context) error {
 	return err
 }
 
+// room returns a check of whether an application relayer may store more messages.
+func (s *scanner) room() func(relayer string) error {
+	waiting := map[string]int{}
+	for _, o := range s.open(func(o *store.OpenMessage) bool { return o.State != lifecycle.MessageParked }) {
+		waiting[o.Sender]++
+		waiting[config.Wildcard]++
+	}
+	return func(relayer string) error {
+		if waiting[relayer] >= s.Intake.MaxBacklog {
+			return fmt.Errorf("api.max-backlog messages of %s wait to be delivered", relayer)
+		}
+		return nil
+	}
+}
+
 // place gives a sender a checkpoint if it has none, and applies the start's mode once. It reports false if
 // another writer came first.
 func (s *scanner) place(ctx context.Context, c *checkpoint.Checkpoint, shared checkpoint.Checkpoint, first bool) (bool, error) {
+	// A mistyped messenger must leave no checkpoint behind.
+	if !c.Exists() {
+		if err := s.look(ctx); err != nil {
+			return false, err
+		}
+	}
 	start := checkpoint.Start{FromHeight: s.settings.FromHeight}
 	if first && !s.started[c.Sender] {
 		start.ToTip, start.ToLastSeen = !s.Settings.ProcessMissedBlocks, s.Settings.StartFromLastSeen
@@ -168,16 +181,11 @@ func (s *scanner) place(ctx context.Context, c *checkpoint.Checkpoint, shared ch
 
 // share moves the source's own key up to the highest of some senders'.
 func (s *scanner) share(ctx context.Context, shared checkpoint.Checkpoint, own []*checkpoint.Checkpoint) error {
-	if len(own) == 0 {
+	if len(own) == 0 || s.final == nil {
 		return nil
 	}
-	highest := slices.MaxFunc(own, byBlock).Block
-	if s.final != nil {
-		// A sender may be set to start at a block that is still to come.
-		highest = min(highest, s.final.Height())
-	} else if s.settings.FromHeight != nil {
-		return nil
-	}
+	// A sender may be set to start at a block that is still to come.
+	highest := min(slices.MaxFunc(own, byBlock).Block, s.final.Height())
 	if shared.Exists() && shared.Block >= highest {
 		return nil
 	}
@@ -192,8 +200,17 @@ func byBlock(a, b *checkpoint.Checkpoint) int { return cmp.Compare(a.Block, b.Bl
 
 // scan takes each checkpoint one reading further, so that a sender which is far behind holds up no other.
 func (s *scanner) scan(ctx context.Context, own []*checkpoint.Checkpoint) (behind bool, err error) {
-	slices.SortFunc(own, byBlock)
 	var errs []error
+	room := s.room()
+	own = slices.DeleteFunc(slices.Clone(own), func(c *checkpoint.Checkpoint) bool {
+		err := cmp.Or(room(c.Sender), s.stillCanonical(ctx, c))
+		// Senders mostly share their cause, and one is enough to show.
+		if err != nil && len(errs) == 0 {
+			errs = append(errs, err)
+		}
+		return err != nil
+	})
+	slices.SortFunc(own, byBlock)
 	for len(own) > 0 && own[0].Block < s.final.Height() {
 		from := own[0].Block + 1
 		events, to, err := s.reader.read(ctx, s.final, from, s.final.Height())
@@ -209,11 +226,38 @@ func (s *scanner) scan(ctx context.Context, own []*checkpoint.Checkpoint) (behin
 	return behind, errors.Join(errs...)
 }
 
+// stillCanonical stops a sender whose checkpoint a reorg past finality has put on a dead fork.
+func (s *scanner) stillCanonical(ctx context.Context, c *checkpoint.Checkpoint) error {
+	if c.Hash == "" || c.Block >= s.final.Height() {
+		return nil
+	}
+	hash, err := s.hashAt(ctx, c.Block)
+	if err == nil && hash != c.Hash {
+		err = fmt.Errorf("block %d was final, and the chain now has another in its place; rewind %s to before the fork", c.Block, c.Sender)
+	}
+	return err
+}
+
+// hashAt asks for a height once in a step.
+func (s *scanner) hashAt(ctx context.Context, height uint64) (string, error) {
+	if s.hashes[height] == nil {
+		s.hashes[height] = sync.OnceValues(func() (string, error) {
+			block, err := s.reader.lineage.At(ctx, s.final, height)
+			if err != nil {
+				return "", err
+			}
+			return block.Hash.Hex(), nil
+		})
+	}
+	return s.hashes[height]()
+}
+
 func (s *scanner) advance(ctx context.Context, cohort []*checkpoint.Checkpoint, events []chain.Event, to uint64) error {
 	err := s.keep(ctx, events, func(m *txmeshv1.Message) bool {
 		return slices.ContainsFunc(cohort, func(c *checkpoint.Checkpoint) bool { return c.Block < m.BlockNumber && takes(c.Sender, m) })
 	})
-	if err != nil {
+	hash, unknown := s.hashAt(ctx, to)
+	if err := cmp.Or(err, unknown); err != nil {
 		return err
 	}
 	var writes errgroup.Group
@@ -223,7 +267,7 @@ func (s *scanner) advance(ctx context.Context, cohort []*checkpoint.Checkpoint, 
 		writes.Go(func() error {
 			next := *c
 			next.Cover(checkpoint.Range{From: c.Block + 1, To: to})
-			next.Block = to
+			next.Block, next.Hash = to, hash
 			won, err := s.Checkpoints.Put(ctx, &next)
 			if won {
 				*c = next
