@@ -64,7 +64,7 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 
 	// A new NATS cluster may take longer to elect a leader than a command waits.
 	Eventually(t, "an API key is made", func() bool {
-		c.Key, err = Run(t, "", nil, "api-keys", "create", "--client", "tests", "--config", c.Config)
+		c.Key, err = Run(t, "", nil, "api-keys", "create", "--client", "tests", "--scope", "read,submit,admin", "--config", c.Config)
 		return err == nil
 	})
 	c.Env = []string{"TXMESH_VAULT_TOKEN=" + c.Vault.Root.Token()}

@@ -31,6 +31,7 @@ const (
 	EffectUnconfirmed Kind = "EFFECT_UNCONFIRMED"
 	DeepReorg         Kind = "DEEP_REORG"
 	Treasury          Kind = "TREASURY"
+	Paused            Kind = "PAUSED"
 	RelayStalled      Kind = "RELAY_STALLED"
 	MessageParked     Kind = "MESSAGE_PARKED"
 	BlocksSkipped     Kind = "BLOCKS_SKIPPED"
@@ -49,6 +50,7 @@ var remedies = map[Kind]string{
 	EffectUnconfirmed: "Compare the certificate with the balances, correct the token's settings, and run: txmesh alerts clear ID",
 	DeepReorg:         "Check the recently settled transactions against the chain, raise finality, and run: txmesh chains resume CHAIN",
 	Treasury:          "Do what the cause says, or move the funds by hand.",
+	Paused:            "txmesh audit shows who paused it. To go on, run: txmesh chains resume CHAIN, or txmesh keys resume ADDRESS",
 	RelayStalled:      "Mend what the cause names; txmesh relayer rewind sets a checkpoint anew. No message is lost meanwhile.",
 	MessageParked:     "Read the causes with: txmesh messages list --state parked. Once one is mended, run: txmesh messages retry ID",
 	BlocksSkipped:     "See the ranges with: txmesh relayer list. Relay their messages with: txmesh relayer backfill --chain CHAIN. To leave them, run: txmesh alerts clear ID",

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -23,48 +24,77 @@ var ErrUnknown = errors.New("the API key is unknown or revoked")
 // A client's name is part of NATS subjects.
 var clientName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 
-func hash(key string) string {
-	digest := sha256.Sum256([]byte(key))
+// idLength is how much of its hash names a key for people.
+const idLength = 12
+
+// Key is what is stored of a key, and its id.
+type Key struct {
+	*recordpb.ApiKey
+	ID string
+}
+
+func (k Key) String() string { return fmt.Sprintf("API key %s of %s", k.ID, k.Client) }
+
+func hash(secret string) string {
+	digest := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(digest[:])
 }
 
-// Create makes a key. Transactions belong to the client, so a second key for it sees the same ones.
-func Create(ctx context.Context, s *store.Store, client string) (string, error) {
+// ID returns the id of a key.
+func ID(secret string) string { return hash(secret)[:idLength] }
+
+// Create makes a key with scopes in their normal form, and a rate that is 0 for none. Transactions belong to the
+// client, so a second key for it sees the same ones.
+func Create(ctx context.Context, s *store.Store, client string, scopes []string, rate uint32) (string, error) {
 	if !clientName.MatchString(client) {
 		return "", fmt.Errorf("%s: a client's name is up to 64 lower-case letters, digits, - and _", units.Quote(client))
 	}
-	key := "txm_" + rand.Text()
-	_, err := store.APIKeys.Update(ctx, s, hash(key), func(stored *recordpb.ApiKey) bool {
-		stored.Client, stored.CreatedAt = client, timestamppb.Now()
+	if len(scopes) == 0 {
+		return "", errors.New("a key needs at least one scope")
+	}
+	secret := "txm_" + rand.Text()
+	_, err := store.APIKeys.Update(ctx, s, hash(secret), func(stored *recordpb.ApiKey) bool {
+		stored.Client, stored.Scopes, stored.Rate, stored.CreatedAt = client, scopes, rate, timestamppb.Now()
 		return true
 	})
-	return key, err
+	return secret, err
 }
 
-// Revoke ends a key for good.
-func Revoke(ctx context.Context, s *store.Store, key string) error {
-	stored, err := store.APIKeys.Update(ctx, s, hash(key), func(stored *recordpb.ApiKey) bool {
-		stored.RevokedAt = timestamppb.Now()
-		return stored.Client != ""
-	})
-	if err == nil && stored.Client == "" {
-		return ErrUnknown
+// All returns the keys that the view has, revoked ones too.
+func All(s *store.Store) (keys []Key) {
+	for _, name := range store.APIKeys.Names(s) {
+		keys = append(keys, Key{store.APIKeys.Get(s, name).Value, name[:min(len(name), idLength)]})
 	}
-	return err
+	return keys
 }
 
-// Client returns whom a key belongs to.
-func Client(ctx context.Context, s *store.Store, key string) (string, error) {
-	document := store.APIKeys.Get(s, hash(key))
+// Revoke ends the key with an id for good.
+func Revoke(ctx context.Context, s *store.Store, id string) error {
+	for _, name := range store.APIKeys.Names(s) {
+		if len(id) == idLength && strings.HasPrefix(name, strings.ToLower(id)) {
+			_, err := store.APIKeys.Update(ctx, s, name, func(stored *recordpb.ApiKey) bool {
+				first := stored.RevokedAt == nil
+				stored.RevokedAt = timestamppb.Now()
+				return first
+			})
+			return err
+		}
+	}
+	return ErrUnknown
+}
+
+// Find returns the key that a secret is.
+func Find(ctx context.Context, s *store.Store, secret string) (Key, error) {
+	document := store.APIKeys.Get(s, hash(secret))
 	if document.Revision == 0 {
 		// It may have been made a moment ago.
 		var err error
-		if document, err = store.APIKeys.Fetch(ctx, s, hash(key)); err != nil {
-			return "", err
+		if document, err = store.APIKeys.Fetch(ctx, s, hash(secret)); err != nil {
+			return Key{}, err
 		}
 	}
 	if document.Value.Client == "" || document.Value.RevokedAt != nil {
-		return "", ErrUnknown
+		return Key{}, ErrUnknown
 	}
-	return document.Value.Client, nil
+	return Key{document.Value, ID(secret)}, nil
 }

@@ -13,7 +13,7 @@ import (
 
 func create(t *testing.T, s *store.Store, client string) string {
 	t.Helper()
-	key, err := apikey.Create(t.Context(), s, client)
+	key, err := apikey.Create(t.Context(), s, client, apikey.Every, 0)
 	bustest.Check(t, err)
 	return key
 }
@@ -21,8 +21,8 @@ func create(t *testing.T, s *store.Store, client string) string {
 // belongs takes an empty client for a key that must be refused.
 func belongs(t *testing.T, s *store.Store, key, client string) {
 	t.Helper()
-	if got, err := apikey.Client(t.Context(), s, key); got != client || (client == "") != errors.Is(err, apikey.ErrUnknown) {
-		t.Errorf("%q: got %q, %v; want %q", key, got, err, client)
+	if got, err := apikey.Find(t.Context(), s, key); got.GetClient() != client || (client == "") != errors.Is(err, apikey.ErrUnknown) {
+		t.Errorf("%q: got %q, %v; want %q", key, got.GetClient(), err, client)
 	}
 }
 
@@ -37,7 +37,7 @@ func TestRevokingAKeyEndsItEverywhereAndSparesTheClientsOthers(t *testing.T) {
 	old, next := create(t, operator, "shop"), create(t, operator, "shop")
 	belongs(t, gateway, old, "shop")
 	for range 2 {
-		bustest.Check(t, apikey.Revoke(t.Context(), operator, old))
+		bustest.Check(t, apikey.Revoke(t.Context(), operator, apikey.ID(old)))
 	}
 	b.Sync(gateway)
 	for _, s := range []*store.Store{gateway, b.Store()} {
@@ -76,7 +76,7 @@ func TestTheKeyItselfIsNotStored(t *testing.T) {
 func TestAClientsNameMustFitInASubject(t *testing.T) {
 	s := bustest.Start(t).Store()
 	for _, name := range []string{"", "_mesh", "Shop", "a.b", "a b", "*", "shop\n", strings.Repeat("a", 65)} {
-		if _, err := apikey.Create(t.Context(), s, name); err == nil {
+		if _, err := apikey.Create(t.Context(), s, name, apikey.Every, 0); err == nil {
 			t.Errorf("%q is accepted", name)
 		}
 	}
@@ -89,7 +89,7 @@ func TestAnOutageIsNotAnUnknownKey(t *testing.T) {
 	b := bustest.Start(t)
 	key := create(t, b.Store(), "shop")
 	b.JS.Conn().Close()
-	if _, err := apikey.Client(t.Context(), b.Store(), key); err == nil || errors.Is(err, apikey.ErrUnknown) {
+	if _, err := apikey.Find(t.Context(), b.Store(), key); err == nil || errors.Is(err, apikey.ErrUnknown) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -33,7 +33,7 @@ func Main(args []string) int {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(devCommand(), runCommand(), keysCommand(), apiKeysCommand(), tokenCommand(), alertsCommand(), chainsCommand(), deadLettersCommand(), relayerCommand(), messagesCommand())
+	root.AddCommand(devCommand(), runCommand(), keysCommand(), apiKeysCommand(), tokenCommand(), alertsCommand(), chainsCommand(), deadLettersCommand(), relayerCommand(), messagesCommand(), auditCommand())
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "txmesh:", err)

@@ -30,7 +30,7 @@ func tokenCommand() *cobra.Command {
 	flags.StringVar(&token.Symbol, "symbol", "", "the token's `SYMBOL`")
 	flags.StringVar(&token.Name, "name", "", "the token's `NAME` (default its symbol)")
 	flags.Uint8Var(&token.Decimals, "decimals", 6, "the token's decimal `PLACES`")
-	operator(deploy, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+	changing(deploy, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		client, err := intake.Chain(m.Chains, *chain)
 		if err == nil && *admin != "" {
 			token.Admin, err = units.Address(*admin)
@@ -59,7 +59,7 @@ func deployGatewayCommand() *cobra.Command {
 	}
 	chain := command.Flags().String("chain", "", "the `CHAIN` to deploy on")
 	given := command.Flags().String("admin", "", "the `ADDRESS` that grants and revokes the relayers' role; keep its key outside the mesh")
-	return operator(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		client, err := intake.Chain(m.Chains, *chain)
 		admin, badAdmin := units.Address(*given)
 		if err := cmp.Or(err, fault.In("--admin", badAdmin)); err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/txmesh/txmesh/internal/apikey"
 	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/intake"
 	"github.com/txmesh/txmesh/internal/keys"
@@ -44,18 +43,30 @@ func keysCommand() *cobra.Command {
 			case key.Relayer:
 				role = "relayer"
 			}
+			if m.Paused(key.Address) {
+				role += ", paused"
+			}
 			rows = append(rows, []string{key.Address, key.Backend, cmp.Or(strings.Join(key.Chains, ","), "all"), role})
 		}
 		return table(c.OutOrStdout(), "ADDRESS BACKEND CHAINS ROLE", rows)
 	})
-	restore := operator(&cobra.Command{Use: "restore ADDRESS", Short: "Take a retired key back into use", Args: cobra.ExactArgs(1)}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+	restore := changing(&cobra.Command{Use: "restore ADDRESS", Short: "Take a retired key back into use", Args: cobra.ExactArgs(1)}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
 		address, err := units.Address(args[0])
 		if err != nil {
 			return fault.In("the key", err)
 		}
 		return m.RestoreKey(c.Context(), address)
 	})
-	return group("keys", "Manage signing keys", create, imported, list, retireCommand(), restore)
+	rewrap := changing(&cobra.Command{Use: "rewrap", Short: "Encrypt the keys anew, after Vault's transit key was rotated"}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		done, err := m.RewrapKeys(c.Context())
+		for _, address := range done {
+			fmt.Fprintln(c.OutOrStdout(), address)
+		}
+		return err
+	})
+	pause := pauseKeyCommand(&cobra.Command{Use: "pause ADDRESS", Short: "Stop signing and sending with a key", Long: "Stop signing and sending with a key. " + pauseHelp}, true)
+	resume := pauseKeyCommand(&cobra.Command{Use: "resume ADDRESS", Short: "Let a paused key go on"}, false)
+	return group("keys", "Manage signing keys", create, imported, list, pause, resume, retireCommand(), restore, rewrap)
 }
 
 // addKeyCommand stores the key that read returns, or a new one if read is nil.
@@ -64,7 +75,7 @@ func addKeyCommand(command *cobra.Command, read func(*cobra.Command) (*ecdsa.Pri
 	treasury := command.Flags().Bool("treasury", false, "use the key only to top up the others")
 	relayer := command.Flags().Bool("relayer", false, "use the key only to deliver cross-chain messages")
 	command.MarkFlagsMutuallyExclusive("treasury", "relayer")
-	return operator(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) (err error) {
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) (err error) {
 		var names []string
 		for _, given := range *chains {
 			client, err := intake.Chain(m.Chains, given)
@@ -92,7 +103,7 @@ func retireCommand() *cobra.Command {
 	command := &cobra.Command{Use: "retire ADDRESS --sweep-to ADDRESS", Short: "Let a key drain, then move its tokens and coins away", Args: cobra.ExactArgs(1)}
 	sweepTo := command.Flags().String("sweep-to", "", "the `ADDRESS` that gets the key's funds, on each of its chains")
 	force := command.Flags().Bool("force", false, "retire it although a token needs it")
-	return operator(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
 		address, badKey := units.Address(args[0])
 		target, badTarget := units.Address(*sweepTo)
 		if err := cmp.Or(fault.In("the key", badKey), fault.In("--sweep-to", badTarget)); err != nil {
@@ -109,24 +120,4 @@ func retireCommand() *cobra.Command {
 		fmt.Fprintf(c.OutOrStdout(), "%s takes no new requests. Once it has drained, its funds go to %s.\n", address, target)
 		return nil
 	})
-}
-
-func apiKeysCommand() *cobra.Command {
-	create := &cobra.Command{Use: "create", Short: "Make an API key, and print it this once"}
-	client := create.Flags().String("client", "default", "the `NAME` that owns the transactions and their idempotency keys")
-	operator(create, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
-		key, err := apikey.Create(c.Context(), m.Store, *client)
-		if err == nil {
-			fmt.Fprintln(c.OutOrStdout(), key)
-		}
-		return err
-	})
-	revoke := operator(&cobra.Command{Use: "revoke", Short: "End the API key that standard input holds"}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
-		key, err := readSecret(c)
-		if err != nil {
-			return err
-		}
-		return apikey.Revoke(c.Context(), m.Store, key)
-	})
-	return group("api-keys", "Manage API keys", create, revoke)
 }

@@ -67,7 +67,7 @@ func openMessages(c *cobra.Command, m *mesh.Mesh, request *txmeshv1.ListMessages
 func retryMessagesCommand() *cobra.Command {
 	command := &cobra.Command{Use: "retry ID...|--all", Short: "Give parked messages new tries", Args: cobra.ArbitraryArgs}
 	all := command.Flags().Bool("all", false, "retry every parked message")
-	return operator(command, func(c *cobra.Command, m *mesh.Mesh, ids []string) (err error) {
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, ids []string) (err error) {
 		var messages []*txmeshv1.Message
 		if *all == (len(ids) > 0) {
 			return errors.New("give either ids or --all")
@@ -97,7 +97,7 @@ func relayMessageCommand() *cobra.Command {
 	request := new(txmeshv1.RelayMessageRequest)
 	command.Flags().StringVar(&request.Chain, "chain", "", "the source `CHAIN`")
 	command.Flags().StringVar(&request.Id, "id", "", "relay only the message with this `ID`")
-	return operator(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
 		request.SourceTransaction = args[0]
 		response, err := m.Relay.RelayMessage(c.Context(), request)
 		showBackfills(c, response.GetBackfills())

@@ -4,16 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/txmesh/txmesh/internal/alert"
-	"github.com/txmesh/txmesh/internal/intake"
 	"github.com/txmesh/txmesh/internal/mesh"
-	"github.com/txmesh/txmesh/internal/recordpb"
-	"github.com/txmesh/txmesh/internal/store"
 	"github.com/txmesh/txmesh/internal/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -26,7 +22,7 @@ func alertsCommand() *cobra.Command {
 		}
 		return nil
 	})
-	clearOne := operator(&cobra.Command{
+	clearOne := changing(&cobra.Command{
 		Use: "clear ID", Short: "Close an alert; it comes back while its cause is there", Args: cobra.ExactArgs(1),
 	}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
 		if !slices.ContainsFunc(alert.List(m.Store, false), func(a *txmeshv1.Alert) bool { return a.Id == args[0] }) {
@@ -38,28 +34,6 @@ func alertsCommand() *cobra.Command {
 	return group("alerts", "See and close alerts", list, clearOne)
 }
 
-func chainsCommand() *cobra.Command {
-	resume := operator(&cobra.Command{
-		Use: "resume CHAIN", Short: "Let the lanes of a chain that a deep reorg halted move again", Args: cobra.ExactArgs(1),
-	}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
-		client, err := intake.Chain(m.Chains, args[0])
-		if err != nil {
-			return err
-		}
-		var halted bool
-		_, err = store.Chains.Update(c.Context(), m.Store, client.Name, func(chain *recordpb.Chain) bool {
-			// The watcher starts afresh from the chain as it is now.
-			halted, chain.Halted, chain.FinalNumber, chain.FinalHash = chain.Halted != "", "", 0, ""
-			return halted
-		})
-		if err == nil && !halted {
-			err = fmt.Errorf("%s is not halted", client.Name)
-		}
-		return err
-	})
-	return group("chains", "Resume a halted chain", resume)
-}
-
 func deadLettersCommand() *cobra.Command {
 	list := operator(&cobra.Command{Use: "list", Short: "List the messages that could not be handled"}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		var rows [][]string
@@ -67,15 +41,13 @@ func deadLettersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// Anyone who can publish chooses these, so none reaches a terminal unescaped.
-			plain := func(text string) string { return strings.Trim(strconv.QuoteToASCII(text), `"`) }
 			rows = append(rows, []string{
 				strconv.FormatUint(letter.Sequence, 10), letter.At.UTC().Format(time.RFC3339), plain(letter.Subject), plain(letter.Cause), units.Quote(string(letter.Data)),
 			})
 		}
 		return table(c.OutOrStdout(), "SEQUENCE TIME SUBJECT CAUSE DATA", rows)
 	})
-	redrive := operator(&cobra.Command{
+	redrive := changing(&cobra.Command{
 		Use: "redrive [SEQUENCE]...", Short: "Put dead letters back on their queues: those named, or all", Args: cobra.ArbitraryArgs,
 	}, redriveLetters)
 	return group("dead-letters", "Inspect and redrive dead letters", list, redrive)

@@ -74,7 +74,7 @@ func backfillCommand() *cobra.Command {
 	relayerFlags(command, &request.Chain, &request.Messenger, &request.Sender, "all that skipped, or for a range all that are served")
 	command.Flags().Uint64("from-block", 0, "the first `BLOCK` of a range")
 	command.Flags().Uint64("to-block", 0, "its last `BLOCK`")
-	return operator(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		request.FromBlock, request.ToBlock = blockFlag(c, "from-block"), blockFlag(c, "to-block")
 		response, err := m.Relay.BackfillBlocks(c.Context(), request)
 		if err != nil {
@@ -92,7 +92,7 @@ func rewindCommand() *cobra.Command {
 	request := new(txmeshv1.RewindRelayerRequest)
 	relayerFlags(command, &request.Chain, &request.Messenger, &request.Sender, "the only one")
 	command.Flags().Uint64("block", 0, "the new checkpoint; scanning goes on with the `BLOCK` after it")
-	return operator(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		request.Block = blockFlag(c, "block")
 		relayer, err := m.Relay.RewindRelayer(c.Context(), request)
 		if err != nil {

@@ -62,6 +62,7 @@ func (c *Config) Check() error {
 		m.unless(chain.ID == 0 || byID[chain.ID] == "", "chains."+name+".id", "%d is also the id of chains.%s", chain.ID, byID[chain.ID])
 		byID[chain.ID] = name
 	}
+	c.checkTLS(&m)
 	c.Relayer.check(&m, c.Chains)
 	return hideURLs(errors.Join(m...))
 }

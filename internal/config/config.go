@@ -24,6 +24,7 @@ type Config struct {
 type API struct {
 	Listen     string `key:"listen" default:"127.0.0.1:8080"`
 	MaxBacklog int    `key:"max-backlog" default:"250000"`
+	TLS        TLS    `key:"tls"`
 }
 
 // NATS names the servers. With no URL, one is embedded.
@@ -31,11 +32,13 @@ type NATS struct {
 	URL      string        `key:"url"`
 	Replicas int           `key:"replicas" default:"1"`
 	QueueAge time.Duration `key:"queue-age" default:"24h"`
+	TLS      TLS           `key:"tls"`
 }
 
 // Redis names the server. With no URL, the nonce scripts run in the process.
 type Redis struct {
 	URL string `key:"url"`
+	TLS TLS    `key:"tls"`
 }
 
 // Vault names the server and how to log in. With no address, keys are keystore files.
@@ -46,6 +49,7 @@ type Vault struct {
 	SecretID   string `key:"secret-id"`
 	Mount      string `key:"mount" default:"transit"`
 	TransitKey string `key:"transit-key" default:"txmesh"`
+	TLS        TLS    `key:"tls"`
 }
 
 // Keystore protects the key files under the data folder.

@@ -62,6 +62,11 @@ func Load(path string, environ, sets []string) (cfg *Config, warnings []string, 
 		}
 	}
 	resolve(&cfg.DataDir)
+	for _, files := range cfg.tlsByKey() {
+		resolve(&files.CA)
+		resolve(&files.Cert)
+		resolve(&files.Key)
+	}
 	for _, chain := range cfg.Chains {
 		for i := range chain.ABIs {
 			resolve(&chain.ABIs[i])

@@ -3,6 +3,7 @@ package dev
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -59,6 +60,9 @@ func settings(options Options) (*config.Config, []string, error) {
 		if !slices.Contains(names, name) {
 			return nil, nil, fmt.Errorf("--set chains.%s: is not one of dev's chains, which are %s", name, strings.Join(names, ", "))
 		}
+	}
+	if cfg.API.TLS != (config.TLS{}) {
+		return nil, nil, errors.New("api.tls: is for txmesh run; dev serves plain text")
 	}
 	cfg.API.Listen = cmp.Or(options.Listen, cfg.API.Listen)
 	if cfg.DataDir, err = filepath.Abs(cfg.DataDir); err != nil {

@@ -66,8 +66,8 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr) (*Info, error)
 		Format: infoFormat, URL: "http://" + address.String(), APIKey: before.APIKey,
 		NATSURL: m.NATSURL, RedisURL: redis.URL, Chains: map[string]*ChainInfo{},
 	}
-	if _, err = apikey.Client(ctx, m.Store, info.APIKey); errors.Is(err, apikey.ErrUnknown) {
-		info.APIKey, err = apikey.Create(ctx, m.Store, "dev")
+	if _, err = apikey.Find(ctx, m.Store, info.APIKey); errors.Is(err, apikey.ErrUnknown) {
+		info.APIKey, err = apikey.Create(ctx, m.Store, "dev", apikey.Every, 0)
 	}
 	for count := len(oldestFirst(store.Keys.All(m.Store), store.Serves)); err == nil && count < m.Config.Dev.Signers; count++ {
 		_, err = m.AddKey(ctx, nil, mesh.KeyUse{})

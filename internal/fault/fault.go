@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Kind says what a caller can do about an error.
@@ -22,6 +23,8 @@ const (
 	Precondition
 	// Overloaded means that a limit is reached for now.
 	Overloaded
+	// Forbidden means that the caller is known, and may not do this.
+	Forbidden
 )
 
 // Error is safe to show to the client that caused it.
@@ -29,6 +32,8 @@ type Error struct {
 	Kind  Kind
 	Field string
 	Cause string
+	// RetryAfter is set where it is known how long a limit holds.
+	RetryAfter time.Duration
 }
 
 func (e *Error) Error() string {

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -32,6 +33,11 @@ type Vault struct {
 func NewVault(settings config.Vault) (*Vault, error) {
 	options := api.DefaultConfig()
 	options.Address, options.Timeout, options.MaxRetries = settings.Address, 5*time.Second, 0
+	if secure, err := settings.TLS.Load("vault.tls"); err != nil {
+		return nil, err
+	} else if secure != nil {
+		options.HttpClient.Transport = &http.Transport{TLSClientConfig: secure, Proxy: http.ProxyFromEnvironment}
+	}
 	client, err := api.NewClient(options)
 	if err != nil {
 		return nil, errors.New("vault.address, or a VAULT_* variable, cannot be used")
@@ -81,6 +87,33 @@ func (v *Vault) Unwrap(ctx context.Context, wrapped string) (*ecdsa.PrivateKey, 
 	}
 	defer clear(plain)
 	return crypto.ToECDSA(plain)
+}
+
+// Rewrap has Vault encrypt a key anew under the transit key's newest version. The key does not leave Vault.
+func (v *Vault) Rewrap(ctx context.Context, wrapped string) (string, error) {
+	return v.transit(ctx, "rewrap", map[string]any{"ciphertext": wrapped}, "ciphertext")
+}
+
+// renewAgain is the pause after a renewal that failed, or found nothing to renew.
+const renewAgain = 30 * time.Second
+
+// KeepToken renews the token until ctx ends. A signer needs Vault only for a key that is new to it, which may
+// come long after the token would have expired.
+func (v *Vault) KeepToken(ctx context.Context, log *slog.Logger) {
+	for {
+		pause := renewAgain
+		secret, err := v.write(ctx, "auth/token/renew-self", nil)
+		if response, refused := errors.AsType[*api.ResponseError](err); refused && response.StatusCode == http.StatusForbidden {
+			log.Warn("Vault does not renew the token, which may have expired")
+		} else if err == nil && secret != nil && secret.Auth != nil && secret.Auth.LeaseDuration > 0 {
+			pause = time.Duration(secret.Auth.LeaseDuration) * time.Second / 3
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (v *Vault) path(operation string) string {

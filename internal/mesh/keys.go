@@ -91,6 +91,36 @@ func (m *Mesh) AddKey(ctx context.Context, private *ecdsa.PrivateKey, use KeyUse
 	return address, err
 }
 
+// RewrapKeys puts every key that Vault keeps under the transit key's newest version, and returns their addresses.
+func (m *Mesh) RewrapKeys(ctx context.Context) (done []string, err error) {
+	wrapper, err := m.checkedWrapper(ctx)
+	if err != nil {
+		return nil, err
+	}
+	vault, ok := wrapper.(*keys.Vault)
+	if !ok {
+		return nil, errors.New("vault.address: is missing; only keys in Vault can be rewrapped")
+	}
+	for _, key := range store.Keys.All(m.Store) {
+		if key.Backend != vault.Backend() {
+			continue
+		}
+		wrapped, err := vault.Rewrap(ctx, key.Wrapped)
+		if err != nil {
+			return done, err
+		}
+		// The old ciphertext is the only other copy, so the new one must be seen to open first.
+		if private, err := vault.Unwrap(ctx, wrapped); err != nil || crypto.PubkeyToAddress(private.PublicKey).Hex() != key.Address {
+			return done, errors.Join(fmt.Errorf("%s is left as it was, since its new ciphertext does not open to it", key.Address), err)
+		}
+		if _, err := store.Keys.Update(ctx, m.Store, key.Address, func(key *recordpb.Key) bool { key.Wrapped = wrapped; return true }); err != nil {
+			return done, err
+		}
+		done = append(done, key.Address)
+	}
+	return done, nil
+}
+
 // RestoreKey undoes RetireKey.
 func (m *Mesh) RestoreKey(ctx context.Context, address common.Address) error {
 	var retired bool

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/txmesh/txmesh/internal/bus"
@@ -97,7 +98,13 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 			return err
 		}
 	}
-	if m.js, err = bus.Connect(m.NATSURL, log); err != nil {
+	var options []nats.Option
+	if secure, err := m.Config.NATS.TLS.Load("nats.tls"); err != nil {
+		return err
+	} else if secure != nil {
+		options = append(options, nats.Secure(secure))
+	}
+	if m.js, err = bus.Connect(m.NATSURL, log, options...); err != nil {
 		return err
 	}
 	m.closers = append(m.closers, func() error { m.js.Conn().Close(); return nil })

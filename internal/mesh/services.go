@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"github.com/txmesh/txmesh/internal/calldata"
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/keys"
 	"github.com/txmesh/txmesh/internal/lease"
 	"github.com/txmesh/txmesh/internal/nonce"
 	"github.com/txmesh/txmesh/internal/units"
@@ -50,7 +52,7 @@ func Select(names []string) ([]string, error) {
 // Nonces returns the process's Redis, which is embedded if the settings name none.
 func (m *Mesh) Nonces() (*nonce.Redis, error) {
 	if m.nonces == nil {
-		opened, err := nonce.Open(m.Config.Redis.URL, m.role == Dev)
+		opened, err := nonce.Open(m.Config.Redis, m.role == Dev)
 		if err != nil {
 			return nil, err
 		}
@@ -68,6 +70,12 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	}
 	if !slices.Equal(names, []string{"signer"}) {
 		if err := m.checkChains(ctx); err != nil {
+			return err
+		}
+	}
+	var secure *tls.Config
+	if slices.Contains(names, "gateway") {
+		if secure, err = m.Config.API.TLS.Load("api.tls"); err != nil {
 			return err
 		}
 	}
@@ -104,13 +112,18 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	group, ctx := errgroup.WithContext(ctx)
 	services := map[string]func() error{
 		"gateway": func() error {
-			return gateway.Run(ctx, gateway.Deps{Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Relay: m.Relay, Listener: listener, Ready: ready})
+			return gateway.Run(ctx, gateway.Deps{Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Relay: m.Relay, Listener: listener, TLS: secure, Ready: ready})
 		},
 		"orchestrator": func() error {
 			group.Go(func() error { m.siftIndex(ctx, indexed); return nil })
 			return orchestrator.Run(ctx, orchestrator.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders, Intake: m.Intake})
 		},
-		"signer": func() error { return signer.Run(ctx, signing) },
+		"signer": func() error {
+			if vault, ok := signing.Keys.(*keys.Vault); ok {
+				group.Go(func() error { vault.KeepToken(ctx, m.Log); return nil })
+			}
+			return signer.Run(ctx, signing)
+		},
 		"sender": func() error { return sender.Run(ctx, sender.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains}) },
 		"pending-watcher": func() error {
 			return watcher.Run(ctx, watcher.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders})

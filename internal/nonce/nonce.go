@@ -15,6 +15,8 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/txmesh/txmesh/internal/config"
 )
 
 //go:embed propose.lua
@@ -45,9 +47,9 @@ type Redis struct {
 
 // Open makes no call. With no URL, it starts a server in this process, on a free loopback port, which wants
 // a password unless open.
-func Open(url string, open bool) (*Redis, error) {
-	r := &Redis{URL: url}
-	if url == "" {
+func Open(settings config.Redis, open bool) (*Redis, error) {
+	r := &Redis{URL: settings.URL}
+	if r.URL == "" {
 		var login string
 		if r.embedded = miniredis.NewMiniRedis(); !open {
 			password := rand.Text()
@@ -63,6 +65,11 @@ func Open(url string, open bool) (*Redis, error) {
 	if err != nil {
 		// The library's error may quote the URL, with its password.
 		return nil, errors.New("redis.url: cannot be used")
+	}
+	if secure, err := settings.TLS.Load("redis.tls"); err != nil {
+		return nil, err
+	} else if secure != nil {
+		secure.ServerName, options.TLSConfig = options.TLSConfig.ServerName, secure
 	}
 	options.DialTimeout, options.ReadTimeout, options.MaxRetries = 2*time.Second, 2*time.Second, 1
 	r.client = redis.NewClient(options)

@@ -9,13 +9,14 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/nonce"
 	"github.com/txmesh/txmesh/internal/testtool"
 )
 
 func open(t *testing.T, url string) *nonce.Redis {
 	t.Helper()
-	r, err := nonce.Open(url, false)
+	r, err := nonce.Open(config.Redis{URL: url}, false)
 	testtool.Must(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	return r
@@ -148,7 +149,7 @@ func TestAnOutageIsAnErrorAndARestartHeals(t *testing.T) {
 
 func TestTheEmbeddedServerWantsAPasswordUnlessOpen(t *testing.T) {
 	for _, isOpen := range []bool{false, true} {
-		server, err := nonce.Open("", isOpen)
+		server, err := nonce.Open(config.Redis{}, isOpen)
 		testtool.Must(t, err)
 		defer server.Close()
 		options, err := redis.ParseURL(server.URL)
@@ -160,7 +161,7 @@ func TestTheEmbeddedServerWantsAPasswordUnlessOpen(t *testing.T) {
 }
 
 func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
-	if _, err := nonce.Open("redis://:hunter2@127.0.0.1:port", false); err == nil || err.Error() != "redis.url: cannot be used" {
+	if _, err := nonce.Open(config.Redis{URL: "redis://:hunter2@127.0.0.1:port"}, false); err == nil || err.Error() != "redis.url: cannot be used" {
 		t.Errorf("got %v", err)
 	}
 }

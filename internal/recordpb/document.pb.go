@@ -229,10 +229,14 @@ func (x *Key) GetRelayer() bool {
 
 // Stored under the SHA-256 of the key.
 type ApiKey struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Client        string                 `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	RevokedAt     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Client    string                 `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	RevokedAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitempty"`
+	// Empty means every scope.
+	Scopes []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// Requests per second at one gateway, or 0 for no limit.
+	Rate          uint32 `protobuf:"varint,5,opt,name=rate,proto3" json:"rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,6 +292,134 @@ func (x *ApiKey) GetRevokedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *ApiKey) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *ApiKey) GetRate() uint32 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+// Whether an operator has stopped a chain or a key from signing and sending.
+type Pause struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Paused        bool                   `protobuf:"varint,1,opt,name=paused,proto3" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pause) Reset() {
+	*x = Pause{}
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pause) ProtoMessage() {}
+
+func (x *Pause) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pause.ProtoReflect.Descriptor instead.
+func (*Pause) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Pause) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+// Who asked for what. It is written before the action, which may then have failed.
+type AuditEntry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	At            *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	Who           string                 `protobuf:"bytes,2,opt,name=who,proto3" json:"who,omitempty"`
+	Action        string                 `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
+	Subject       string                 `protobuf:"bytes,4,opt,name=subject,proto3" json:"subject,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditEntry) Reset() {
+	*x = AuditEntry{}
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditEntry) ProtoMessage() {}
+
+func (x *AuditEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
+func (*AuditEntry) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *AuditEntry) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *AuditEntry) GetWho() string {
+	if x != nil {
+		return x.Who
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 // What the watcher of a chain hands to its successor.
 type Chain struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -302,7 +434,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -314,7 +446,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -327,7 +459,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{4}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Chain) GetFinalNumber() uint64 {
@@ -366,7 +498,7 @@ type Treasury struct {
 
 func (x *Treasury) Reset() {
 	*x = Treasury{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -378,7 +510,7 @@ func (x *Treasury) String() string {
 func (*Treasury) ProtoMessage() {}
 
 func (x *Treasury) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -391,7 +523,7 @@ func (x *Treasury) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Treasury.ProtoReflect.Descriptor instead.
 func (*Treasury) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Treasury) GetDay() string {
@@ -430,7 +562,7 @@ type LiveCheckpoint struct {
 
 func (x *LiveCheckpoint) Reset() {
 	*x = LiveCheckpoint{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +574,7 @@ func (x *LiveCheckpoint) String() string {
 func (*LiveCheckpoint) ProtoMessage() {}
 
 func (x *LiveCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +587,7 @@ func (x *LiveCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveCheckpoint.ProtoReflect.Descriptor instead.
 func (*LiveCheckpoint) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LiveCheckpoint) GetFromSequence() uint64 {
@@ -493,7 +625,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -505,7 +637,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -518,7 +650,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *IndexEntry) GetAt() *timestamppb.Timestamp {
@@ -568,13 +700,23 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\bsweep_to\x18\x06 \x01(\tR\asweepTo\x129\n" +
 	"\n" +
 	"created_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x18\n" +
-	"\arelayer\x18\b \x01(\bR\arelayer\"\x96\x01\n" +
+	"\arelayer\x18\b \x01(\bR\arelayer\"\xc2\x01\n" +
 	"\x06ApiKey\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\tR\x06client\x129\n" +
 	"\n" +
 	"created_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"revoked_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\"a\n" +
+	"revoked_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x12\x16\n" +
+	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12\x12\n" +
+	"\x04rate\x18\x05 \x01(\rR\x04rate\"\x1f\n" +
+	"\x05Pause\x12\x16\n" +
+	"\x06paused\x18\x01 \x01(\bR\x06paused\"|\n" +
+	"\n" +
+	"AuditEntry\x12*\n" +
+	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x10\n" +
+	"\x03who\x18\x02 \x01(\tR\x03who\x12\x16\n" +
+	"\x06action\x18\x03 \x01(\tR\x06action\x12\x18\n" +
+	"\asubject\x18\x04 \x01(\tR\asubject\"a\n" +
 	"\x05Chain\x12!\n" +
 	"\ffinal_number\x18\x01 \x01(\x04R\vfinalNumber\x12\x1d\n" +
 	"\n" +
@@ -607,30 +749,33 @@ func file_txmesh_record_v1_document_proto_rawDescGZIP() []byte {
 	return file_txmesh_record_v1_document_proto_rawDescData
 }
 
-var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(*Mesh)(nil),                  // 0: txmesh.record.v1.Mesh
 	(*Lane)(nil),                  // 1: txmesh.record.v1.Lane
 	(*Key)(nil),                   // 2: txmesh.record.v1.Key
 	(*ApiKey)(nil),                // 3: txmesh.record.v1.ApiKey
-	(*Chain)(nil),                 // 4: txmesh.record.v1.Chain
-	(*Treasury)(nil),              // 5: txmesh.record.v1.Treasury
-	(*LiveCheckpoint)(nil),        // 6: txmesh.record.v1.LiveCheckpoint
-	(*IndexEntry)(nil),            // 7: txmesh.record.v1.IndexEntry
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*Pause)(nil),                 // 4: txmesh.record.v1.Pause
+	(*AuditEntry)(nil),            // 5: txmesh.record.v1.AuditEntry
+	(*Chain)(nil),                 // 6: txmesh.record.v1.Chain
+	(*Treasury)(nil),              // 7: txmesh.record.v1.Treasury
+	(*LiveCheckpoint)(nil),        // 8: txmesh.record.v1.LiveCheckpoint
+	(*IndexEntry)(nil),            // 9: txmesh.record.v1.IndexEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_txmesh_record_v1_document_proto_depIdxs = []int32{
-	8, // 0: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	8, // 1: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	8, // 2: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
-	8, // 3: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
-	8, // 4: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
-	8, // 5: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	10, // 0: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	10, // 1: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	10, // 2: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	10, // 3: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	10, // 4: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
+	10, // 5: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
+	10, // 6: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_document_proto_init() }
@@ -644,7 +789,7 @@ func file_txmesh_record_v1_document_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_document_proto_rawDesc), len(file_txmesh_record_v1_document_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/nonce"
 )
 
@@ -71,7 +72,7 @@ func (p proposer) Propose(_ context.Context, lane string, ask nonce.Ask) ([]uint
 }
 
 func TestModelRedisAgreesWithTheScript(t *testing.T) {
-	script, err := nonce.Open("", false)
+	script, err := nonce.Open(config.Redis{}, false)
 	if err != nil {
 		t.Fatal(err)
 	}

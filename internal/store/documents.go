@@ -32,6 +32,8 @@ const (
 	// Chains and Treasuries are named by their chain.
 	Chains     Kind[*recordpb.Chain]    = "chain"
 	Treasuries Kind[*recordpb.Treasury] = "treasury"
+	// Pauses are named by a chain, or by a key's address, which is longer than a chain's name can be.
+	Pauses Kind[*recordpb.Pause] = "pause"
 	// Alerts are named by their id.
 	Alerts Kind[*txmeshv1.Alert] = "alert"
 
@@ -80,12 +82,17 @@ func (k Kind[T]) Get(s *Store, name string) Document[T] {
 	return document
 }
 
+// Names lists the view's documents of this kind, in order.
+func (k Kind[T]) Names(s *Store) []string {
+	s.View.mu.RLock()
+	defer s.View.mu.RUnlock()
+	documents := s.View.documents[string(k)]
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(documents)), func(name string) bool { return documents[name].Data == nil })
+}
+
 // All returns the view's documents of this kind, in the order of their names.
 func (k Kind[T]) All(s *Store) []T {
-	s.View.mu.RLock()
-	documents := s.View.documents[string(k)]
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(documents)), func(name string) bool { return documents[name].Data == nil })
-	s.View.mu.RUnlock()
+	names := k.Names(s)
 	values := make([]T, len(names))
 	for i, name := range names {
 		values[i] = k.Get(s, name).Value
@@ -168,6 +175,12 @@ func Relays(key *recordpb.Key) bool { return key.Relayer && key.SweepTo == "" }
 
 // Halted reports whether a chain's lanes are halted.
 func (s *Store) Halted(chain string) bool { return Chains.Get(s, chain).Value.Halted != "" }
+
+// Paused reports whether an operator has paused a chain, or a key by its address.
+func (s *Store) Paused(name string) bool { return Pauses.Get(s, name).Value.Paused }
+
+// Stopped reports whether nothing may be signed or sent on a chain.
+func (s *Store) Stopped(chain string) bool { return s.Halted(chain) || s.Paused(chain) }
 
 // LaneDocument is a lane's claims as of one revision.
 type LaneDocument = Document[*recordpb.Lane]

@@ -3,6 +3,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -42,6 +43,8 @@ type Deps struct {
 	Relay   txmeshv1.RelayerServiceServer
 	// Listener is bound already, so that a port which is taken stops the start.
 	Listener net.Listener
+	// TLS is nil for plain text.
+	TLS *tls.Config
 	// Ready reports whether requests will be served now.
 	Ready func() bool
 }
@@ -83,11 +86,17 @@ func Run(ctx context.Context, deps Deps) error {
 		ErrorLog: slog.NewLogLogger(deps.Flow.Log.Handler(), slog.LevelDebug),
 	}
 	front.Protocols.SetHTTP1(true)
+	front.Protocols.SetHTTP2(true)
 	front.Protocols.SetUnencryptedHTTP2(true)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Serve(pipe) })
-	group.Go(func() error { return front.Serve(deps.Listener) })
+	group.Go(func() error {
+		if front.TLSConfig = deps.TLS; deps.TLS != nil {
+			return front.ServeTLS(deps.Listener, "", "")
+		}
+		return front.Serve(deps.Listener)
+	})
 	report(ctx, checks, deps.Ready)
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainFor)
 	defer cancel()

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,8 +30,10 @@ const (
 
 type clientKey struct{}
 
-// clientOf returns the client whose key the call came with.
-func clientOf(ctx context.Context) string { return ctx.Value(clientKey{}).(string) }
+// keyOf returns the key that the call came with.
+func keyOf(ctx context.Context) apikey.Key { return ctx.Value(clientKey{}).(apikey.Key) }
+
+func clientOf(ctx context.Context) string { return keyOf(ctx).Client }
 
 // header returns the one value of a header. A client that retries may add it again each time, as a second line
 // or, through a proxy, after a comma.
@@ -65,11 +68,11 @@ func (a *api) authenticate(ctx context.Context, credentials string) (context.Con
 	if len(words) != 2 || !strings.EqualFold(words[0], "bearer") {
 		return nil, status.Error(codes.Unauthenticated, "authorization: send the header Authorization: Bearer API_KEY")
 	}
-	client, err := apikey.Client(ctx, a.Flow.Store, words[1])
+	key, err := apikey.Find(ctx, a.Flow.Store, words[1])
 	if errors.Is(err, apikey.ErrUnknown) {
 		return nil, status.Error(codes.Unauthenticated, "authorization: "+err.Error())
 	}
-	return context.WithValue(ctx, clientKey{}, client), err
+	return context.WithValue(ctx, clientKey{}, key), err
 }
 
 func (a *api) guardCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
@@ -80,6 +83,9 @@ func (a *api) guardCall(ctx context.Context, request any, info *grpc.UnaryServer
 	defer cancel()
 	if ctx, err = a.authenticate(ctx, authorization(ctx)); err == nil {
 		err = intake.Known(request.(proto.Message))
+	}
+	if err == nil {
+		err = a.authorize(ctx, info.FullMethod, request)
 	}
 	if err == nil {
 		reply, err = handle(ctx, request)
@@ -100,6 +106,9 @@ func (a *api) guardStream(server any, stream grpc.ServerStream, info *grpc.Strea
 	}
 	ctx, err := a.authenticate(stream.Context(), authorization(stream.Context()))
 	if err == nil {
+		err = a.authorize(ctx, info.FullMethod, nil)
+	}
+	if err == nil {
 		err = handle(server, guardedStream{stream, ctx})
 	}
 	return a.status(err).Err()
@@ -112,6 +121,7 @@ var kindCodes = map[fault.Kind]codes.Code{
 	fault.Conflict:     codes.AlreadyExists,
 	fault.Precondition: codes.FailedPrecondition,
 	fault.Overloaded:   codes.ResourceExhausted,
+	fault.Forbidden:    codes.PermissionDenied,
 }
 
 // status is the one place where errors become codes. Only a fault's words reach the client.
@@ -132,7 +142,7 @@ func (a *api) status(err error) *status.Status {
 		result, _ = result.WithDetails(&errdetails.BadRequest{FieldViolations: []*errdetails.BadRequest_FieldViolation{violation}})
 	}
 	if e.Kind == fault.Overloaded || e.Kind == fault.Unavailable {
-		result, _ = result.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(retryAfter)})
+		result, _ = result.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(cmp.Or(e.RetryAfter, retryAfter))})
 	}
 	return result
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -108,7 +110,13 @@ func (a *api) admit(w http.ResponseWriter, r *http.Request) error {
 
 func writeError(ctx context.Context, routes *runtime.ServeMux, marshaler runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
 	if code := status.Code(err); code == codes.ResourceExhausted || code == codes.Unavailable {
-		w.Header().Set("Retry-After", fmt.Sprint(retryAfter.Seconds()))
+		wait := retryAfter
+		for _, detail := range status.Convert(err).Details() {
+			if retry, ok := detail.(*errdetails.RetryInfo); ok {
+				wait = retry.RetryDelay.AsDuration()
+			}
+		}
+		w.Header().Set("Retry-After", fmt.Sprint(math.Ceil(wait.Seconds())))
 	}
 	runtime.DefaultHTTPErrorHandler(ctx, routes, marshaler, w, r, err)
 }

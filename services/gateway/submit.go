@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,9 @@ func (a *api) SubmitTransaction(ctx context.Context, request *intake.Request) (*
 	} else if key != "" && key != strings.TrimSpace(request.IdempotencyKey) {
 		return nil, fault.New(fault.Invalid, "idempotency_key", "is %s, and the Idempotency-Key header is %s", units.Quote(request.IdempotencyKey), units.Quote(key))
 	}
+	if err := keyOf(ctx).AllowsRequest(request); err != nil {
+		return nil, err
+	}
 	result := a.submits.submit(ctx, clientOf(ctx), request)
 	return result.Transaction, result.Err
 }
@@ -41,7 +45,13 @@ func (a *api) BatchSubmitTransactions(ctx context.Context, batch *txmeshv1.Batch
 		return nil, fault.New(fault.Invalid, "transactions", "has %d items, and takes from 1 to %d", count, maxBatch)
 	}
 	response := new(txmeshv1.BatchSubmitTransactionsResponse)
-	for _, result := range a.Intake.Submit(ctx, clientOf(ctx), batch.Transactions...) {
+	key := keyOf(ctx)
+	results := a.Intake.Submit(ctx, key.Client, slices.DeleteFunc(slices.Clone(batch.Transactions), func(r *intake.Request) bool { return key.AllowsRequest(r) != nil })...)
+	for _, request := range batch.Transactions {
+		result := intake.Result{Err: key.AllowsRequest(request)}
+		if result.Err == nil {
+			result, results = results[0], results[1:]
+		}
 		item := &txmeshv1.BatchResult{Result: &txmeshv1.BatchResult_Transaction{Transaction: result.Transaction}}
 		if result.Err != nil {
 			refusal := a.status(result.Err).Proto()

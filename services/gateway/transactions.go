@@ -8,7 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/txmesh/txmesh/internal/alert"
+	"github.com/txmesh/txmesh/internal/apikey"
 	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/intake"
 	"github.com/txmesh/txmesh/internal/lifecycle"
@@ -28,6 +31,7 @@ type api struct {
 	txmeshv1.UnimplementedMeshServiceServer
 	Deps
 	submits  *submitter
+	limiter  apikey.Limiter
 	stopping <-chan struct{}
 	// complainedAt is the Unix second of the last failure that was logged.
 	complainedAt atomic.Int64
@@ -62,21 +66,31 @@ func (a *api) GetTransaction(ctx context.Context, request *txmeshv1.GetTransacti
 }
 
 func (a *api) CancelTransaction(ctx context.Context, request *txmeshv1.CancelTransactionRequest) (*txmeshv1.Transaction, error) {
-	return a.change(ctx, request.Id, lifecycle.Cancel)
+	return a.change(ctx, request.Id, "cancel", lifecycle.Cancel)
 }
 
 func (a *api) SpeedUpTransaction(ctx context.Context, request *txmeshv1.SpeedUpTransactionRequest) (*txmeshv1.Transaction, error) {
-	return a.change(ctx, request.Id, lifecycle.SpeedUp)
+	return a.change(ctx, request.Id, "speed-up", lifecycle.SpeedUp)
 }
 
 // change answers with the transaction as it stands afterwards, which for one that has ended is as it was.
-func (a *api) change(ctx context.Context, id string, decide func(*lifecycle.Record, time.Time) bool) (*txmeshv1.Transaction, error) {
+func (a *api) change(ctx context.Context, id, action string, decide func(*lifecycle.Record, time.Time) bool) (*txmeshv1.Transaction, error) {
 	held, err := a.find(ctx, "id", id)
+	if err == nil {
+		err = keyOf(ctx).AllowsRequest(held.Transaction.Request)
+	}
 	if err != nil {
 		return nil, err
 	}
 	if lifecycle.IsRaw(held.Record) {
 		return nil, fault.New(fault.Precondition, "id", "is a raw transaction, which only its own signer can replace or cancel")
+	}
+	// A call that would change nothing does not grow the log.
+	if !decide(proto.CloneOf(held.Record), a.Flow.Now()) {
+		return held.Transaction, nil
+	}
+	if err := a.Flow.Journal(ctx, a.Flow.Now(), keyOf(ctx).String(), action, held.ID()); err != nil {
+		return nil, err
 	}
 	after, err := a.Flow.Apply(ctx, []store.Held{held}, func(r *lifecycle.Record) bool { return decide(r, a.Flow.Now()) })
 	if err != nil || len(after) == 0 {

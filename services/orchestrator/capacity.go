@@ -44,6 +44,7 @@ type lane struct {
 	room   int
 	// stalled means that its first transaction is in trouble, so anything put behind it would wait.
 	stalled bool
+	paused  bool
 }
 
 // lanes counts the room of each of the chain's keys.
@@ -64,6 +65,9 @@ func (p *planner) lanes() []*lane {
 				l.stalled = held.Try.Refusal != recordpb.Refusal_REFUSAL_UNSPECIFIED || len(attempts) > 1 || p.Now().Sub(since.AsTime()) >= p.chain.FailoverAfter
 			}
 			l.room--
+		}
+		if l.paused = p.Paused(key.Address); l.paused {
+			l.room = 0
 		}
 		lanes = append(lanes, l)
 	}
@@ -136,6 +140,9 @@ func choose(lanes []*lane, entry *store.Entry, need *big.Int) (best *lane, affor
 		}
 		if l.stalled {
 			sum += 2
+		}
+		if l.paused {
+			sum += 4
 		}
 		return sum
 	}

@@ -61,7 +61,7 @@ type pick struct {
 }
 
 func (p *planner) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
-	if p.Halted(p.chain.Name) || !p.anyDue() {
+	if p.Stopped(p.chain.Name) || !p.anyDue() {
 		return p.pause(), nil
 	}
 	lanes := p.lanes()

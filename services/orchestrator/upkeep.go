@@ -101,5 +101,13 @@ func (u *upkeep) alert(ctx context.Context) error {
 			}
 		}
 	}
-	return alert.Reconcile(ctx, u.Flow, u.chain, troubles, alert.NoFunds, alert.FeeCeiling, alert.SendRefused)
+	if u.Paused(u.chain) {
+		troubles = append(troubles, alert.Trouble{Kind: alert.Paused, Cause: "an operator has paused the chain"})
+	}
+	for _, key := range u.KeysOf(u.chain) {
+		if u.Paused(key.Address) {
+			troubles = append(troubles, alert.Trouble{Kind: alert.Paused, Subject: key.Address, Cause: "an operator has paused the key"})
+		}
+	}
+	return alert.Reconcile(ctx, u.Flow, u.chain, troubles, alert.Paused, alert.NoFunds, alert.FeeCeiling, alert.SendRefused)
 }

@@ -27,7 +27,7 @@ func (d *deliverer) prepare(ctx context.Context, e *errand, head *chain.Block) {
 		return
 	}
 	funded := slices.DeleteFunc(slices.Clone(delivery.Keys), func(key string) bool {
-		return alert.Raised(d.Flow.Store, d.route.Name, alert.Trouble{Kind: alert.LowBalance, Subject: key})
+		return d.Flow.Paused(key) || alert.Raised(d.Flow.Store, d.route.Name, alert.Trouble{Kind: alert.LowBalance, Subject: key})
 	})
 	if len(funded) == 0 {
 		funded = delivery.Keys

@@ -51,7 +51,7 @@ type parcel struct {
 }
 
 func (s *sender) step(ctx context.Context, prompts []queue.Prompt) (time.Duration, error) {
-	if s.Halted(s.chain.Name) {
+	if s.Stopped(s.chain.Name) {
 		return flow.WhenPrompted, nil
 	}
 	resend := map[string]queue.Prompt{}
@@ -64,6 +64,9 @@ func (s *sender) step(ctx context.Context, prompts []queue.Prompt) (time.Duratio
 	var parcels []parcel
 	var signed [][]byte
 	for _, flying := range s.View.Lanes(s.chain.Name) {
+		if s.Paused(flying.Signer) {
+			continue
+		}
 		l := s.lanes[flying.Signer]
 		if l == nil {
 			l = &lane{window: queue.MaxBatch, again: map[string]bool{}}

@@ -71,8 +71,8 @@ type signer struct {
 }
 
 func (s *signer) step(ctx context.Context, prompts []queue.Prompt) (time.Duration, error) {
-	// The sweep prompts again once the chain is resumed.
-	if s.Halted(s.chain.Name) {
+	// The sweep prompts again once the chain, or a paused key, is resumed.
+	if s.Stopped(s.chain.Name) {
 		return flow.WhenPrompted, nil
 	}
 	records, err := s.Prompted(ctx, prompts)
@@ -93,7 +93,7 @@ func (s *signer) step(ctx context.Context, prompts []queue.Prompt) (time.Duratio
 }
 
 func (s *signer) wanted(held store.Held) bool {
-	return lifecycle.Next(held.Record) == lifecycle.ToSign && held.Transaction.Chain == s.chain.Name
+	return lifecycle.Next(held.Record) == lifecycle.ToSign && held.Transaction.Chain == s.chain.Name && !s.Paused(held.Try.Signer)
 }
 
 func (s *signer) signLane(ctx context.Context, address string, records []store.Held) error {

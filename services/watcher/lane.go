@@ -85,7 +85,8 @@ func (w *watcher) nudge(ctx context.Context, lanes []*lane) error {
 	for _, l := range lanes {
 		counted := w.follower.has(l.tally.height, l.tally.hash)
 		open := slices.DeleteFunc(slices.Clone(l.absent), func(held store.Held) bool { return counted && held.Try.GetNonce() < l.tally.nonce })
-		if len(open) == 0 {
+		// What a pause keeps from being sent is no endpoint's fault.
+		if len(open) == 0 || w.Paused(w.chain.Name) || w.Paused(l.signer) {
 			l.front = front{}
 			continue
 		}

@@ -32,7 +32,8 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// What operators see and do of the relayer. Messages belong to no client, so every API key sees them all.
+// What operators see and do of the relayer. Messages belong to no client: the scope read sees them all, and the
+// other calls need admin.
 type RelayerServiceClient interface {
 	// Lists the application relayers that have a checkpoint, and the backfills that are under way.
 	ListRelayers(ctx context.Context, in *ListRelayersRequest, opts ...grpc.CallOption) (*ListRelayersResponse, error)
@@ -132,7 +133,8 @@ func (c *relayerServiceClient) RewindRelayer(ctx context.Context, in *RewindRela
 // All implementations must embed UnimplementedRelayerServiceServer
 // for forward compatibility.
 //
-// What operators see and do of the relayer. Messages belong to no client, so every API key sees them all.
+// What operators see and do of the relayer. Messages belong to no client: the scope read sees them all, and the
+// other calls need admin.
 type RelayerServiceServer interface {
 	// Lists the application relayers that have a checkpoint, and the backfills that are under way.
 	ListRelayers(context.Context, *ListRelayersRequest) (*ListRelayersResponse, error)

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/mesh"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/units"
+)
+
+const pauseHelp = "Requests are still accepted, and what a node has already may still be mined, and is then settled."
+
+// setPaused reports whether that changed anything.
+func setPaused(c *cobra.Command, m *mesh.Mesh, name string, paused bool) (changed bool, err error) {
+	_, err = store.Pauses.Update(c.Context(), m.Store, name, func(pause *recordpb.Pause) bool {
+		changed, pause.Paused = pause.Paused != paused, paused
+		return changed
+	})
+	return changed, err
+}
+
+func chainsCommand() *cobra.Command {
+	pause := changing(&cobra.Command{
+		Use: "pause CHAIN", Short: "Stop signing and sending on a chain", Long: "Stop signing and sending on a chain. " + pauseHelp, Args: cobra.ExactArgs(1),
+	}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		client, err := intake.Chain(m.Chains, args[0])
+		if err == nil {
+			_, err = setPaused(c, m, client.Name, true)
+		}
+		return err
+	})
+	resume := changing(&cobra.Command{
+		Use: "resume CHAIN", Short: "Let a chain that is paused, or that a deep reorg halted, move again", Args: cobra.ExactArgs(1),
+	}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		client, err := intake.Chain(m.Chains, args[0])
+		if err != nil {
+			return err
+		}
+		paused, err := setPaused(c, m, client.Name, false)
+		if paused && m.Halted(client.Name) {
+			fmt.Fprintf(c.OutOrStdout(), "%s is no longer paused, but a deep reorg has halted it. Read its alert, and then resume it again.\n", client.Name)
+		}
+		if err != nil || paused {
+			return err
+		}
+		var halted bool
+		_, err = store.Chains.Update(c.Context(), m.Store, client.Name, func(chain *recordpb.Chain) bool {
+			// The watcher starts afresh from the chain as it is now.
+			halted, chain.Halted, chain.FinalNumber, chain.FinalHash = chain.Halted != "", "", 0, ""
+			return halted
+		})
+		if err == nil && !halted {
+			err = fmt.Errorf("%s is neither paused nor halted", client.Name)
+		}
+		return err
+	})
+	return group("chains", "Pause and resume chains", pause, resume)
+}
+
+// pauseKeyCommand sets whether a key is paused.
+func pauseKeyCommand(command *cobra.Command, paused bool) *cobra.Command {
+	command.Args = cobra.ExactArgs(1)
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		address, err := units.Address(args[0])
+		if err != nil {
+			return fault.In("the key", err)
+		}
+		if store.Keys.Get(m.Store, address.Hex()).Revision == 0 {
+			return fmt.Errorf("%s is not a key of this mesh", address)
+		}
+		_, err = setPaused(c, m, address.Hex(), paused)
+		return err
+	})
+}

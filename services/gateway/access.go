@@ -1,0 +1,56 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/apikey"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// byRequest stands for the scope of the request that a method submits or changes, which it checks itself.
+const byRequest = "by request"
+
+// scopes says what each method needs. One that is not here needs admin.
+var scopes = map[string]string{
+	txmeshv1.MeshService_SubmitTransaction_FullMethodName:       byRequest,
+	txmeshv1.MeshService_BatchSubmitTransactions_FullMethodName: byRequest,
+	txmeshv1.MeshService_CancelTransaction_FullMethodName:       byRequest,
+	txmeshv1.MeshService_SpeedUpTransaction_FullMethodName:      byRequest,
+	txmeshv1.MeshService_GetTransaction_FullMethodName:          apikey.Read,
+	txmeshv1.MeshService_ListTransactions_FullMethodName:        apikey.Read,
+	txmeshv1.MeshService_WatchTransactions_FullMethodName:       apikey.Read,
+	txmeshv1.MeshService_GetBalances_FullMethodName:             apikey.Read,
+	txmeshv1.RelayerService_GetMessage_FullMethodName:           apikey.Read,
+	txmeshv1.RelayerService_ListMessages_FullMethodName:         apikey.Read,
+}
+
+// journaled names the operators' methods as the audit log does.
+var journaled = map[string]string{
+	txmeshv1.RelayerService_RelayMessage_FullMethodName:   "messages relay",
+	txmeshv1.RelayerService_RetryMessage_FullMethodName:   "messages retry",
+	txmeshv1.RelayerService_BackfillBlocks_FullMethodName: "relayer backfill",
+	txmeshv1.RelayerService_RewindRelayer_FullMethodName:  "relayer rewind",
+}
+
+// authorize holds a call against its key's rate and scopes. A stream has no request yet.
+func (a *api) authorize(ctx context.Context, method string, request any) error {
+	key, calls := keyOf(ctx), 1
+	if batch, ok := request.(*txmeshv1.BatchSubmitTransactionsRequest); ok {
+		calls = min(max(len(batch.Transactions), 1), maxBatch)
+	}
+	err := a.limiter.Take(key, calls, a.Flow.Now())
+	if scope, listed := scopes[method]; err == nil && !listed {
+		err = key.Allows(apikey.Admin)
+	} else if err == nil && scope != byRequest {
+		err = key.Allows(scope)
+	}
+	if action := journaled[method]; err == nil && action != "" {
+		fields, _ := protojson.MarshalOptions{UseProtoNames: true}.Marshal(request.(proto.Message))
+		err = a.Flow.Journal(ctx, a.Flow.Now(), key.String(), action, fmt.Sprintf("%.500s", fields))
+	}
+	return err
+}
