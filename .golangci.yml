@@ -31,7 +31,7 @@ linters:
             - pkg: github.com/txmesh/txmesh/internal/chain
               desc: the record carries what the signer must know of the chain
         decisions-are-pure:
-          files: ["**/internal/lifecycle/**", "**/internal/fees/**", "!$test"]
+          files: ["**/internal/lifecycle/**", "**/internal/fees/**", "**/internal/policy/**", "!$test"]
           deny:
             - { pkg: context, desc: nothing here waits }
             - { pkg: net, desc: nothing here reaches the network }

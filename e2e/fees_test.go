@@ -37,6 +37,8 @@ func (s *stack) market(tip uint64, send func(tx *types.Transaction, pass func() 
 
 func swallow(tx *types.Transaction, _ func() proxy.Reply) proxy.Reply { return proxy.Result(tx.Hash()) }
 
+func passOn(_ *types.Transaction, pass func() proxy.Reply) proxy.Reply { return pass() }
+
 func last(tx *rig.Transaction) *txmeshv1.Attempt { return tx.Attempts[len(tx.Attempts)-1] }
 
 func TestANodeThatWantsMoreThanOurBumpGetsBothFieldsRaisedUntilItTakesOne(t *testing.T) {
@@ -72,7 +74,7 @@ func TestANodeThatNeverIncludesDrawsFeesOnlyToAMultipleOfTheMarket(t *testing.T)
 		for i, attempt := range tx.Attempts[1:] {
 			equal(t, "it waited replace-after-blocks", attempt.SentAtBlock > tx.Attempts[i].SentAtBlock+3, true)
 		}
-		s.market(gwei, func(_ *types.Transaction, pass func() proxy.Reply) proxy.Reply { return pass() })
+		s.market(gwei, passOn)
 		s.Succeed(id)
 		s.Cleared("FEE_CEILING")
 	}, "replace-after-blocks=3", "max-market-multiple=2")

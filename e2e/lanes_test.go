@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/core/types"
@@ -89,10 +88,7 @@ func TestADeadChainHoldsNoOther(t *testing.T) {
 
 func TestTheTreasuryTopsUpLowKeysWithinItsDailyCap(t *testing.T) {
 	s := withKeys(t, "1", "low-balance=1 ether", "top-up.amount=2 ether", "top-up.daily-cap=5 ether")
-	// The cap starts anew at midnight.
-	if left := 24*time.Hour - time.Since(time.Now().Truncate(24*time.Hour)); left < 2*time.Minute {
-		time.Sleep(left)
-	}
+	avoidMidnight()
 	key := s.Signers[0]
 	s.Command("keys", "create", "--treasury")
 	drain := func() string {

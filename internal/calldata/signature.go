@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ethereum/go-ethereum/crypto"
+
 	"github.com/txmesh/txmesh/internal/units"
 )
 
@@ -152,4 +154,21 @@ func parseElementary(word string) (shape, error) {
 func (s shape) dynamic() bool {
 	unsized := s.size == 0 && (s.kind == "string" || s.kind == "bytes" || s.kind == "array")
 	return unsized || slices.ContainsFunc(s.parts, shape.dynamic)
+}
+
+// Selector returns a function's selector. If all its parameters are single words and the last is a uint256, as a
+// token's amount is, it also returns where that starts in the calldata, and else 0.
+func Selector(signature string) (selector [4]byte, amountAt int, err error) {
+	name, parameters, err := parseSignature(signature)
+	if err != nil {
+		return selector, 0, err
+	}
+	parts := parameters.parts
+	long := func(s shape) bool {
+		return !slices.Contains([]string{"address", "bool", "uint", "int"}, s.kind) && (s.kind != "bytes" || s.size == 0)
+	}
+	if len(parts) > 0 && parts[len(parts)-1].name == "uint256" && !slices.ContainsFunc(parts, long) {
+		amountAt = len(selector) + 32*(len(parts)-1)
+	}
+	return [4]byte(crypto.Keccak256([]byte(name + parameters.name))), amountAt, nil
 }

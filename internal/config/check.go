@@ -63,6 +63,7 @@ func (c *Config) Check() error {
 		byID[chain.ID] = name
 	}
 	c.checkTLS(&m)
+	c.Signer.check(&m, c.Chains)
 	c.Relayer.check(&m, c.Chains)
 	return hideURLs(errors.Join(m...))
 }

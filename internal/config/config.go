@@ -16,6 +16,7 @@ type Config struct {
 	Keystore Keystore          `key:"keystore"`
 	Log      Log               `key:"log"`
 	Chains   map[string]*Chain `key:"chains"`
+	Signer   Signer            `key:"signer"`
 	Relayer  Relayer           `key:"relayer"`
 	Dev      Dev               `key:"dev"`
 }

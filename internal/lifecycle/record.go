@@ -41,6 +41,7 @@ const (
 	ReasonReverted          = "REVERTED"
 	ReasonEffectUnconfirmed = "EFFECT_UNCONFIRMED"
 	ReasonRefused           = "REFUSED"
+	ReasonPolicy            = "POLICY"
 	ReasonDisplaced         = "DISPLACED"
 	ReasonCancelled         = "CANCELLED"
 	ReasonExpired           = "EXPIRED"

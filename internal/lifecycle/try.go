@@ -2,12 +2,14 @@ package lifecycle
 
 import (
 	"fmt"
+	"math/big"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/fees"
 	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
@@ -71,6 +73,34 @@ func Sign(r *Record, nonce uint64, hash string, signed []byte, now time.Time) bo
 	if r.Transaction.State == Queued {
 		step(r, Signed, now, fmt.Sprintf("nonce %d", nonce))
 	}
+	return true
+}
+
+// Lower brings the try's order under a ceiling, if a pool would still take it in place of the newest attempt.
+func Lower(r *Record, ceiling *big.Int) bool {
+	order := r.GetTry().GetOrder()
+	offer := fees.Fees{Cap: units.Stored(order.GetFeeCap()), Tip: units.Stored(order.GetTip())}
+	if offer.Cap.Cmp(ceiling) <= 0 || (Newest(r) != nil && fees.Raise(FeesOf(Newest(r)).Cap, fees.MinBumpPercent).Cmp(ceiling) > 0) {
+		return false
+	}
+	r.Try.Order = NewOrder(order.Kind, order.GasLimit, offer.Under(ceiling), order.Legacy)
+	return true
+}
+
+// Forbid notes that the signer's policy refuses the try's order. A try with no nonce fails. One with signed bytes
+// keeps those, which may still be mined, and only loses the order.
+func Forbid(r *Record, rule string, now time.Time) bool {
+	switch {
+	case Next(r) != ToSign:
+		return false
+	case r.Try.Nonce == nil:
+		end(r, Failed, &txmeshv1.Failure{Reason: ReasonPolicy, Detail: rule}, nil, now)
+		return true
+	case len(r.Try.Signed) == 0:
+		return Hold(r, recordpb.Hold_HOLD_FEE_CEILING, rule)
+	}
+	r.Try.Order = nil
+	Hold(r, recordpb.Hold_HOLD_FEE_CEILING, rule)
 	return true
 }
 

@@ -87,7 +87,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	if err := m.await(ctx, func() (err error) { indexed, err = m.Records.IndexLength(ctx); return err }); err != nil {
 		return err
 	}
-	signing := signer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Config.Chains, Mesh: m.id}
+	signing := signer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Config.Chains, Settings: m.Config.Signer, Mesh: m.id}
 	if slices.Contains(names, "signer") {
 		if signing.Keys, err = m.checkedWrapper(ctx); err != nil {
 			return err

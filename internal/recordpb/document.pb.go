@@ -306,6 +306,70 @@ func (x *ApiKey) GetRate() uint32 {
 	return 0
 }
 
+// What one key has signed on one chain in a day, for its policy's caps.
+type Spending struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A date in UTC.
+	Day string `protobuf:"bytes,1,opt,name=day,proto3" json:"day,omitempty"`
+	// Wei.
+	Value string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// Base units, by the token's address.
+	Amounts       map[string]string `protobuf:"bytes,3,rep,name=amounts,proto3" json:"amounts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spending) Reset() {
+	*x = Spending{}
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spending) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spending) ProtoMessage() {}
+
+func (x *Spending) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spending.ProtoReflect.Descriptor instead.
+func (*Spending) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Spending) GetDay() string {
+	if x != nil {
+		return x.Day
+	}
+	return ""
+}
+
+func (x *Spending) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Spending) GetAmounts() map[string]string {
+	if x != nil {
+		return x.Amounts
+	}
+	return nil
+}
+
 // Whether an operator has stopped a chain or a key from signing and sending.
 type Pause struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -316,7 +380,7 @@ type Pause struct {
 
 func (x *Pause) Reset() {
 	*x = Pause{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -328,7 +392,7 @@ func (x *Pause) String() string {
 func (*Pause) ProtoMessage() {}
 
 func (x *Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -341,7 +405,7 @@ func (x *Pause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pause.ProtoReflect.Descriptor instead.
 func (*Pause) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{4}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Pause) GetPaused() bool {
@@ -364,7 +428,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +440,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +453,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AuditEntry) GetAt() *timestamppb.Timestamp {
@@ -434,7 +498,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -446,7 +510,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -459,7 +523,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Chain) GetFinalNumber() uint64 {
@@ -498,7 +562,7 @@ type Treasury struct {
 
 func (x *Treasury) Reset() {
 	*x = Treasury{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +574,7 @@ func (x *Treasury) String() string {
 func (*Treasury) ProtoMessage() {}
 
 func (x *Treasury) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +587,7 @@ func (x *Treasury) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Treasury.ProtoReflect.Descriptor instead.
 func (*Treasury) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Treasury) GetDay() string {
@@ -562,7 +626,7 @@ type LiveCheckpoint struct {
 
 func (x *LiveCheckpoint) Reset() {
 	*x = LiveCheckpoint{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[8]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +638,7 @@ func (x *LiveCheckpoint) String() string {
 func (*LiveCheckpoint) ProtoMessage() {}
 
 func (x *LiveCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[8]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +651,7 @@ func (x *LiveCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveCheckpoint.ProtoReflect.Descriptor instead.
 func (*LiveCheckpoint) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{8}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LiveCheckpoint) GetFromSequence() uint64 {
@@ -625,7 +689,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +701,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +714,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{9}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *IndexEntry) GetAt() *timestamppb.Timestamp {
@@ -708,7 +772,14 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\n" +
 	"revoked_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x12\x16\n" +
 	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12\x12\n" +
-	"\x04rate\x18\x05 \x01(\rR\x04rate\"\x1f\n" +
+	"\x04rate\x18\x05 \x01(\rR\x04rate\"\xb1\x01\n" +
+	"\bSpending\x12\x10\n" +
+	"\x03day\x18\x01 \x01(\tR\x03day\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12A\n" +
+	"\aamounts\x18\x03 \x03(\v2'.txmesh.record.v1.Spending.AmountsEntryR\aamounts\x1a:\n" +
+	"\fAmountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1f\n" +
 	"\x05Pause\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\"|\n" +
 	"\n" +
@@ -749,33 +820,36 @@ func file_txmesh_record_v1_document_proto_rawDescGZIP() []byte {
 	return file_txmesh_record_v1_document_proto_rawDescData
 }
 
-var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(*Mesh)(nil),                  // 0: txmesh.record.v1.Mesh
 	(*Lane)(nil),                  // 1: txmesh.record.v1.Lane
 	(*Key)(nil),                   // 2: txmesh.record.v1.Key
 	(*ApiKey)(nil),                // 3: txmesh.record.v1.ApiKey
-	(*Pause)(nil),                 // 4: txmesh.record.v1.Pause
-	(*AuditEntry)(nil),            // 5: txmesh.record.v1.AuditEntry
-	(*Chain)(nil),                 // 6: txmesh.record.v1.Chain
-	(*Treasury)(nil),              // 7: txmesh.record.v1.Treasury
-	(*LiveCheckpoint)(nil),        // 8: txmesh.record.v1.LiveCheckpoint
-	(*IndexEntry)(nil),            // 9: txmesh.record.v1.IndexEntry
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Spending)(nil),              // 4: txmesh.record.v1.Spending
+	(*Pause)(nil),                 // 5: txmesh.record.v1.Pause
+	(*AuditEntry)(nil),            // 6: txmesh.record.v1.AuditEntry
+	(*Chain)(nil),                 // 7: txmesh.record.v1.Chain
+	(*Treasury)(nil),              // 8: txmesh.record.v1.Treasury
+	(*LiveCheckpoint)(nil),        // 9: txmesh.record.v1.LiveCheckpoint
+	(*IndexEntry)(nil),            // 10: txmesh.record.v1.IndexEntry
+	nil,                           // 11: txmesh.record.v1.Spending.AmountsEntry
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_txmesh_record_v1_document_proto_depIdxs = []int32{
-	10, // 0: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	10, // 1: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	10, // 2: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
-	10, // 3: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
-	10, // 4: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
-	10, // 5: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
-	10, // 6: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	12, // 0: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	12, // 1: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	12, // 2: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	11, // 3: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
+	12, // 4: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	12, // 5: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
+	12, // 6: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
+	12, // 7: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_document_proto_init() }
@@ -789,7 +863,7 @@ func file_txmesh_record_v1_document_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_document_proto_rawDesc), len(file_txmesh_record_v1_document_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,6 +25,8 @@ const (
 	Meshes Kind[*recordpb.Mesh] = "mesh"
 	// Lanes are named by LaneName.
 	Lanes Kind[*recordpb.Lane] = "lane"
+	// Spendings are named by LaneName too.
+	Spendings Kind[*recordpb.Spending] = "spending"
 	// Keys are named by their address.
 	Keys Kind[*recordpb.Key] = "key"
 	// APIKeys are named by their hash.

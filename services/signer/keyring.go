@@ -54,9 +54,9 @@ func (k *keyring) get(ctx context.Context, address, chain string) (signingKey, e
 	return key, nil
 }
 
-// sign carries out a try's order.
-func (k signingKey) sign(chainID uint64, try *recordpb.Try, nonce uint64) (hash string, signed []byte, err error) {
-	order, id := try.Order, new(big.Int).SetUint64(chainID)
+// unsigned makes the transaction that a try's order asks for. The policy is held against this, and not the request.
+func (k signingKey) unsigned(chainID uint64, try *recordpb.Try, nonce uint64) *types.Transaction {
+	order := try.Order
 	target, value, data := try.To, units.Stored(try.Value), try.Data
 	if order.Kind == lifecycle.Cancellation {
 		target, value, data = k.address, new(big.Int), nil
@@ -65,14 +65,18 @@ func (k signingKey) sign(chainID uint64, try *recordpb.Try, nonce uint64) (hash 
 	if target != "" {
 		to = new(common.HexToAddress(target))
 	}
-	var unsigned types.TxData = &types.DynamicFeeTx{
-		ChainID: id, Nonce: nonce, To: to, Value: value, Data: data,
-		Gas: order.GasLimit, GasFeeCap: units.Stored(order.FeeCap), GasTipCap: units.Stored(order.Tip),
-	}
 	if order.Legacy {
-		unsigned = &types.LegacyTx{Nonce: nonce, To: to, Value: value, Data: data, Gas: order.GasLimit, GasPrice: units.Stored(order.FeeCap)}
+		return types.NewTx(&types.LegacyTx{Nonce: nonce, To: to, Value: value, Data: data, Gas: order.GasLimit, GasPrice: units.Stored(order.FeeCap)})
 	}
-	tx, err := types.SignNewTx(k.private, types.NewLondonSigner(id), unsigned)
+	return types.NewTx(&types.DynamicFeeTx{
+		ChainID: new(big.Int).SetUint64(chainID), Nonce: nonce, To: to, Value: value, Data: data,
+		Gas: order.GasLimit, GasFeeCap: units.Stored(order.FeeCap), GasTipCap: units.Stored(order.Tip),
+	})
+}
+
+// sign carries out a try's order.
+func (k signingKey) sign(chainID uint64, try *recordpb.Try, nonce uint64) (hash string, signed []byte, err error) {
+	tx, err := types.SignTx(k.unsigned(chainID, try, nonce), types.NewLondonSigner(new(big.Int).SetUint64(chainID)), k.private)
 	if err != nil {
 		return "", nil, err
 	}

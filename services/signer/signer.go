@@ -1,4 +1,4 @@
-// Package signer takes nonces, signs, and stores each attempt before anyone can send it. It is the only
+// Package signer checks its policy, takes nonces, signs, and stores each attempt before anyone can send it. It is the only
 // holder of signing keys, and reaches no node.
 package signer
 
@@ -17,6 +17,7 @@ import (
 	"github.com/txmesh/txmesh/internal/keys"
 	"github.com/txmesh/txmesh/internal/lifecycle"
 	"github.com/txmesh/txmesh/internal/nonce"
+	"github.com/txmesh/txmesh/internal/policy"
 	"github.com/txmesh/txmesh/internal/queue"
 	"github.com/txmesh/txmesh/internal/store"
 )
@@ -37,11 +38,12 @@ type Proposer interface {
 
 // Deps is what the signer uses.
 type Deps struct {
-	Flow   *flow.Flow
-	Runner *flow.Runner
-	Chains map[string]*config.Chain
-	Nonces Proposer
-	Keys   keys.Wrapper
+	Flow     *flow.Flow
+	Runner   *flow.Runner
+	Chains   map[string]*config.Chain
+	Settings config.Signer
+	Nonces   Proposer
+	Keys     keys.Wrapper
 	// Mesh keeps this mesh's nonces apart from another's in the same Redis.
 	Mesh string
 }
@@ -54,7 +56,7 @@ func Jobs(deps Deps) []flow.Job {
 	ring := &keyring{store: deps.Flow.Store, wrapper: deps.Keys}
 	var jobs []flow.Job
 	for _, name := range slices.Sorted(maps.Keys(deps.Chains)) {
-		s := &signer{Flow: deps.Flow, chain: deps.Chains[name], nonces: deps.Nonces, ring: ring, mesh: deps.Mesh}
+		s := &signer{Flow: deps.Flow, chain: deps.Chains[name], settings: deps.Settings, nonces: deps.Nonces, ring: ring, mesh: deps.Mesh}
 		jobs = append(jobs, flow.Job{Chain: name, Start: func() []flow.Worker {
 			return []flow.Worker{{Name: "signer", Queues: []bus.Queue{bus.Issue, bus.Redeem, bus.Transfer, bus.Call}, Step: s.step}}
 		}})
@@ -64,10 +66,11 @@ func Jobs(deps Deps) []flow.Job {
 
 type signer struct {
 	*flow.Flow
-	chain  *config.Chain
-	nonces Proposer
-	ring   *keyring
-	mesh   string
+	chain    *config.Chain
+	settings config.Signer
+	nonces   Proposer
+	ring     *keyring
+	mesh     string
 }
 
 func (s *signer) step(ctx context.Context, prompts []queue.Prompt) (time.Duration, error) {
@@ -124,13 +127,18 @@ func (s *signer) signLane(ctx context.Context, address string, records []store.H
 func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.Held) ([]store.Held, error) {
 	lane := store.Lanes.Get(s.Store, store.LaneName(s.chain.Name, key.address))
 	batch, now := s.Batch(), s.Now()
+	gate := &gate{
+		rules: policy.For(s.settings, key.address, s.chain.Name), key: key, chainID: s.chain.ID,
+		day: store.Spendings.Get(s.Store, store.LaneName(s.chain.Name, key.address)),
+	}
 	var fresh, signing []store.Held
 	var nonces []uint64
 	for _, held := range records {
 		switch {
+		case held.Try.Nonce == nil && held.Transaction.Request.ExpiresAt != nil && batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Expire(r, now) }):
+		case !gate.admit(batch, held, now):
 		case held.Try.Nonce != nil:
 			signing, nonces = append(signing, held), append(nonces, *held.Try.Nonce)
-		case held.Transaction.Request.ExpiresAt != nil && batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Expire(r, now) }):
 		default:
 			fresh = append(fresh, held)
 		}
@@ -142,6 +150,9 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 			return nil, err
 		}
 		signing, nonces, claims = append(signing, fresh...), append(nonces, claimed...), []store.Pending{lane}
+	}
+	if gate.spent {
+		claims = append(claims, gate.day)
 	}
 	for i, held := range signing {
 		hash, signed, err := key.sign(s.chain.ID, held.Try, nonces[i])

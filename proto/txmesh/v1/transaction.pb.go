@@ -726,7 +726,7 @@ func (x *Event) GetLogIndex() uint32 {
 
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// REVERTED, EFFECT_UNCONFIRMED, REFUSED, DISPLACED, CANCELLED or EXPIRED. More may be added.
+	// REVERTED, EFFECT_UNCONFIRMED, REFUSED, POLICY, DISPLACED, CANCELLED or EXPIRED. More may be added.
 	Reason        string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	Detail        string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -1,0 +1,134 @@
+// Package policy holds what a key is about to sign against the signer's own settings.
+package policy
+
+import (
+	"fmt"
+	"math/big"
+	"time"
+
+	"github.com/ethereum/go-ethereum/core/types"
+
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/fees"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/units"
+)
+
+// Rules are those of one key on one chain. The zero value allows everything.
+type Rules struct {
+	signer string
+	// path is the settings' key of the chain's rules, which are nil if the policy lacks the chain.
+	path  string
+	chain *config.ChainPolicy
+}
+
+// For returns a key's rules on a chain.
+func For(settings config.Signer, signer, chain string) Rules {
+	policy := settings.PolicyOf(signer)
+	if policy == nil {
+		return Rules{}
+	}
+	return Rules{signer: signer, path: "signer.policies." + policy.Name + ".chains." + chain, chain: policy.Chains[chain]}
+}
+
+func (r Rules) refuse(rule, format string, args ...any) error {
+	return fmt.Errorf("%s%s: %s", r.path, rule, fmt.Sprintf(format, args...))
+}
+
+// Ceiling returns the most fee per gas for a transaction, or nil.
+func (r Rules) Ceiling(tx *types.Transaction) *big.Int {
+	if r.chain == nil || r.chain.MaxFee == nil {
+		return nil
+	} else if r.empty(tx) {
+		return fees.Raise(r.chain.MaxFee, fees.MinBumpPercent)
+	}
+	return r.chain.MaxFee
+}
+
+// empty reports whether a transaction only spends a nonce.
+func (r Rules) empty(tx *types.Transaction) bool {
+	return tx.To() != nil && tx.To().Hex() == r.signer && tx.Value().Sign() == 0 && len(tx.Data()) == 0
+}
+
+// Check names the first rule that a transaction breaks by itself. So that no lane can jam, one that only spends a
+// nonce passes the lists, and the ceiling by one bump.
+func (r Rules) Check(tx *types.Transaction) error {
+	switch ceiling := r.Ceiling(tx); {
+	case ceiling != nil && tx.GasFeeCap().Cmp(ceiling) > 0:
+		return r.refuse(".max-fee", "it offers %s, and the limit is %s", units.Gwei(tx.GasFeeCap()), units.Gwei(r.chain.MaxFee))
+	case r.path == "" || r.empty(tx):
+		return nil
+	case r.chain == nil:
+		return r.refuse("", "is missing, so %s signs nothing on this chain", r.signer)
+	case tx.Value().Cmp(r.chain.MaxValue) > 0:
+		return r.refuse(".max-value", "it sends %s, and the limit is %s", units.Ether(tx.Value()), units.Ether(r.chain.MaxValue))
+	case tx.To() == nil && !r.chain.Deploy:
+		return r.refuse(".deploy", "is not set")
+	case tx.To() == nil, len(tx.Data()) == 0 && tx.Value().Sign() > 0:
+		return nil
+	}
+	contract, amount, err := r.call(tx)
+	if err == nil && contract.Limit != nil && amount.Cmp(contract.Limit) > 0 {
+		err = r.refuse(".contracts."+contract.Name+".max-amount", "it moves %s, and the limit is %s", units.Whole(amount, uint8(*contract.Decimals)), contract.MaxAmount)
+	}
+	return err
+}
+
+// call finds a call's contract in the policy, and its amount, which is zero if its function has none.
+func (r Rules) call(tx *types.Transaction) (*config.ContractPolicy, *big.Int, error) {
+	data := tx.Data()
+	for _, contract := range r.chain.Contracts {
+		if contract.Address != tx.To().Hex() {
+			continue
+		}
+		var selector [4]byte
+		copy(selector[:], data)
+		at, listed := contract.AmountAt[selector]
+		switch {
+		case !listed || len(data) < 4:
+			return nil, nil, r.refuse(".contracts."+contract.Name+".functions", "has none with the selector 0x%x", data[:min(len(data), 4)])
+		case at == 0:
+			return contract, new(big.Int), nil
+		case len(data) < at+32:
+			// An old contract would read the missing bytes as zeros, and so a far larger amount.
+			return nil, nil, r.refuse(".contracts."+contract.Name+".functions", "the calldata ends before its amount does")
+		}
+		return contract, new(big.Int).SetBytes(data[at : at+32]), nil
+	}
+	return nil, nil, r.refuse(".contracts", "has none at %s", tx.To().Hex())
+}
+
+// Spend adds a transaction that has passed Check to what the key has signed in the day, unless that would pass a
+// daily cap. It reports whether it added anything.
+func (r Rules) Spend(day *recordpb.Spending, tx *types.Transaction, now time.Time) (bool, error) {
+	if r.chain == nil || r.empty(tx) {
+		return false, nil
+	}
+	// A replica whose clock is behind must not open yesterday again.
+	if today := now.UTC().Format(time.DateOnly); today > day.Day {
+		day.Day, day.Value, day.Amounts = today, "", nil
+	}
+	value := new(big.Int).Add(units.Stored(day.Value), tx.Value())
+	if limit := r.chain.MaxValuePerDay; limit != nil && tx.Value().Sign() > 0 && value.Cmp(limit) > 0 {
+		return false, r.refuse(".max-value-per-day", "it would make %s today, and the limit is %s", units.Ether(value), units.Ether(limit))
+	}
+	changed := tx.Value().Sign() > 0
+	if tx.To() != nil && len(tx.Data()) > 0 {
+		contract, amount, err := r.call(tx)
+		if err != nil {
+			return false, err
+		}
+		if amount.Add(amount, units.Stored(day.Amounts[contract.Address])); contract.LimitPerDay != nil {
+			if amount.Cmp(contract.LimitPerDay) > 0 {
+				return false, r.refuse(".contracts."+contract.Name+".max-amount-per-day", "it would make %s today, and the limit is %s",
+					units.Whole(amount, uint8(*contract.Decimals)), contract.MaxAmountPerDay)
+			}
+			if day.Amounts == nil {
+				day.Amounts = map[string]string{}
+			}
+			day.Amounts[contract.Address], changed = amount.String(), true
+		}
+	}
+	day.Value = value.String()
+	return changed, nil
+}
