@@ -56,7 +56,7 @@ func TestTheGatewayTakesAMessageOnceAndOnlyFromItsRelayers(t *testing.T) {
 
 func TestAMessageThatAnotherRelayerDeliversFirstIsDelivered(t *testing.T) {
 	t.Parallel()
-	r := startRoute(t, "--set", "chains.beta.recheck=500ms", "--set", "chains.beta.finality=3")
+	r := startRoute(t, "--set", "chains.beta.recheck=500ms", "--set", "chains.beta.finality=10")
 	r.exit.Write("grantRole", contracts.RelayerRole, rig.Ask[[]common.Address](r.beta, "eth_accounts")[0])
 	rival := func(sent *rig.Receipt) {
 		r.exit.Write("deliver", sent.Logs[0].Topics[1], []byte{}, r.tally.Address, number(r.sent-1), new(big.Int))
@@ -79,7 +79,7 @@ func TestAMessageThatAnotherRelayerDeliversFirstIsDelivered(t *testing.T) {
 		proxy.Decode(call.Params[1], &at)
 		proxy.Decode(node(proxy.NewCall("eth_getBlockByHash", at.BlockHash, false)).Result, &block)
 		proxy.Decode(node(proxy.NewCall("eth_getBlockByNumber", "latest", false)).Result, &head)
-		if at.BlockHash != "" && common.HexToHash(head.Number).Big().Int64()-common.HexToHash(block.Number).Big().Int64() >= 2 {
+		if at.BlockHash != "" && common.HexToHash(head.Number).Big().Int64()-common.HexToHash(block.Number).Big().Int64() >= 9 {
 			return proxy.Error(-32000, "missing trie node")
 		}
 		return node(call)

@@ -39,7 +39,7 @@ func TestARefusedRawTransactionHoldsUpNeitherItsCorrectionNorTheNext(t *testing.
 func TestRawTransactionsBehindAGapSaySoLeaveRoomAndNeedNoLongSearch(t *testing.T) {
 	t.Parallel()
 	s, node, sets := behindProxy(t)
-	s.Mesh = rig.StartDev(t, node, append(sets, "--set", "api.max-backlog=4", "--rpc", "alpha="+s.proxy.URL)...).Mesh
+	s.Mesh = rig.StartDev(t, node, append(sets, "--set", "api.max-backlog=4", "--set", "relayer.poll-interval=1h", "--rpc", "alpha="+s.proxy.URL)...).Mesh
 	w, payee := newWallet(t, node), rig.Fresh()
 	s.holdBack(func(tx *types.Transaction) bool { return *tx.To() == payee })
 	ids := s.SubmitAll([]*rig.Request{raw(w.pay(1, payee)), raw(w.pay(2, payee))})
@@ -49,8 +49,8 @@ func TestRawTransactionsBehindAGapSaySoLeaveRoomAndNeedNoLongSearch(t *testing.T
 	s.payOnce(t, 2)
 
 	node.Do("anvil_mine", 1500)
-	s.polled(t)
-	s.polled(t)
+	looks := s.proxy.Count("eth_getTransactionCount") + 20
+	rig.Eventually(t, "the watcher has caught up", func() bool { return s.proxy.Count("eth_getTransactionCount") >= looks })
 	before := s.proxy.Count("eth_getBlockByNumber")
 	s.Succeed(s.Submit(raw(w.pay(0, rig.Fresh()))))
 	for i, id := range ids {

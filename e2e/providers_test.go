@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ethereum/go-ethereum/core/types"
 
@@ -113,10 +114,12 @@ func TestAnEndpointThatHangsIsNotWaitedFor(t *testing.T) {
 func TestAnEndpointThatHangsOnlyOnSendsComesLastForAWhile(t *testing.T) {
 	s, _ := twoRegions(t, "rpc-timeout=3s")
 	intercept(s.proxy, "eth_sendRawTransaction", "", hang(t))
+	started := time.Now()
 	s.payOnce(t, 1)
 	contains(t, s.Raised("ENDPOINT_DOWN").Cause, "endpoints[0]")
 	s.Node.Pass(20)
 	s.payOnce(t, 1)
-	equal(t, "sends that went to it", len(s.proxy.Sent()) <= 1, true)
+	// A slow machine may get here after the 15 seconds for which it comes last.
+	equal(t, "it got another send too soon", len(s.proxy.Sent()) > 1 && time.Since(started) < 15*time.Second, false)
 	s.Audit()
 }
