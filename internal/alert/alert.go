@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -32,6 +33,8 @@ const (
 	DeepReorg         Kind = "DEEP_REORG"
 	Treasury          Kind = "TREASURY"
 	Paused            Kind = "PAUSED"
+	Restored          Kind = "RESTORED"
+	Doubtful          Kind = "DOUBTFUL"
 	RelayStalled      Kind = "RELAY_STALLED"
 	MessageParked     Kind = "MESSAGE_PARKED"
 	BlocksSkipped     Kind = "BLOCKS_SKIPPED"
@@ -51,10 +54,15 @@ var remedies = map[Kind]string{
 	DeepReorg:         "Check the recently settled transactions against the chain, raise finality, and run: txmesh chains resume CHAIN",
 	Treasury:          "Do what the cause says, or move the funds by hand.",
 	Paused:            "txmesh audit shows who paused it. To go on, run: txmesh chains resume CHAIN, or txmesh keys resume ADDRESS",
+	Restored:          "Make sure that nothing of the old mesh runs, and run: txmesh recover",
+	Doubtful:          "See them with: txmesh recover. For one that was paid, run: txmesh recover settle ID. For one that was not: txmesh recover release ID",
 	RelayStalled:      "Mend what the cause names; txmesh relayer rewind sets a checkpoint anew. No message is lost meanwhile.",
 	MessageParked:     "Read the causes with: txmesh messages list --state parked. Once one is mended, run: txmesh messages retry ID",
 	BlocksSkipped:     "See the ranges with: txmesh relayer list. Relay their messages with: txmesh relayer backfill --chain CHAIN. To leave them, run: txmesh alerts clear ID",
 }
+
+// Kinds lists them all.
+func Kinds() []Kind { return slices.Sorted(maps.Keys(remedies)) }
 
 // Trouble is a cause that is present now.
 type Trouble struct {

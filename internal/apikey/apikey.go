@@ -83,6 +83,11 @@ func Revoke(ctx context.Context, s *store.Store, id string) error {
 	return ErrUnknown
 }
 
+// Revoked reports whether the view shows a key to have been revoked.
+func Revoked(s *store.Store, secret string) bool {
+	return store.APIKeys.Get(s, hash(secret)).Value.RevokedAt != nil
+}
+
 // Find returns the key that a secret is.
 func Find(ctx context.Context, s *store.Store, secret string) (Key, error) {
 	document := store.APIKeys.Get(s, hash(secret))

@@ -24,6 +24,9 @@ const (
 	IndexStored  = "txmesh.index."
 )
 
+// Inbox is where the replies to a NATS user go, so that its permissions can keep it from another's.
+func Inbox(user string) string { return "_INBOX." + user }
+
 // DeadPrefix is followed by the subject that a dead letter came from, without its "txmesh.".
 const DeadPrefix = "txmesh.dead."
 

@@ -46,6 +46,8 @@ type endpoint struct {
 	// final is its block with the finality tag, and finalAt when that last moved or was the best.
 	final   uint64
 	finalAt time.Time
+	// lag is how far its head was behind the best at the last probe that it answered.
+	lag uint64
 	// waiting ends the calls that are under way, once a probe has found the endpoint silent.
 	waiting context.Context
 	giveUp  context.CancelFunc

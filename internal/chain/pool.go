@@ -182,6 +182,17 @@ func (p *Pool) Troubles() []Trouble {
 	return troubles
 }
 
+// Lags returns how many blocks each endpoint, by its name, was last seen to be behind the best.
+func (p *Pool) Lags() map[string]uint64 {
+	lags := map[string]uint64{}
+	for _, e := range p.endpoints {
+		e.mu.Lock()
+		lags[e.Name] = e.lag
+		e.mu.Unlock()
+	}
+	return lags
+}
+
 // Check asks every endpoint once. It fails if all that answer serve another chain, which is a mistake in
 // the settings; endpoints that do not answer are an outage, to be waited out.
 func (p *Pool) Check(ctx context.Context) error {

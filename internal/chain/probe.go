@@ -60,6 +60,9 @@ func (p *Pool) probe(ctx context.Context) {
 		if final := uint64(finals[i].Number); final > e.final || final == bestFinal || e.finalAt.IsZero() {
 			e.final, e.finalAt = final, time.Now()
 		}
+		if heads[i] != nil {
+			e.lag = best - uint64(*heads[i])
+		}
 		switch head := heads[i]; {
 		case len(p.endpoints) == 1:
 		case head == nil && e.throttles > 0:

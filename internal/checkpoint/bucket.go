@@ -75,8 +75,8 @@ func (b *Buckets) Read(ctx context.Context, source Source, senders ...string) ([
 	return read, ctx.Err()
 }
 
-// All returns every checkpoint, in the order of their keys.
-func (b *Buckets) All(ctx context.Context) ([]Checkpoint, error) {
+// Entries returns every key of the bucket as it is stored, in order.
+func (b *Buckets) Entries(ctx context.Context) ([]jetstream.KeyValueEntry, error) {
 	ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
 	defer cancel()
 	watcher, err := b.checkpoints.WatchAll(ctx, jetstream.IgnoreDeletes())
@@ -84,21 +84,26 @@ func (b *Buckets) All(ctx context.Context) ([]Checkpoint, error) {
 		return nil, err
 	}
 	defer func() { _ = watcher.Stop() }()
-	found := map[string]Checkpoint{}
+	found := map[string]jetstream.KeyValueEntry{}
 	for entry := range watcher.Updates() {
 		if entry == nil {
 			break
 		}
+		found[entry.Key()] = entry
+	}
+	return slices.SortedFunc(maps.Values(found), func(a, b jetstream.KeyValueEntry) int { return strings.Compare(a.Key(), b.Key()) }), ctx.Err()
+}
+
+// All returns every checkpoint, in the order of their keys.
+func (b *Buckets) All(ctx context.Context) (all []Checkpoint, err error) {
+	entries, err := b.Entries(ctx)
+	for _, entry := range entries {
 		parts := append(strings.Split(entry.Key(), "."), "")
 		if len(parts) >= 3 && common.IsHexAddress(parts[1]) && (len(parts) == 3 || (len(parts) == 4 && common.IsHexAddress(parts[2]))) {
-			found[entry.Key()] = parse(Source{parts[0], parts[1]}, parts[2], entry.Revision(), entry.Value())
+			all = append(all, parse(Source{parts[0], parts[1]}, parts[2], entry.Revision(), entry.Value()))
 		}
 	}
-	var all []Checkpoint
-	for _, key := range slices.Sorted(maps.Keys(found)) {
-		all = append(all, found[key])
-	}
-	return all, ctx.Err()
+	return all, err
 }
 
 // Put stores a checkpoint if its key still has the revision that it was read at, and reports whether it did.
@@ -146,4 +151,10 @@ func swap(ctx context.Context, bucket jetstream.KeyValue, key string, value any,
 		return 0, nil
 	}
 	return revision, err
+}
+
+// Overwrite stores a checkpoint of a backup as it is.
+func (b *Buckets) Overwrite(ctx context.Context, key string, value []byte) error {
+	_, err := b.checkpoints.Put(ctx, key, value)
+	return err
 }

@@ -34,6 +34,7 @@ func Main(args []string) int {
 		root.Version = build.Main.Version
 	}
 	root.AddCommand(devCommand(), runCommand(), keysCommand(), apiKeysCommand(), tokenCommand(), alertsCommand(), chainsCommand(), deadLettersCommand(), relayerCommand(), messagesCommand(), auditCommand())
+	root.AddCommand(backupCommand(), restoreCommand(), recoverCommand(), doctorCommand(), bootstrapCommand())
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "txmesh:", err)

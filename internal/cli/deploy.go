@@ -11,6 +11,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/lifecycle"
 	"github.com/txmesh/txmesh/internal/mesh"
 	"github.com/txmesh/txmesh/internal/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -87,7 +88,7 @@ func deployContract(c *cobra.Command, m *mesh.Mesh, chain string, contract mesh.
 	}()
 	var last string
 	tx, err := m.Deploy(ctx, chain, contract, func(tx *txmeshv1.Transaction) {
-		if line := strings.TrimSpace(strings.ToLower(strings.TrimPrefix(tx.State.String(), "STATE_")) + " " + tx.HeldBy); line != last {
+		if line := strings.TrimSpace(lifecycle.Name(tx.State) + " " + tx.HeldBy); line != last {
 			fmt.Fprintln(c.ErrOrStderr(), line)
 			last = line
 		}

@@ -41,6 +41,9 @@ func chainsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if m.Outdated(client.Name) {
+			return fmt.Errorf("%s was restored from a backup; run first: txmesh recover", client.Name)
+		}
 		paused, err := setPaused(c, m, client.Name, false)
 		if paused && m.Halted(client.Name) {
 			fmt.Fprintf(c.OutOrStdout(), "%s is no longer paused, but a deep reorg has halted it. Read its alert, and then resume it again.\n", client.Name)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/dev"
 	"github.com/txmesh/txmesh/internal/mesh"
+	"github.com/txmesh/txmesh/internal/telemetry"
 )
 
 func runCommand() *cobra.Command {
@@ -40,12 +42,27 @@ func runCommand() *cobra.Command {
 			defer listener.Close()
 			log.Info("listening", "address", listener.Addr())
 		}
-		m, err := mesh.Open(c.Context(), cfg, mesh.Service, log)
-		if err != nil {
-			return err
-		}
-		return errors.Join(m.Run(c.Context(), names, listener), m.Close())
+		return serve(c.Context(), cfg, names, listener, log)
 	})
+}
+
+func serve(ctx context.Context, cfg *config.Config, names []string, listener net.Listener, log *slog.Logger) error {
+	t, err := telemetry.Start(ctx, cfg, names, log)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	log.Info("serving health and metrics", "url", t.URL)
+	m, err := mesh.Open(ctx, cfg, mesh.Service, log)
+	if err == nil {
+		m.Telemetry = t
+		err = errors.Join(m.Run(ctx, names, listener), m.Close())
+	}
+	if ctx.Err() != nil {
+		log.Info("stopped")
+		return nil
+	}
+	return err
 }
 
 func devCommand() *cobra.Command {

@@ -16,8 +16,10 @@ import (
 
 var (
 	// A chain's name is part of NATS subjects and Redis keys.
-	chainName    = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
-	tokenName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,31}$`)
+	chainName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+	tokenName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,31}$`)
+	// A NATS user's name is part of its inbox's subject.
+	userName     = regexp.MustCompile(`^[\w-]+$`)
 	functionName = regexp.MustCompile(`^[A-Za-z_$][A-Za-z0-9_$]*$`)
 )
 
@@ -30,12 +32,19 @@ func (m *mistakes) unless(ok bool, key, format string, args ...any) {
 	}
 }
 
+func (m *mistakes) hostPort(key, address string) {
+	_, port, _ := net.SplitHostPort(address)
+	_, err := parseCount(port, 16)
+	m.unless(err == nil, key, "%s is not HOST:PORT", units.Quote(address))
+}
+
 // Check names every key that is wrong, and puts names, addresses and signatures in their normal form.
 func (c *Config) Check() error {
 	var m mistakes
-	_, port, _ := net.SplitHostPort(c.API.Listen)
-	_, err := parseCount(port, 16)
-	m.unless(err == nil, "api.listen", "%s is not HOST:PORT", units.Quote(c.API.Listen))
+	m.hostPort("api.listen", c.API.Listen)
+	m.hostPort("telemetry.listen", c.Telemetry.Listen)
+	m.unless(c.Telemetry.TracesURL == "" || hasScheme(c.Telemetry.TracesURL, "http", "https"), "telemetry.traces-url", "must be an http or https URL")
+	m.unless(c.Telemetry.TracePercent <= 100, "telemetry.trace-percent", "must be from 0 to 100")
 	m.unless(c.API.MaxBacklog > 0, "api.max-backlog", "must be at least 1")
 	m.unless(c.DataDir != "", "data-dir", "is empty")
 	m.unless(slices.Contains([]int{1, 3, 5}, c.NATS.Replicas), "nats.replicas", "must be 1, 3 or 5")
@@ -44,6 +53,14 @@ func (c *Config) Check() error {
 	for server := range strings.SplitSeq(c.NATS.URL, ",") {
 		m.unless(c.NATS.URL == "" || hasScheme(strings.TrimSpace(server), "nats", "tls"), "nats.url", "must be nats://HOST:PORT, or several with commas")
 	}
+	m.unless((c.NATS.User == "") == (c.NATS.Password == ""), "nats.password", "goes together with nats.user")
+	m.unless(c.NATS.User == "" || userName.MatchString(c.NATS.User), "nats.user", "may have only letters, digits, - and _")
+	m.unless(c.NATS.User == "" || !strings.Contains(c.NATS.URL, "@"), "nats.user", "is also in nats.url; keep one")
+	m.unless(c.NATS.User == "" || c.NATS.URL != "", "nats.url", "is missing, though nats.user is set")
+	for _, monitor := range c.NATS.Monitors {
+		m.unless(hasScheme(monitor, "http", "https"), "nats.monitors", "must each be an http or https URL")
+	}
+	m.unless(c.Redis.Password == "" || c.Redis.URL != "", "redis.url", "is missing, though redis.password is set")
 	m.unless(c.Redis.URL == "" || hasScheme(c.Redis.URL, "redis", "rediss"), "redis.url", "must be redis://HOST:PORT or rediss://HOST:PORT")
 	m.unless(c.Vault.Address == "" || hasScheme(c.Vault.Address, "http", "https"), "vault.address", "must be an http or https URL")
 	m.unless(c.Vault.Address != "" || c.Vault.Token+c.Vault.RoleID == "", "vault.address", "is missing, though a Vault login is set")

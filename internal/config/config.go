@@ -8,17 +8,19 @@ import (
 
 // Config is every setting. A field's key tag is its name in YAML, and its default tag is read like a --set value.
 type Config struct {
-	DataDir  string            `key:"data-dir" default:"txmesh-data"`
-	API      API               `key:"api"`
-	NATS     NATS              `key:"nats"`
-	Redis    Redis             `key:"redis"`
-	Vault    Vault             `key:"vault"`
-	Keystore Keystore          `key:"keystore"`
-	Log      Log               `key:"log"`
-	Chains   map[string]*Chain `key:"chains"`
-	Signer   Signer            `key:"signer"`
-	Relayer  Relayer           `key:"relayer"`
-	Dev      Dev               `key:"dev"`
+	Include   []string          `key:"include"`
+	DataDir   string            `key:"data-dir" default:"txmesh-data"`
+	API       API               `key:"api"`
+	NATS      NATS              `key:"nats"`
+	Redis     Redis             `key:"redis"`
+	Vault     Vault             `key:"vault"`
+	Keystore  Keystore          `key:"keystore"`
+	Log       Log               `key:"log"`
+	Telemetry Telemetry         `key:"telemetry"`
+	Chains    map[string]*Chain `key:"chains"`
+	Signer    Signer            `key:"signer"`
+	Relayer   Relayer           `key:"relayer"`
+	Dev       Dev               `key:"dev"`
 }
 
 // API is the gateway's settings.
@@ -31,6 +33,9 @@ type API struct {
 // NATS names the servers. With no URL, one is embedded.
 type NATS struct {
 	URL      string        `key:"url"`
+	User     string        `key:"user"`
+	Password string        `key:"password"`
+	Monitors []string      `key:"monitors"`
 	Replicas int           `key:"replicas" default:"1"`
 	QueueAge time.Duration `key:"queue-age" default:"24h"`
 	TLS      TLS           `key:"tls"`
@@ -38,8 +43,9 @@ type NATS struct {
 
 // Redis names the server. With no URL, the nonce scripts run in the process.
 type Redis struct {
-	URL string `key:"url"`
-	TLS TLS    `key:"tls"`
+	URL      string `key:"url"`
+	Password string `key:"password"`
+	TLS      TLS    `key:"tls"`
 }
 
 // Vault names the server and how to log in. With no address, keys are keystore files.
@@ -62,6 +68,13 @@ type Keystore struct {
 type Log struct {
 	Level  string `key:"level" default:"info"`
 	Format string `key:"format" default:"text"`
+}
+
+// Telemetry is where a process serves its health and metrics, and where it sends traces.
+type Telemetry struct {
+	Listen       string `key:"listen" default:"127.0.0.1:0"`
+	TracesURL    string `key:"traces-url"`
+	TracePercent int    `key:"trace-percent" default:"100"`
 }
 
 // Dev applies to the dev command alone.

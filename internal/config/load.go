@@ -53,13 +53,24 @@ func Load(path string, environ, sets []string) (cfg *Config, warnings []string, 
 	if err := cfg.readFile(path); err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, hideURLs(err))
 	}
-	if warnings, err = cfg.Override(environ, sets); err != nil {
-		return nil, nil, err
-	}
 	resolve := func(name *string) {
 		if *name != "" && !filepath.IsAbs(*name) {
 			*name = filepath.Join(filepath.Dir(path), *name)
 		}
+	}
+	included := cfg.Include
+	cfg.Include = nil
+	for _, name := range included {
+		resolve(&name)
+		if err := cfg.include(name); err != nil {
+			return nil, nil, fmt.Errorf("include: %w", hideURLs(err))
+		}
+	}
+	if warnings, err = cfg.Override(environ, sets); err != nil {
+		return nil, nil, err
+	}
+	if len(cfg.Include) > 0 {
+		return nil, nil, errors.New("include: works only in the file that --config names")
 	}
 	resolve(&cfg.DataDir)
 	for _, files := range cfg.tlsByKey() {
@@ -83,6 +94,25 @@ func Load(path string, environ, sets []string) (cfg *Config, warnings []string, 
 		}
 	}
 	return cfg, warnings, nil
+}
+
+// include reads a file, or a folder's YAML files in the order of their names.
+func (c *Config) include(path string) error {
+	files := []string{path}
+	if entries, err := os.ReadDir(path); err == nil {
+		files = nil
+		for _, entry := range entries {
+			if kind := strings.ToLower(filepath.Ext(entry.Name())); (kind == ".yaml" || kind == ".yml") && entry.Name()[0] != '.' {
+				files = append(files, filepath.Join(path, entry.Name()))
+			}
+		}
+	}
+	for _, file := range files {
+		if err := c.readFile(file); err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	return nil
 }
 
 func (c *Config) readFile(path string) error {

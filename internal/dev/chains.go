@@ -47,7 +47,7 @@ func settings(options Options) (*config.Config, []string, error) {
 		}
 		names = append(names, name)
 		c.ID, c.Finality, c.PollInterval = uint64(len(names)), config.Finality{Depth: 1}, 100*time.Millisecond
-		if c.AddToken(tokenName, undeployedAddr); options.Demo {
+		if c.AddToken(TokenName, undeployedAddr); options.Demo {
 			c.ReplaceAfterBlocks = demoReplaceAfter
 		}
 	}

@@ -46,15 +46,15 @@ func demo(ctx context.Context, out io.Writer, cfg *config.Config, info *Info, ch
 	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+info.APIKey)
 	t := tour{out: out, api: txmeshv1.NewMeshServiceClient(conn), chain: chain}
 	issue := func(to, amount string) *request {
-		return &request{Action: &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{Token: tokenName, To: to, Amount: amount}}}
+		return &request{Action: &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{Token: TokenName, To: to, Amount: amount}}}
 	}
 	for _, step := range []struct {
 		title   string
 		request *request
 	}{
 		{"Issue 100 DEMO to " + alice, issue(alice, "100")},
-		{"Transfer 25 DEMO from there to " + bob, &request{Action: &txmeshv1.SubmitTransactionRequest_Transfer{Transfer: &txmeshv1.Transfer{Token: tokenName, From: alice, To: bob, Amount: "25"}}}},
-		{"Redeem 10 DEMO from " + bob, &request{Action: &txmeshv1.SubmitTransactionRequest_Redeem{Redeem: &txmeshv1.Redeem{Token: tokenName, From: bob, Amount: "10"}}}},
+		{"Transfer 25 DEMO from there to " + bob, &request{Action: &txmeshv1.SubmitTransactionRequest_Transfer{Transfer: &txmeshv1.Transfer{Token: TokenName, From: alice, To: bob, Amount: "25"}}}},
+		{"Redeem 10 DEMO from " + bob, &request{Action: &txmeshv1.SubmitTransactionRequest_Redeem{Redeem: &txmeshv1.Redeem{Token: TokenName, From: bob, Amount: "10"}}}},
 	} {
 		if _, err := t.show(ctx, step.title, step.request, nil); err != nil {
 			return err
@@ -74,7 +74,7 @@ func demo(ctx context.Context, out io.Writer, cfg *config.Config, info *Info, ch
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "  %s  %s DEMO at block %d\n", holder, balances.Tokens[tokenName], balances.BlockNumber)
+		fmt.Fprintf(out, "  %s  %s DEMO at block %d\n", holder, balances.Tokens[TokenName], balances.BlockNumber)
 	}
 	fmt.Fprintln(out)
 	return nil
@@ -106,7 +106,7 @@ func (t tour) show(ctx context.Context, title string, r *request, signed func(*t
 			err, signed = signed(tx.Attempts[0]), nil
 		}
 		for _, step := range tx.GetHistory()[min(shown, len(tx.GetHistory())):] {
-			line := fmt.Sprintf("  %-10s %s", strings.ToLower(strings.TrimPrefix(step.State.String(), "STATE_")), step.Detail)
+			line := fmt.Sprintf("  %-10s %s", lifecycle.Name(step.State), step.Detail)
 			fmt.Fprintln(t.out, strings.TrimRight(line, " "))
 		}
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/mesh"
+	"github.com/txmesh/txmesh/internal/telemetry"
 )
 
 // Options are the dev command's flags, and its surroundings.
@@ -69,6 +70,10 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.Close()) }()
+	if m.Telemetry, err = telemetry.Start(ctx, cfg, mesh.Services, log); err != nil {
+		return err
+	}
+	defer m.Telemetry.Close()
 	info, err := prepare(ctx, m, listener.Addr())
 	if err != nil {
 		return err
@@ -122,5 +127,5 @@ To see what became of it:
 
   curl '%[1]s/v1/transactions:lookup?idempotency_key=first' -H %[3]s
 
-`, info.URL, dir, header, chain, tokenName, alice)
+`, info.URL, dir, header, chain, TokenName, alice)
 }

@@ -22,6 +22,9 @@ import (
 // minedWithin is how long the setup waits for an outside node to mine.
 const minedWithin = time.Minute
 
+// ErrOtherChain means that a node has lost the contracts that were deployed on it.
+var ErrOtherChain = errors.New("this is not the chain")
+
 var allowance = new(big.Int).Mul(big.NewInt(100), big.NewInt(params.Ether))
 
 // equip funds the keys that are new to a chain, and deploys the contracts there or gives the keys their roles.
@@ -32,7 +35,7 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 	if before != nil {
 		// A node that is down is waited out, as it is later on.
 		if _, err := client.Decimals(ctx, before.Token); errors.Is(err, chain.ErrNoToken) {
-			return nil, fmt.Errorf("the token at %s is gone, so this is not the chain that %s was used with; choose another --data", before.Token, m.Config.DataDir)
+			return nil, fmt.Errorf("the token at %s is gone, so %w", before.Token, ErrOtherChain)
 		}
 		info.Token, info.Messenger = before.Token, before.Messenger
 		known := slices.Concat(before.Signers, before.Relayers)
@@ -66,7 +69,7 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 		}
 	}
 	if before == nil {
-		token, badToken := m.TokenContract(client.Name, mesh.Token{Name: "Demo Dollar", Symbol: tokenName, Decimals: 6, Admin: accounts[0]})
+		token, badToken := m.TokenContract(client.Name, mesh.Token{Name: "Demo Dollar", Symbol: TokenName, Decimals: 6, Admin: accounts[0]})
 		gateway, badGateway := m.GatewayContract(client.Name, accounts[0])
 		if err := errors.Join(badToken, badGateway); err != nil {
 			return nil, err

@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	tokenName = "DEMO"
+	// TokenName is the symbol of the token that Furnish deploys.
+	TokenName = "DEMO"
 	// headerFile holds the Authorization header, for curl -H @FILE.
 	headerFile = "auth"
 	// infoFormat is the version of dev.json, which is also what dev remembers between starts.
@@ -32,12 +33,13 @@ const (
 
 // Info is DIR/dev.json.
 type Info struct {
-	Format   int                   `json:"format"`
-	URL      string                `json:"url"`
-	APIKey   string                `json:"api_key"`
-	NATSURL  string                `json:"nats_url"`
-	RedisURL string                `json:"redis_url"`
-	Chains   map[string]*ChainInfo `json:"chains"`
+	Format       int                   `json:"format"`
+	URL          string                `json:"url"`
+	APIKey       string                `json:"api_key"`
+	NATSURL      string                `json:"nats_url"`
+	RedisURL     string                `json:"redis_url"`
+	TelemetryURL string                `json:"telemetry_url"`
+	Chains       map[string]*ChainInfo `json:"chains"`
 }
 
 // ChainInfo is one chain of Info.
@@ -50,24 +52,44 @@ type ChainInfo struct {
 	Relayers []string `json:"relayers"`
 }
 
-// prepare makes whatever the data folder lacks of keys, funds and contracts, and writes dev.json. A start that
-// was killed before that wrote it is simply made again.
+// prepare makes whatever the data folder lacks, and writes dev.json. A start that was killed before that wrote it
+// is simply made again.
 func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr) (*Info, error) {
 	path := filepath.Join(m.Config.DataDir, "dev.json")
-	before, err := readInfo(path)
+	before, err := ReadInfo(path)
 	if err != nil {
 		return nil, err
+	}
+	for name, known := range before.Chains {
+		if m.Chains[name] == nil {
+			return nil, fmt.Errorf("%s has the chain %s, with its token at %s; start with the same --rpc as before, or with another --data", m.Config.DataDir, name, known.Token)
+		}
 	}
 	redis, err := m.Nonces()
 	if err != nil {
 		return nil, err
 	}
-	info := &Info{
-		Format: infoFormat, URL: "http://" + address.String(), APIKey: before.APIKey,
-		NATSURL: m.NATSURL, RedisURL: redis.URL, Chains: map[string]*ChainInfo{},
+	info, err := Furnish(ctx, m, "dev", before)
+	if errors.Is(err, ErrOtherChain) {
+		return nil, fmt.Errorf("%w that %s was used with; choose another --data", err, m.Config.DataDir)
+	} else if err != nil {
+		return nil, err
 	}
-	if _, err = apikey.Find(ctx, m.Store, info.APIKey); errors.Is(err, apikey.ErrUnknown) {
-		info.APIKey, err = apikey.Create(ctx, m.Store, "dev", apikey.Every, 0)
+	info.URL, info.NATSURL, info.RedisURL, info.TelemetryURL = "http://"+address.String(), m.NATSURL, redis.URL, m.Telemetry.URL
+	for name, made := range info.Chains {
+		m.Chains[name].Tokens[TokenName].Address = made.Token
+	}
+	placeGateways(m.Config, info)
+	return info, errors.Join(writeConfig(m), info.Write(path))
+}
+
+// Furnish gives a mesh on development chains what it lacks of an API key, signing keys, funds and contracts.
+func Furnish(ctx context.Context, m *mesh.Mesh, client string, before *Info) (info *Info, err error) {
+	info = &Info{Format: infoFormat, APIKey: before.APIKey, Chains: map[string]*ChainInfo{}}
+	if _, err = apikey.Find(ctx, m.Store, info.APIKey); errors.Is(err, apikey.ErrUnknown) && (m.Embeds || !apikey.Revoked(m.Store, info.APIKey)) {
+		info.APIKey, err = apikey.Create(ctx, m.Store, client, apikey.Every, 0)
+	} else if errors.Is(err, apikey.ErrUnknown) {
+		err = nil
 	}
 	for count := len(oldestFirst(store.Keys.All(m.Store), store.Serves)); err == nil && count < m.Config.Dev.Signers; count++ {
 		_, err = m.AddKey(ctx, nil, mesh.KeyUse{})
@@ -78,14 +100,8 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr) (*Info, error)
 	if err != nil {
 		return nil, err
 	}
-
 	var chains errgroup.Group
 	var mu sync.Mutex
-	for name, known := range before.Chains {
-		if m.Chains[name] == nil {
-			return nil, fmt.Errorf("%s has the chain %s, with its token at %s; start with the same --rpc as before, or with another --data", m.Config.DataDir, name, known.Token)
-		}
-	}
 	for name, client := range m.Chains {
 		chains.Go(func() error {
 			made, err := equip(ctx, m, client, before.Chains[name])
@@ -94,23 +110,25 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr) (*Info, error)
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			info.Chains[name], client.Tokens[tokenName].Address = made, made.Token
+			info.Chains[name] = made
 			return nil
 		})
 	}
-	if err := chains.Wait(); err != nil {
-		return nil, err
-	}
-	placeGateways(m.Config, info)
-	text, err := json.MarshalIndent(info, "", "  ")
-	if err != nil {
-		return nil, err
-	}
-	header := []byte("Authorization: Bearer " + info.APIKey + "\n")
-	return info, errors.Join(writeConfig(m), disk.Write(filepath.Join(m.Config.DataDir, headerFile), header), disk.Write(path, append(text, '\n')))
+	return info, chains.Wait()
 }
 
-func readInfo(path string) (*Info, error) {
+// Write stores the info, and beside it the header that curl needs.
+func (info *Info) Write(path string) error {
+	text, err := json.MarshalIndent(info, "", "  ")
+	if err != nil {
+		return err
+	}
+	header := []byte("Authorization: Bearer " + info.APIKey + "\n")
+	return errors.Join(disk.Write(filepath.Join(filepath.Dir(path), headerFile), header), disk.Write(path, append(text, '\n')))
+}
+
+// ReadInfo returns an empty Info if there is no file.
+func ReadInfo(path string) (*Info, error) {
 	info := new(Info)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -35,6 +35,8 @@ type Flow struct {
 	Queues Publisher
 	Now    func() time.Time
 	Log    *slog.Logger
+	// Observe, if set, is told of each change that this process has stored. A new record has no before.
+	Observe func(before, after *lifecycle.Record)
 }
 
 // Decision changes a record that it owns, and reports whether it did.
@@ -44,7 +46,7 @@ type Decision func(*lifecycle.Record) bool
 type Batch struct {
 	flow    *Flow
 	records []store.Held
-	before  []lifecycle.Stage
+	before  []*lifecycle.Record
 	places  map[string]int
 }
 
@@ -53,10 +55,10 @@ func (f *Flow) Batch() *Batch { return &Batch{flow: f, places: map[string]int{}}
 
 // Create adds a record that must not exist yet.
 func (b *Batch) Create(record *lifecycle.Record) {
-	b.add(store.Held{Record: record}, 0)
+	b.add(store.Held{Record: record}, nil)
 }
 
-func (b *Batch) add(held store.Held, before lifecycle.Stage) {
+func (b *Batch) add(held store.Held, before *lifecycle.Record) {
 	b.places[held.ID()] = len(b.records)
 	b.records, b.before = append(b.records, held), append(b.before, before)
 }
@@ -70,7 +72,7 @@ func (b *Batch) Decide(held store.Held, decide Decision) bool {
 	if !decide(record) {
 		return false
 	}
-	b.add(store.Held{Record: record, Revision: held.Revision}, lifecycle.Next(held.Record))
+	b.add(store.Held{Record: record, Revision: held.Revision}, held.Record)
 	return true
 }
 
@@ -95,8 +97,11 @@ func (b *Batch) Commit(ctx context.Context, documents ...store.Pending) (won, lo
 			lostIDs = append(lostIDs, held.ID())
 			continue
 		}
-		if won = append(won, held); lifecycle.Next(held.Record) != b.before[i] {
+		if won = append(won, held); b.before[i] == nil || lifecycle.Next(held.Record) != lifecycle.Next(b.before[i]) {
 			moved = append(moved, held)
+		}
+		if f.Observe != nil && held.AliasOf == "" {
+			f.Observe(b.before[i], held.Record)
 		}
 	}
 	// The write has happened. A prompt that is not published now is made again by the sweep.

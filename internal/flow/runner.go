@@ -71,21 +71,34 @@ func (r *Runner) Run(ctx context.Context, jobs []Job) error {
 }
 
 const (
-	minBackoff = 100 * time.Millisecond
-	maxBackoff = 2 * time.Second
+	minBackoff   = 100 * time.Millisecond
+	maxBackoff   = 2 * time.Second
+	finishWithin = 3 * time.Second
 	// complainEvery keeps an outage from filling the log.
 	complainEvery = 10 * time.Second
 )
 
 func (r *Runner) work(ctx context.Context, chain string, worker Worker) {
 	var consumers sync.WaitGroup
-	defer consumers.Wait()
+	var deliveries []queue.Delivery
 	inbox := make(chan queue.Delivery, queue.MaxBatch)
+	// A stop lets the step that is under way finish, and gives the waiting prompts back to the other replicas.
+	stepping, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(finishWithin, abandon) })()
+	defer func() {
+		consumers.Wait()
+		for close(inbox); len(inbox) > 0; {
+			deliveries = append(deliveries, <-inbox)
+		}
+		for _, delivery := range deliveries {
+			delivery.Return()
+		}
+	}()
 	for _, name := range worker.Queues {
 		consumers.Go(func() { r.Queues.Consume(ctx, name, chain, inbox) })
 	}
 	log := r.Log.With("worker", worker.Name, "chain", chain)
-	var deliveries []queue.Delivery
 	var backoff time.Duration
 	var complainedAt time.Time
 	for ctx.Err() == nil {
@@ -93,7 +106,7 @@ func (r *Runner) work(ctx context.Context, chain string, worker Worker) {
 		if worker.Follows {
 			changed = r.Store.View.Changed(chain)
 		}
-		pause, err := r.step(ctx, worker, waiting(deliveries, inbox))
+		pause, err := r.step(stepping, worker, waiting(deliveries, inbox))
 		deliveries = nil
 		if err != nil && ctx.Err() == nil {
 			if time.Since(complainedAt) >= complainEvery {

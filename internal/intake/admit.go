@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shopspring/decimal"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/txmesh/txmesh/internal/lifecycle"
 	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/token"
 	"github.com/txmesh/txmesh/internal/units"
 )
 
@@ -52,6 +54,9 @@ func (a *admission) admit(ctx context.Context, id string, request *Request) (*li
 	if a.client != lifecycle.MeshClient && a.Flow.View.Count(client.Name)+a.admitted[client.Name] >= a.MaxBacklog {
 		return nil, fault.New(fault.Overloaded, "chain", "%s has %d transactions under way, the most allowed; try again later", client.Name, a.MaxBacklog)
 	}
+	if a.Flow.Outdated(client.Name) {
+		return nil, fault.New(fault.Unavailable, "chain", "%s is being recovered from a backup; try again later", client.Name)
+	}
 	record := lifecycle.Accept(id, a.client, request, now)
 	err := a.checkSigner(ctx, request)
 	switch {
@@ -61,11 +66,30 @@ func (a *admission) admit(ctx context.Context, id string, request *Request) (*li
 	case request.GetCall() == nil:
 		err = a.admitToken(ctx, client, record)
 	}
+	if err == nil {
+		err = a.checkStrays(ctx, record, now)
+	}
 	if err != nil {
 		return nil, err
 	}
 	a.admitted[client.Name]++
 	return record, nil
+}
+
+// checkStrays holds what may be the repeat of a request that was paid, and then lost with a restore.
+func (a *admission) checkStrays(ctx context.Context, r *lifecycle.Record, now time.Time) error {
+	name := r.Transaction.Chain
+	recovering, _ := once(a, "recovering "+name, func() (bool, error) {
+		return store.Recoveries.Get(a.Flow.Store, name).Value.Stage == store.Recovering, nil
+	})
+	if !recovering || lifecycle.IsRaw(r) || lifecycle.Internal(a.client) {
+		return nil
+	}
+	strays, err := a.Flow.ReadStrays(ctx, name, store.Digest(token.Payload(r)))
+	if err == nil && (len(strays[0].Value.Hashes) > 0 || strays[0].Value.Overflowed) {
+		lifecycle.Doubt(r, "it equals a payment that was made after the backup that the mesh was restored from; an operator must say if it is the same", now)
+	}
+	return err
 }
 
 func (a *admission) keyOf(chain, address string) *recordpb.Key {
@@ -89,7 +113,7 @@ func (a *admission) checkSigner(ctx context.Context, request *Request) error {
 		return err
 	case document.Revision == 0 || !store.SignsOn(key, request.Chain):
 		return invalid("signer", "%s is not a key of this mesh on %s", request.Signer, request.Chain)
-	case !store.Serves(key) && a.client != lifecycle.MeshClient && a.client != lifecycle.RelayerClient:
+	case !store.Serves(key) && !lifecycle.Internal(a.client):
 		return invalid("signer", "%s is retired, or is the treasury's or the relayer's", request.Signer)
 	}
 	return nil

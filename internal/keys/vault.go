@@ -94,6 +94,12 @@ func (v *Vault) Rewrap(ctx context.Context, wrapped string) (string, error) {
 	return v.transit(ctx, "rewrap", map[string]any{"ciphertext": wrapped}, "ciphertext")
 }
 
+// Check fails unless Vault is unsealed and takes our login.
+func (v *Vault) Check(ctx context.Context) error {
+	_, err := v.write(ctx, "sys/capabilities-self", map[string]any{"paths": []string{v.path("decrypt")}})
+	return explain(err, "its login")
+}
+
 // renewAgain is the pause after a renewal that failed, or found nothing to renew.
 const renewAgain = 30 * time.Second
 
@@ -123,15 +129,8 @@ func (v *Vault) path(operation string) string {
 func (v *Vault) transit(ctx context.Context, operation string, data map[string]any, field string) (string, error) {
 	data["context"] = keyContext
 	secret, err := v.write(ctx, v.path(operation), data)
-	if response, ok := errors.AsType[*api.ResponseError](err); ok {
-		words := strings.Join(strings.Fields(strings.Join(response.Errors, "; ")), " ")
-		return "", fmt.Errorf("vault answers %d for %s: %.200s", response.StatusCode, v.path(operation), words)
-	}
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return "", fmt.Errorf("vault does not answer: %w", failure.Err)
-	}
 	if err != nil {
-		return "", fmt.Errorf("vault: %w", err)
+		return "", explain(err, v.path(operation))
 	}
 	if secret != nil {
 		if value, ok := secret.Data[field].(string); ok {
@@ -139,6 +138,21 @@ func (v *Vault) transit(ctx context.Context, operation string, data map[string]a
 		}
 	}
 	return "", fmt.Errorf("vault's answer for %s has no %s", v.path(operation), field)
+}
+
+// explain keeps Vault's URL out of an error.
+func explain(err error, subject string) error {
+	if response, ok := errors.AsType[*api.ResponseError](err); ok {
+		words := strings.Join(strings.Fields(strings.Join(response.Errors, "; ")), " ")
+		return fmt.Errorf("vault answers %d for %s: %.200s", response.StatusCode, subject, words)
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("vault does not answer: %w", failure.Err)
+	}
+	if err != nil {
+		return fmt.Errorf("vault: %w", err)
+	}
+	return nil
 }
 
 // write logs in with the AppRole when there is no token yet, or the token is no longer taken.

@@ -20,7 +20,7 @@ func Expire(r *Record, now time.Time) bool {
 }
 
 func stop(r *Record, state txmeshv1.State, reason, detail string, now time.Time) bool {
-	if Next(r) == Done || IsRaw(r) || r.Stop != nil {
+	if Next(r) == Done || IsRaw(r) || Doubtful(r) || r.Stop != nil {
 		return false
 	}
 	failure := &txmeshv1.Failure{Reason: reason, Detail: detail}

@@ -7,6 +7,7 @@ package lifecycle
 import (
 	"math/big"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -22,6 +23,7 @@ type Record = recordpb.Record
 
 // The states, and the kinds of attempt.
 const (
+	Waiting   = txmeshv1.State_STATE_WAITING
 	Queued    = txmeshv1.State_STATE_QUEUED
 	Signed    = txmeshv1.State_STATE_SIGNED
 	Pending   = txmeshv1.State_STATE_PENDING
@@ -50,6 +52,9 @@ const (
 // MeshClient owns the transactions that the mesh makes for itself. No API key can have this name.
 const MeshClient = "_mesh"
 
+// Internal reports whether a client is the mesh itself.
+func Internal(client string) bool { return client == MeshClient || client == RelayerClient }
+
 // maxHistory bounds a record that a flapping node moves back and forth. The last step then gives way.
 const maxHistory = 500
 
@@ -58,7 +63,8 @@ type Stage int
 
 // The stages, in the order of a transaction's way.
 const (
-	ToPlan Stage = iota + 1
+	ToWait Stage = iota + 1
+	ToPlan
 	ToSign
 	ToSend
 	ToWatch
@@ -73,6 +79,8 @@ func Next(r *Record) Stage {
 	switch {
 	case r.GetAliasOf() != "" || Terminal(r.GetTransaction().GetState()):
 		return Done
+	case r.GetTransaction().GetState() == Waiting:
+		return ToWait
 	case try == nil:
 		return ToPlan
 	case try.GetInclusion().GetFinal() || try.Displacement != nil:
@@ -91,6 +99,22 @@ func Next(r *Record) Stage {
 
 // Terminal reports whether a state is one that never changes.
 func Terminal(state txmeshv1.State) bool { return state >= Succeeded && state <= Expired }
+
+// Name is a state in the words of logs and commands, such as "queued".
+func Name(state txmeshv1.State) string {
+	return strings.ToLower(strings.TrimPrefix(state.String(), "STATE_"))
+}
+
+// Entered returns the step at which a history came into its last state.
+func Entered(history []*txmeshv1.Step) (first *txmeshv1.Step) {
+	for _, step := range slices.Backward(history) {
+		if first != nil && step.State != first.State {
+			break
+		}
+		first = step
+	}
+	return first
+}
 
 // IsRaw reports whether the client signed the transaction.
 func IsRaw(r *Record) bool { return r.GetTransaction().GetRequest().GetRaw() != nil }

@@ -262,7 +262,7 @@ func (w *world) settle(skip bool) {
 }
 
 var stages = map[lifecycle.Stage]string{
-	lifecycle.ToPlan: "plan", lifecycle.ToSign: "sign", lifecycle.ToSend: "send", lifecycle.ToWatch: "watch",
+	lifecycle.ToWait: "wait", lifecycle.ToPlan: "plan", lifecycle.ToSign: "sign", lifecycle.ToSend: "send", lifecycle.ToWatch: "watch",
 	lifecycle.ToReplace: "replace", lifecycle.ToSettle: "settle", lifecycle.Done: "none",
 }
 

@@ -25,7 +25,8 @@ type Token struct {
 	Admin        common.Address
 }
 
-func (m *Mesh) addresses(chain string, wanted func(*recordpb.Key) bool) (addresses []common.Address) {
+// Addresses lists those of a chain's keys that are wanted.
+func (m *Mesh) Addresses(chain string, wanted func(*recordpb.Key) bool) (addresses []common.Address) {
 	for _, key := range m.KeysOf(chain) {
 		if wanted(key) {
 			addresses = append(addresses, common.HexToAddress(key.Address))
@@ -43,7 +44,7 @@ type Contract struct {
 
 // TokenContract returns the token, with each key that serves a chain as an operator.
 func (m *Mesh) TokenContract(chain string, token Token) (Contract, error) {
-	operators := m.addresses(chain, store.Serves)
+	operators := m.Addresses(chain, store.Serves)
 	if len(operators) == 0 {
 		return Contract{}, fmt.Errorf("%s has no signing key; run: txmesh keys create", chain)
 	}
@@ -54,7 +55,7 @@ func (m *Mesh) TokenContract(chain string, token Token) (Contract, error) {
 
 // GatewayContract returns the ERC-7786 gateway, which trusts a chain's relayer keys.
 func (m *Mesh) GatewayContract(chain string, admin common.Address) (Contract, error) {
-	relayers := m.addresses(chain, store.Relays)
+	relayers := m.Addresses(chain, store.Relays)
 	if len(relayers) == 0 {
 		return Contract{}, fmt.Errorf("%s has no relayer key; run: txmesh keys create --relayer", chain)
 	}
@@ -66,7 +67,7 @@ func (m *Mesh) GatewayContract(chain string, admin common.Address) (Contract, er
 // label it finds that transaction, unless it failed. It tells progress of each revision.
 func (m *Mesh) Deploy(ctx context.Context, chain string, contract Contract, progress func(*txmeshv1.Transaction)) (*txmeshv1.Transaction, error) {
 	var signer string
-	if relayers := m.addresses(chain, store.Relays); len(m.addresses(chain, store.Serves)) == 0 && len(relayers) > 0 {
+	if relayers := m.Addresses(chain, store.Relays); len(m.Addresses(chain, store.Serves)) == 0 && len(relayers) > 0 {
 		signer = relayers[0].Hex()
 	}
 	for generation := 1; ; generation++ {

@@ -27,7 +27,33 @@ func (m *Mesh) wrapper() (keys.Wrapper, error) {
 	if password == "" {
 		return nil, errors.New("keystore.password: is missing; set it, best as TXMESH_KEYSTORE_PASSWORD, or set vault.address")
 	}
-	return keys.NewKeystore(filepath.Join(m.Config.DataDir, "keys"), password, m.role == Dev || password == DevPassword), nil
+	return keys.NewKeystore(m.keyFiles(), password, m.role == Dev || password == DevPassword), nil
+}
+
+func (m *Mesh) keyFiles() string { return filepath.Join(m.Config.DataDir, "keys") }
+
+// CheckWrapper fails if the settings give no way to the keys, or Vault does not take their login.
+func (m *Mesh) CheckWrapper(ctx context.Context) error {
+	wrapper, err := m.wrapper()
+	if vault, ok := wrapper.(*keys.Vault); ok && err == nil {
+		return vault.Check(ctx)
+	}
+	return err
+}
+
+// Unwrap opens a signing key, which needs the signer's login.
+func (m *Mesh) Unwrap(ctx context.Context, key *recordpb.Key) (*ecdsa.PrivateKey, error) {
+	wrapper, err := m.wrapper()
+	if err != nil {
+		return nil, err
+	} else if key.Backend != wrapper.Backend() {
+		return nil, fmt.Errorf("vault.address: the key is kept in the %s, and the settings name the %s", key.Backend, wrapper.Backend())
+	}
+	private, err := wrapper.Unwrap(ctx, key.Wrapped)
+	if err == nil && crypto.PubkeyToAddress(private.PublicKey).Hex() != key.Address {
+		return nil, errors.New("what is stored for it unwraps to another key")
+	}
+	return private, err
 }
 
 // DevPassword is on the key files of dev. It is no secret, so those files are not made hard to open.
@@ -151,7 +177,7 @@ func (m *Mesh) Dispensable(ctx context.Context, address common.Address) error {
 			successor := func(other common.Address) bool { return other != address && has(contracts.OperatorRole, other) }
 			if has(common.Hash{}, address) {
 				errs = append(errs, fmt.Errorf("it is an admin of %s on %s; grant that role to another account, and renounce it", token.Name, name))
-			} else if has(contracts.OperatorRole, address) && !slices.ContainsFunc(m.addresses(name, store.Serves), successor) {
+			} else if has(contracts.OperatorRole, address) && !slices.ContainsFunc(m.Addresses(name, store.Serves), successor) {
 				errs = append(errs, fmt.Errorf("it is the last key with OPERATOR_ROLE of %s on %s; grant that to another", token.Name, name))
 			}
 		}

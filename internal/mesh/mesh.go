@@ -26,6 +26,7 @@ import (
 	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/relay"
 	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/telemetry"
 )
 
 // Role is why a process opens the mesh.
@@ -58,6 +59,8 @@ type Mesh struct {
 	NATSURL string
 	// Embeds says that NATS runs in this process, so no other process runs a service.
 	Embeds bool
+	// Telemetry, if set, is told what Run does.
+	Telemetry *telemetry.Telemetry
 	// Placed is closed once Run's relayer, if it has one, has its checkpoints.
 	Placed chan struct{}
 
@@ -104,6 +107,9 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 	} else if secure != nil {
 		options = append(options, nats.Secure(secure))
 	}
+	if user := m.Config.NATS.User; user != "" {
+		options = append(options, nats.UserInfo(user, m.Config.NATS.Password), nats.CustomInboxPrefix(bus.Inbox(user)))
+	}
 	if m.js, err = bus.Connect(m.NATSURL, log, options...); err != nil {
 		return err
 	}
@@ -112,7 +118,7 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 	m.Flow = &flow.Flow{Store: store.New(m.Records), Queues: m.Queues, Now: time.Now, Log: log}
 	m.Intake = &intake.Intake{Flow: m.Flow, Chains: m.Chains, MaxBacklog: m.Config.API.MaxBacklog}
 
-	err = m.await(ctx, func() error {
+	err = m.await(ctx, "NATS", func() error {
 		if err := bus.Provision(ctx, m.js, m.Config.NATS, m.Chains.Names()); err != nil {
 			return err
 		}
@@ -139,7 +145,7 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 	var follower sync.WaitGroup
 	follower.Go(func() { m.follow(following) })
 	m.closers = append(m.closers, func() error { stop(); follower.Wait(); return nil })
-	return m.await(ctx, func() error { return m.Records.Sync(ctx, m.View) })
+	return m.await(ctx, "NATS", func() error { return m.Records.Sync(ctx, m.View) })
 }
 
 func (m *Mesh) embed(log *slog.Logger) error {
@@ -154,21 +160,24 @@ func (m *Mesh) embed(log *slog.Logger) error {
 	return err
 }
 
-// await repeats a step that needs NATS until it works.
-func (m *Mesh) await(ctx context.Context, step func() error) error {
+// await repeats a step that needs a server until it works.
+func (m *Mesh) await(ctx context.Context, server string, step func() error) error {
 	for started, complainedAt := time.Now(), time.Now(); ; {
 		err := step()
 		switch {
 		case err == nil:
 			return nil
 		case errors.Is(err, store.ErrNewerFormat), m.role == Command && time.Since(started) > commandPatience, !bus.Sleep(ctx, retryPause):
-			return fmt.Errorf("NATS: %w", err)
+			return fmt.Errorf("%s: %w", server, err)
 		case time.Since(complainedAt) > 3*time.Second && m.role != Command:
-			m.Log.Warn("waiting for NATS", "error", err)
+			m.Log.Warn("waiting for "+server, "error", err)
 			complainedAt = time.Now()
 		}
 	}
 }
+
+// JetStream is the process's connection.
+func (m *Mesh) JetStream() jetstream.JetStream { return m.js }
 
 // Close stops what Open started.
 func (m *Mesh) Close() error {

@@ -80,14 +80,15 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 		}
 	}
 	runner := &flow.Runner{Store: m.Store, Queues: m.Queues, Log: m.Log}
-	if err := m.await(ctx, func() (err error) { runner.Leases, err = lease.Open(ctx, m.js, m.Embeds, m.Log); return err }); err != nil {
+	if err := m.await(ctx, "NATS", func() (err error) { runner.Leases, err = lease.Open(ctx, m.js, m.Embeds, m.Log); return err }); err != nil {
 		return err
 	}
 	var indexed uint64
-	if err := m.await(ctx, func() (err error) { indexed, err = m.Records.IndexLength(ctx); return err }); err != nil {
+	if err := m.await(ctx, "NATS", func() (err error) { indexed, err = m.Records.IndexLength(ctx); return err }); err != nil {
 		return err
 	}
 	signing := signer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Config.Chains, Settings: m.Config.Signer, Mesh: m.id}
+	var needs []need
 	if slices.Contains(names, "signer") {
 		if signing.Keys, err = m.checkedWrapper(ctx); err != nil {
 			return err
@@ -95,6 +96,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 		if signing.Nonces, err = m.Nonces(); err != nil {
 			return err
 		}
+		needs = m.signerNeeds(signing.Keys)
 	}
 
 	var unplaced atomic.Int64
@@ -110,15 +112,21 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	ready := func() bool { return m.js.Conn().IsConnected() && unplaced.Load() == 0 }
 
 	group, ctx := errgroup.WithContext(ctx)
+	balances := m.report(ctx, names, needs)
 	services := map[string]func() error{
 		"gateway": func() error {
 			return gateway.Run(ctx, gateway.Deps{Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Relay: m.Relay, Listener: listener, TLS: secure, Ready: ready})
 		},
 		"orchestrator": func() error {
 			group.Go(func() error { m.siftIndex(ctx, indexed); return nil })
-			return orchestrator.Run(ctx, orchestrator.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders, Intake: m.Intake})
+			return orchestrator.Run(ctx, orchestrator.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders, Intake: m.Intake, Balance: balances})
 		},
 		"signer": func() error {
+			for _, n := range needs {
+				if m.await(ctx, n.server, func() error { return n.check(ctx) }) != nil {
+					return nil
+				}
+			}
 			if vault, ok := signing.Keys.(*keys.Vault); ok {
 				group.Go(func() error { vault.KeepToken(ctx, m.Log); return nil })
 			}

@@ -3,6 +3,7 @@
 package nonce
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	_ "embed"
@@ -71,6 +72,7 @@ func Open(settings config.Redis, open bool) (*Redis, error) {
 	} else if secure != nil {
 		secure.ServerName, options.TLSConfig = options.TLSConfig.ServerName, secure
 	}
+	options.Password = cmp.Or(settings.Password, options.Password)
 	options.DialTimeout, options.ReadTimeout, options.MaxRetries = 2*time.Second, 2*time.Second, 1
 	r.client = redis.NewClient(options)
 	return r, nil
@@ -92,6 +94,9 @@ func (r *Redis) Propose(ctx context.Context, lane string, ask Ask) ([]uint64, er
 	}
 	return nonces, nil
 }
+
+// Check fails unless the server takes our login and our script.
+func (r *Redis) Check(ctx context.Context) error { return propose.Load(ctx, r.client).Err() }
 
 // Close ends the connections, and the server if it is in this process.
 func (r *Redis) Close() error {

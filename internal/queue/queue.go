@@ -57,6 +57,9 @@ func (d Delivery) Done() { _ = d.message.Ack() }
 // Later has the message come again, however often it takes.
 func (d Delivery) Later() { _ = d.message.NakWithDelay(retryPause) }
 
+// Return has the message come again at once, to any replica.
+func (d Delivery) Return() { _ = d.message.Nak() }
+
 // Consume feeds a chain's part of a queue to out until ctx ends. Replicas share the messages. What is not
 // prompts is dead-lettered here.
 func (q *Queues) Consume(ctx context.Context, queue bus.Queue, chain string, out chan<- Delivery) {
@@ -81,7 +84,8 @@ func (q *Queues) consume(ctx context.Context, queue bus.Queue, chain string, out
 		return err
 	}
 	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
+	// What was fetched ahead is given back, or it would stay hidden for ackWait.
+	defer context.AfterFunc(ctx, func() { messages.Drain(); time.AfterFunc(retryPause, messages.Stop) })()
 	for {
 		message, err := messages.Next()
 		if err != nil {
@@ -95,8 +99,7 @@ func (q *Queues) consume(ctx context.Context, queue bus.Queue, chain string, out
 		select {
 		case out <- delivery:
 		case <-ctx.Done():
-			delivery.Later()
-			return ctx.Err()
+			delivery.Return()
 		}
 	}
 }

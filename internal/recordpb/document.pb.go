@@ -22,10 +22,67 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type RecoveryStage int32
+
+const (
+	// No restore, or its recovery is closed.
+	RecoveryStage_RECOVERY_STAGE_UNSPECIFIED RecoveryStage = 0
+	RecoveryStage_RECOVERY_STAGE_COPYING     RecoveryStage = 1
+	// Nothing may move, since the records have not been held against the chain.
+	RecoveryStage_RECOVERY_STAGE_RESTORED RecoveryStage = 2
+	// A new request that equals a stray is held.
+	RecoveryStage_RECOVERY_STAGE_OPEN RecoveryStage = 3
+)
+
+// Enum value maps for RecoveryStage.
+var (
+	RecoveryStage_name = map[int32]string{
+		0: "RECOVERY_STAGE_UNSPECIFIED",
+		1: "RECOVERY_STAGE_COPYING",
+		2: "RECOVERY_STAGE_RESTORED",
+		3: "RECOVERY_STAGE_OPEN",
+	}
+	RecoveryStage_value = map[string]int32{
+		"RECOVERY_STAGE_UNSPECIFIED": 0,
+		"RECOVERY_STAGE_COPYING":     1,
+		"RECOVERY_STAGE_RESTORED":    2,
+		"RECOVERY_STAGE_OPEN":        3,
+	}
+)
+
+func (x RecoveryStage) Enum() *RecoveryStage {
+	p := new(RecoveryStage)
+	*p = x
+	return p
+}
+
+func (x RecoveryStage) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RecoveryStage) Descriptor() protoreflect.EnumDescriptor {
+	return file_txmesh_record_v1_document_proto_enumTypes[0].Descriptor()
+}
+
+func (RecoveryStage) Type() protoreflect.EnumType {
+	return &file_txmesh_record_v1_document_proto_enumTypes[0]
+}
+
+func (x RecoveryStage) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RecoveryStage.Descriptor instead.
+func (RecoveryStage) EnumDescriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{0}
+}
+
 // Names one mesh, so that two can share a Redis.
 type Mesh struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// When a backup was last copied in. NATS' own time of every earlier message is about then.
+	RestoredAt    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=restored_at,json=restoredAt,proto3" json:"restored_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -65,6 +122,13 @@ func (x *Mesh) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *Mesh) GetRestoredAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RestoredAt
+	}
+	return nil
 }
 
 // Which nonces of one key on one chain are claimed: all below next, but for the holes.
@@ -745,13 +809,178 @@ func (x *IndexEntry) GetNewest() *timestamppb.Timestamp {
 	return nil
 }
 
+// How far a chain has come since its records were restored from a backup.
+type Recovery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stage RecoveryStage          `protobuf:"varint,1,opt,name=stage,proto3,enum=txmesh.record.v1.RecoveryStage" json:"stage,omitempty"`
+	// Part of the keys of its strays, so that those of a recovery that was closed count no more.
+	Round uint32 `protobuf:"varint,2,opt,name=round,proto3" json:"round,omitempty"`
+	// When the backup was taken.
+	TakenAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=taken_at,json=takenAt,proto3" json:"taken_at,omitempty"`
+	// For each key, the nonce below which all must be spent before the chain is searched.
+	Fences        map[string]uint64 `protobuf:"bytes,4,rep,name=fences,proto3" json:"fences,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recovery) Reset() {
+	*x = Recovery{}
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recovery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recovery) ProtoMessage() {}
+
+func (x *Recovery) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
+func (*Recovery) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Recovery) GetStage() RecoveryStage {
+	if x != nil {
+		return x.Stage
+	}
+	return RecoveryStage_RECOVERY_STAGE_UNSPECIFIED
+}
+
+func (x *Recovery) GetRound() uint32 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *Recovery) GetTakenAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.TakenAt
+	}
+	return nil
+}
+
+func (x *Recovery) GetFences() map[string]uint64 {
+	if x != nil {
+		return x.Fences
+	}
+	return nil
+}
+
+// Equal transactions of our keys that no record explains.
+type Strays struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for a deployment.
+	To string `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
+	// Wei.
+	Value string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// The start of the calldata, for people.
+	Data []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	// Those with status 1 that no record has taken yet, oldest first.
+	Hashes [][]byte `protobuf:"bytes,4,rep,name=hashes,proto3" json:"hashes,omitempty"`
+	// There were more than one value can list.
+	Overflowed bool `protobuf:"varint,5,opt,name=overflowed,proto3" json:"overflowed,omitempty"`
+	// One had status 0.
+	Reverted      bool `protobuf:"varint,6,opt,name=reverted,proto3" json:"reverted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Strays) Reset() {
+	*x = Strays{}
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Strays) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Strays) ProtoMessage() {}
+
+func (x *Strays) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Strays.ProtoReflect.Descriptor instead.
+func (*Strays) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Strays) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Strays) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Strays) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Strays) GetHashes() [][]byte {
+	if x != nil {
+		return x.Hashes
+	}
+	return nil
+}
+
+func (x *Strays) GetOverflowed() bool {
+	if x != nil {
+		return x.Overflowed
+	}
+	return false
+}
+
+func (x *Strays) GetReverted() bool {
+	if x != nil {
+		return x.Reverted
+	}
+	return false
+}
+
 var File_txmesh_record_v1_document_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\n" +
-	"\x1ftxmesh/record/v1/document.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x16\n" +
+	"\x1ftxmesh/record/v1/document.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"S\n" +
 	"\x04Mesh\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"0\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
+	"\vrestored_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"restoredAt\"0\n" +
 	"\x04Lane\x12\x12\n" +
 	"\x04next\x18\x01 \x01(\x04R\x04next\x12\x14\n" +
 	"\x05holes\x18\x02 \x03(\x04R\x05holes\"\xf7\x01\n" +
@@ -806,7 +1035,29 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\x122\n" +
 	"\x06oldest\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x06oldest\x122\n" +
-	"\x06newest\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06newestB,Z*github.com/txmesh/txmesh/internal/recordpbb\x06proto3"
+	"\x06newest\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06newest\"\x89\x02\n" +
+	"\bRecovery\x125\n" +
+	"\x05stage\x18\x01 \x01(\x0e2\x1f.txmesh.record.v1.RecoveryStageR\x05stage\x12\x14\n" +
+	"\x05round\x18\x02 \x01(\rR\x05round\x125\n" +
+	"\btaken_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\atakenAt\x12>\n" +
+	"\x06fences\x18\x04 \x03(\v2&.txmesh.record.v1.Recovery.FencesEntryR\x06fences\x1a9\n" +
+	"\vFencesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x96\x01\n" +
+	"\x06Strays\x12\x0e\n" +
+	"\x02to\x18\x01 \x01(\tR\x02to\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12\x16\n" +
+	"\x06hashes\x18\x04 \x03(\fR\x06hashes\x12\x1e\n" +
+	"\n" +
+	"overflowed\x18\x05 \x01(\bR\n" +
+	"overflowed\x12\x1a\n" +
+	"\breverted\x18\x06 \x01(\bR\breverted*\x81\x01\n" +
+	"\rRecoveryStage\x12\x1e\n" +
+	"\x1aRECOVERY_STAGE_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16RECOVERY_STAGE_COPYING\x10\x01\x12\x1b\n" +
+	"\x17RECOVERY_STAGE_RESTORED\x10\x02\x12\x17\n" +
+	"\x13RECOVERY_STAGE_OPEN\x10\x03B,Z*github.com/txmesh/txmesh/internal/recordpbb\x06proto3"
 
 var (
 	file_txmesh_record_v1_document_proto_rawDescOnce sync.Once
@@ -820,36 +1071,45 @@ func file_txmesh_record_v1_document_proto_rawDescGZIP() []byte {
 	return file_txmesh_record_v1_document_proto_rawDescData
 }
 
-var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_txmesh_record_v1_document_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_txmesh_record_v1_document_proto_goTypes = []any{
-	(*Mesh)(nil),                  // 0: txmesh.record.v1.Mesh
-	(*Lane)(nil),                  // 1: txmesh.record.v1.Lane
-	(*Key)(nil),                   // 2: txmesh.record.v1.Key
-	(*ApiKey)(nil),                // 3: txmesh.record.v1.ApiKey
-	(*Spending)(nil),              // 4: txmesh.record.v1.Spending
-	(*Pause)(nil),                 // 5: txmesh.record.v1.Pause
-	(*AuditEntry)(nil),            // 6: txmesh.record.v1.AuditEntry
-	(*Chain)(nil),                 // 7: txmesh.record.v1.Chain
-	(*Treasury)(nil),              // 8: txmesh.record.v1.Treasury
-	(*LiveCheckpoint)(nil),        // 9: txmesh.record.v1.LiveCheckpoint
-	(*IndexEntry)(nil),            // 10: txmesh.record.v1.IndexEntry
-	nil,                           // 11: txmesh.record.v1.Spending.AmountsEntry
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(RecoveryStage)(0),            // 0: txmesh.record.v1.RecoveryStage
+	(*Mesh)(nil),                  // 1: txmesh.record.v1.Mesh
+	(*Lane)(nil),                  // 2: txmesh.record.v1.Lane
+	(*Key)(nil),                   // 3: txmesh.record.v1.Key
+	(*ApiKey)(nil),                // 4: txmesh.record.v1.ApiKey
+	(*Spending)(nil),              // 5: txmesh.record.v1.Spending
+	(*Pause)(nil),                 // 6: txmesh.record.v1.Pause
+	(*AuditEntry)(nil),            // 7: txmesh.record.v1.AuditEntry
+	(*Chain)(nil),                 // 8: txmesh.record.v1.Chain
+	(*Treasury)(nil),              // 9: txmesh.record.v1.Treasury
+	(*LiveCheckpoint)(nil),        // 10: txmesh.record.v1.LiveCheckpoint
+	(*IndexEntry)(nil),            // 11: txmesh.record.v1.IndexEntry
+	(*Recovery)(nil),              // 12: txmesh.record.v1.Recovery
+	(*Strays)(nil),                // 13: txmesh.record.v1.Strays
+	nil,                           // 14: txmesh.record.v1.Spending.AmountsEntry
+	nil,                           // 15: txmesh.record.v1.Recovery.FencesEntry
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_txmesh_record_v1_document_proto_depIdxs = []int32{
-	12, // 0: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	12, // 1: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	12, // 2: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
-	11, // 3: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
-	12, // 4: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
-	12, // 5: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
-	12, // 6: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
-	12, // 7: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	16, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
+	16, // 1: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	16, // 2: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	16, // 3: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	14, // 4: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
+	16, // 5: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	16, // 6: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
+	16, // 7: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
+	16, // 8: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
+	0,  // 9: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
+	16, // 10: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
+	15, // 11: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_document_proto_init() }
@@ -862,13 +1122,14 @@ func file_txmesh_record_v1_document_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_document_proto_rawDesc), len(file_txmesh_record_v1_document_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   12,
+			NumEnums:      1,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_txmesh_record_v1_document_proto_goTypes,
 		DependencyIndexes: file_txmesh_record_v1_document_proto_depIdxs,
+		EnumInfos:         file_txmesh_record_v1_document_proto_enumTypes,
 		MessageInfos:      file_txmesh_record_v1_document_proto_msgTypes,
 	}.Build()
 	File_txmesh_record_v1_document_proto = out.File

@@ -34,6 +34,8 @@ const (
 	Hold_HOLD_NODE_ERROR  Hold = 3
 	// A raw transaction, behind a nonce that only its client can use.
 	Hold_HOLD_GAP Hold = 4
+	// It may have been paid after the backup that its mesh was restored from.
+	Hold_HOLD_DOUBT Hold = 5
 )
 
 // Enum value maps for Hold.
@@ -44,6 +46,7 @@ var (
 		2: "HOLD_FEE_CEILING",
 		3: "HOLD_NODE_ERROR",
 		4: "HOLD_GAP",
+		5: "HOLD_DOUBT",
 	}
 	Hold_value = map[string]int32{
 		"HOLD_UNSPECIFIED": 0,
@@ -51,6 +54,7 @@ var (
 		"HOLD_FEE_CEILING": 2,
 		"HOLD_NODE_ERROR":  3,
 		"HOLD_GAP":         4,
+		"HOLD_DOUBT":       5,
 	}
 )
 
@@ -866,13 +870,15 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12#\n" +
 	"\raccount_nonce\x18\x03 \x01(\x04R\faccountNonce\x12#\n" +
 	"\rsearched_from\x18\x04 \x01(\x04R\fsearchedFrom\x12#\n" +
-	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*h\n" +
+	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*x\n" +
 	"\x04Hold\x12\x14\n" +
 	"\x10HOLD_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rHOLD_NO_FUNDS\x10\x01\x12\x14\n" +
 	"\x10HOLD_FEE_CEILING\x10\x02\x12\x13\n" +
 	"\x0fHOLD_NODE_ERROR\x10\x03\x12\f\n" +
-	"\bHOLD_GAP\x10\x04*\x94\x01\n" +
+	"\bHOLD_GAP\x10\x04\x12\x0e\n" +
+	"\n" +
+	"HOLD_DOUBT\x10\x05*\x94\x01\n" +
 	"\aRefusal\x12\x17\n" +
 	"\x13REFUSAL_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13REFUSAL_UNDERPRICED\x10\x01\x12\x17\n" +

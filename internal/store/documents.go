@@ -36,6 +36,8 @@ const (
 	Treasuries Kind[*recordpb.Treasury] = "treasury"
 	// Pauses are named by a chain, or by a key's address, which is longer than a chain's name can be.
 	Pauses Kind[*recordpb.Pause] = "pause"
+	// Recoveries are named by their chain.
+	Recoveries Kind[*recordpb.Recovery] = "recovery"
 	// Alerts are named by their id.
 	Alerts Kind[*txmeshv1.Alert] = "alert"
 
@@ -72,6 +74,15 @@ func (k Kind[T]) parse(name string, message Message) (Document[T], error) {
 		return document, nil
 	}
 	return document, decode(message, document.Value)
+}
+
+// Of returns the name and the value of a stored message, if it is a document of this kind.
+func (k Kind[T]) Of(message Message) (name string, value T, ok bool) {
+	if name, ok = strings.CutPrefix(message.Key, k.key("")); !ok {
+		return "", value, false
+	}
+	document, err := k.parse(name, message)
+	return name, document.Value, err == nil
 }
 
 // Get returns a document as the view has it.
@@ -182,7 +193,9 @@ func (s *Store) Halted(chain string) bool { return Chains.Get(s, chain).Value.Ha
 func (s *Store) Paused(name string) bool { return Pauses.Get(s, name).Value.Paused }
 
 // Stopped reports whether nothing may be signed or sent on a chain.
-func (s *Store) Stopped(chain string) bool { return s.Halted(chain) || s.Paused(chain) }
+func (s *Store) Stopped(chain string) bool {
+	return s.Halted(chain) || s.Paused(chain) || s.Outdated(chain)
+}
 
 // LaneDocument is a lane's claims as of one revision.
 type LaneDocument = Document[*recordpb.Lane]

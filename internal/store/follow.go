@@ -85,8 +85,18 @@ func (s *Store) Checkpoint(ctx context.Context) error {
 // Follow feeds the view from its position until ctx ends or the flow breaks. It tells passedOver of each
 // message that the view cannot take.
 func (l *JetStream) Follow(ctx context.Context, view *View, passedOver func(Message, error)) error {
-	consumer, err := l.js.CreateConsumer(ctx, bus.RecordStream, jetstream.ConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: view.Position() + 1,
+	return l.tail(ctx, bus.RecordStream, bus.RecordStored, view.Position()+1, func(message Message) (bool, error) {
+		if err := view.Follow(message); err != nil {
+			passedOver(message, err)
+		}
+		return true, nil
+	})
+}
+
+// tail hands over a stream's messages from a sequence on, and waits for more, as long as take wants them.
+func (l *JetStream) tail(ctx context.Context, stream, prefix string, from uint64, take func(Message) (more bool, err error)) error {
+	consumer, err := l.js.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from,
 		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 10 * time.Second,
 	})
 	if err != nil {
@@ -110,9 +120,8 @@ func (l *JetStream) Follow(ctx context.Context, view *View, passedOver func(Mess
 		if meta.Sequence.Consumer != expected {
 			return errors.New("a delivery was lost")
 		}
-		message := Message{Key: strings.TrimPrefix(delivery.Subject(), bus.RecordStored), Revision: meta.Sequence.Stream, Data: delivery.Data()}
-		if err := view.Follow(message); err != nil {
-			passedOver(message, err)
+		if more, err := take(Message{Key: strings.TrimPrefix(delivery.Subject(), prefix), Revision: meta.Sequence.Stream, Data: delivery.Data()}); !more || err != nil {
+			return err
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 func indexKey(client, chain string, state txmeshv1.State) string {
 	event := "accepted"
 	if lifecycle.Terminal(state) {
-		event = strings.ToLower(strings.TrimPrefix(state.String(), "STATE_"))
+		event = lifecycle.Name(state)
 	}
 	return client + "." + chain + "." + event
 }

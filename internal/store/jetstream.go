@@ -62,14 +62,18 @@ func (l *JetStream) writeGroup(ctx context.Context, messages []Message, revision
 			return err
 		}
 	}
-	return l.writeSingly(ctx, messages, revisions)
+	singles := make([]*nats.Msg, len(messages))
+	for i, message := range messages {
+		singles[i] = conditional(message)
+	}
+	return l.publishInOrder(ctx, singles, revisions)
 }
 
-// writeSingly publishes in order, so that the requests of one batch join the backlog as they were given.
-func (l *JetStream) writeSingly(ctx context.Context, messages []Message, revisions []uint64) (err error) {
+// publishInOrder lets the requests of one batch join the backlog as they were given.
+func (l *JetStream) publishInOrder(ctx context.Context, messages []*nats.Msg, revisions []uint64) (err error) {
 	acks := make([]jetstream.PubAckFuture, len(messages))
 	for i := 0; i < len(messages) && err == nil; i++ {
-		acks[i], err = l.js.PublishMsgAsync(conditional(messages[i]))
+		acks[i], err = l.js.PublishMsgAsync(messages[i])
 	}
 	for i := 0; i < len(acks) && err == nil; i++ {
 		select {
@@ -251,6 +255,15 @@ func (l *JetStream) askAny(ctx context.Context, stream string, ask query) (messa
 			return nil, false, fmt.Errorf("reading from NATS: status %s %s", status, reply.Header.Get("Description"))
 		}
 	}
+}
+
+// Check fails unless the record stream has a leader.
+func (l *JetStream) Check(ctx context.Context) error {
+	if !l.js.Conn().IsConnected() {
+		return errors.New("no connection")
+	}
+	_, err := l.askLeader(ctx, query{LastFor: bus.RecordStored + Meshes.key(Only)})
+	return err
 }
 
 // lastRevision asks a stream's leader where the stream ends.

@@ -106,7 +106,7 @@ func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter Filter, pa
 	var sequence, skip uint64
 	var err error
 	if token == "" {
-		sequence, err = l.indexEnd(ctx, filter)
+		sequence, err = l.indexEnd(ctx, filter, Meshes.Get(s, Only).Value.RestoredAt.AsTime())
 	} else if _, err = fmt.Sscanf(token, "index-%d-%d", &sequence, &skip); err != nil {
 		return ErrPageToken
 	} else if last, err := l.IndexLength(ctx); err != nil {
@@ -196,8 +196,8 @@ func fill(ctx context.Context, s *Store, filter Filter, page *Page, listings []l
 }
 
 // indexEnd returns the last sequence of the index that can hold a match.
-func (l *JetStream) indexEnd(ctx context.Context, filter Filter) (uint64, error) {
-	if start := filter.Before.Add(clockSkew); !filter.Before.IsZero() && !lifecycle.Terminal(filter.State) && start.Unix() > 0 && start.Before(time.Now()) {
+func (l *JetStream) indexEnd(ctx context.Context, filter Filter, restored time.Time) (uint64, error) {
+	if start := filter.Before.Add(clockSkew); !filter.Before.IsZero() && !lifecycle.Terminal(filter.State) && filter.Before.After(restored) && start.Before(time.Now()) {
 		later, _, err := l.askAny(ctx, bus.IndexStream, query{StartTime: &start, NextFor: bus.IndexStored + ">", Batch: 2})
 		if err != nil {
 			return 0, err

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/txmesh/txmesh/internal/lifecycle"
 )
@@ -117,9 +118,39 @@ func (v *View) Count(name string) int {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if chain := v.chains[name]; chain != nil {
-		return chain.backlog.Len() + len(chain.flying)
+		return len(chain.waiting) + chain.backlog.Len() + len(chain.flying)
 	}
 	return 0
+}
+
+// Busy reports whether a chain has records that are planned, or wait only for that.
+func (v *View) Busy(name string) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	chain := v.chains[name]
+	return chain != nil && chain.backlog.Len()+len(chain.flying) > 0
+}
+
+// Tally is the live records in one state, and when the first of them entered it.
+type Tally struct {
+	Count int
+	Since time.Time
+}
+
+// Census counts a chain's live records.
+func (v *View) Census(name string) (census [lifecycle.Succeeded]Tally) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for _, entry := range v.entries {
+		if entry.Chain != name || uint(entry.State) >= uint(len(census)) {
+			continue
+		}
+		tally := &census[entry.State]
+		if tally.Count++; tally.Count == 1 || entry.Entered < tally.Since.UnixNano() {
+			tally.Since = time.Unix(0, entry.Entered)
+		}
+	}
+	return census
 }
 
 // Has reports whether the view shows a record at this revision or a later one.

@@ -26,10 +26,10 @@ type Entry struct {
 	Hold   recordpb.Hold
 	// RevertedWith is the record's, and must not be changed.
 	RevertedWith []string
-	// The times are Unix nanoseconds, and 0 if unset. Expires is also 0 once the record is stopping.
-	Created, NotBefore, Expires int64
+	// The times are Unix nanoseconds, and 0 if unset. Expires is also 0 once the record is stopping, or while it is doubtful.
+	Created, Entered, NotBefore, Expires int64
 
-	// record is nil in the backlog, which can be far larger than what is in flight.
+	// record is nil unless it is in flight, since far more can be waiting or in the backlog.
 	record *lifecycle.Record
 	place  *list.Element
 }
@@ -58,7 +58,8 @@ type View struct {
 type chainView struct {
 	// backlog holds the *Entry of each record that waits to be planned, in order of arrival.
 	backlog list.List
-	flying  map[string]*Entry
+	// waiting holds those that something other than the chain keeps from the backlog.
+	waiting, flying map[string]*Entry
 	// lanes is flying in order, or nil after a change.
 	lanes   []Lane
 	changed signal
@@ -102,7 +103,7 @@ func (v *View) Follow(message Message) (err error) {
 		v.applyRecord(held)
 	case strings.HasPrefix(message.Key, messagePrefix):
 		err = v.applyMessage(message)
-	case strings.HasPrefix(message.Key, sourcePrefix):
+	case strings.HasPrefix(message.Key, sourcePrefix), strings.HasPrefix(message.Key, strayPrefix):
 		err = decode(message, new(emptypb.Empty))
 	case !isRecord:
 		err = v.applyDocument(message)
@@ -186,6 +187,7 @@ func (v *View) forget(id string, before uint64) {
 		chain.backlog.Remove(entry.place)
 	}
 	delete(chain.flying, id)
+	delete(chain.waiting, id)
 	delete(v.entries, id)
 	chain.lanes = nil
 	chain.changed.fire()
@@ -205,13 +207,14 @@ func (v *View) applyRecord(held Held) {
 		Ref: Ref{ID: id, Revision: held.Revision}, Chain: tx.Chain, Client: held.Client, Signer: held.Pin,
 		State: tx.State, Hold: held.Hold, RevertedWith: held.RevertedWith, Created: tx.CreatedAt.AsTime().UnixNano(),
 	}
+	entry.Entered = lifecycle.Entered(tx.History).GetAt().AsTime().UnixNano()
 	if held.Try != nil && !lifecycle.IsRaw(held.Record) {
 		entry.Signer = held.Try.Signer
 	}
 	if held.NotBefore != nil {
 		entry.NotBefore = held.NotBefore.AsTime().UnixNano()
 	}
-	if expires := tx.Request.GetExpiresAt(); expires != nil && held.Stop == nil {
+	if expires := tx.Request.GetExpiresAt(); expires != nil && held.Stop == nil && !lifecycle.Doubtful(held.Record) {
 		// UnixNano is undefined outside the years 1678 to 2262.
 		entry.Expires = min(max(expires.Seconds, 1), 9e9)*1e9 + int64(expires.Nanos)
 	}
@@ -220,6 +223,7 @@ func (v *View) applyRecord(held Held) {
 	case old == nil:
 	case old.place == nil:
 		delete(chain.flying, id)
+		delete(chain.waiting, id)
 		chain.lanes = nil
 	case stage == lifecycle.ToPlan:
 		entry.place, old.place.Value = old.place, entry
@@ -231,6 +235,8 @@ func (v *View) applyRecord(held Held) {
 	case stage == lifecycle.Done:
 		delete(v.entries, id)
 		v.ended[id] = held.Revision
+	case stage == lifecycle.ToWait:
+		chain.waiting[id] = entry
 	case stage != lifecycle.ToPlan:
 		entry.record, chain.flying[id], chain.lanes = held.Record, entry, nil
 	case entry.place == nil:
@@ -240,7 +246,7 @@ func (v *View) applyRecord(held Held) {
 
 func (v *View) chain(name string) *chainView {
 	if v.chains[name] == nil {
-		v.chains[name] = &chainView{flying: map[string]*Entry{}}
+		v.chains[name] = &chainView{waiting: map[string]*Entry{}, flying: map[string]*Entry{}}
 	}
 	return v.chains[name]
 }

@@ -1,6 +1,7 @@
 package testtool
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -18,8 +19,9 @@ import (
 type Process struct {
 	Path      string
 	Args, Env []string
-	// Log is a file in the folder where the program runs.
-	Log string
+	Log       string
+	// Dir is where it runs, by default the folder of Log.
+	Dir string
 
 	mu      sync.Mutex
 	command *exec.Cmd
@@ -36,6 +38,17 @@ func Start(dir, name, program string, env []string, args ...string) (*Process, e
 	return p, p.Start()
 }
 
+// Command returns the program, to be run by other means.
+func (p *Process) Command() *exec.Cmd {
+	command := exec.Command(p.Path, p.Args...) //nolint:noctx // Its caller ends it.
+	// The developer's own mesh and Vault must not be reached.
+	command.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "TXMESH_") || strings.HasPrefix(variable, "VAULT_") || strings.HasPrefix(variable, "NATS_")
+	}), p.Env...)
+	command.Dir = cmp.Or(p.Dir, filepath.Dir(p.Log))
+	return command
+}
+
 // Start runs the program, which must not be running.
 func (p *Process) Start() error {
 	log, err := os.OpenFile(p.Log, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
@@ -43,12 +56,8 @@ func (p *Process) Start() error {
 		return err
 	}
 	defer log.Close()
-	command := exec.Command(p.Path, p.Args...) //nolint:noctx // Kill ends it.
-	// The developer's own mesh and Vault must not be reached.
-	command.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "TXMESH_") || strings.HasPrefix(variable, "VAULT_") || strings.HasPrefix(variable, "NATS_")
-	}), p.Env...)
-	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = filepath.Dir(p.Log), log, log, diesWithParent()
+	command := p.Command()
+	command.Stdout, command.Stderr, command.SysProcAttr = log, log, diesWithParent()
 	if err := command.Start(); err != nil {
 		return err
 	}

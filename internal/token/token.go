@@ -66,3 +66,12 @@ func Confirms(r *recordpb.Record, contract common.Address, topics []common.Hash,
 	from, to := parties(r.Transaction.Request, r.Try.Signer)
 	return topics[1] == word(from) && topics[2] == word(to) && bytes.Equal(data, common.BigToHash(units.Stored(r.Token.Amount)).Bytes())
 }
+
+// Payload returns a try with only what a record's request sends: its target, its value and its calldata.
+func Payload(r *recordpb.Record) *recordpb.Try {
+	request := r.Transaction.Request
+	if r.Token != nil {
+		return &recordpb.Try{To: r.Token.Contract, Data: Calldata(r.Token, request)}
+	}
+	return &recordpb.Try{To: request.GetCall().GetTo(), Value: request.GetCall().GetValue(), Data: common.FromHex(request.GetCall().GetData())}
+}

@@ -4,6 +4,7 @@ package orchestrator
 
 import (
 	"context"
+	"math/big"
 	"time"
 
 	"github.com/txmesh/txmesh/internal/bus"
@@ -20,6 +21,8 @@ type Deps struct {
 	Chains   chain.Set
 	Decoders map[string]*calldata.Decoder
 	Intake   *intake.Intake
+	// Balance, if set, is told of each reading of a key's wei.
+	Balance func(chain, address string, wei *big.Int)
 }
 
 // Run returns when ctx ends.
@@ -34,7 +37,7 @@ func Jobs(deps Deps) []flow.Job {
 		jobs = append(jobs, flow.Job{Chain: name, Lease: "orchestrator", Start: func() []flow.Worker {
 			planner := &planner{Flow: deps.Flow, chain: client, decoder: deps.Decoders[name], parked: map[string]parked{}}
 			upkeep := &upkeep{Flow: deps.Flow, chain: name}
-			treasurer := &treasurer{Flow: deps.Flow, chain: client, intake: deps.Intake, emptied: map[string]time.Time{}}
+			treasurer := &treasurer{Flow: deps.Flow, chain: client, intake: deps.Intake, report: deps.Balance, emptied: map[string]time.Time{}}
 			return []flow.Worker{
 				{Name: "planner", Queues: []bus.Queue{bus.Accepted}, Follows: true, Step: planner.step},
 				{Name: "upkeep", Step: upkeep.step},

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ethereum/go-ethereum/common"
-
 	"github.com/txmesh/txmesh/internal/calldata"
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/fees"
@@ -185,7 +183,8 @@ func (p *planner) plan(ctx context.Context, picks []pick) error {
 		case next.lane == nil:
 			batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Hold(r, next.hold, next.why) })
 		default:
-			try := p.encode(held.Record, next.lane)
+			try := token.Payload(held.Record)
+			try.Signer, try.MinedNonce, try.FromBlock = next.lane.signer, next.lane.mined, p.quote.fromBlock
 			candidates = append(candidates, candidate{Held: held, lane: next.lane, try: try})
 			messages = append(messages, chain.MessageOf(try, held.Transaction.Request.GasLimit))
 		}
@@ -202,16 +201,6 @@ func (p *planner) plan(ctx context.Context, picks []pick) error {
 	}
 	_, _, err = batch.Commit(ctx)
 	return errors.Join(outage, err)
-}
-
-func (p *planner) encode(r *lifecycle.Record, l *lane) *recordpb.Try {
-	try := &recordpb.Try{Signer: l.signer, MinedNonce: l.mined, FromBlock: p.quote.fromBlock}
-	if request := r.Transaction.Request; r.Token != nil {
-		try.To, try.Data = r.Token.Contract, token.Calldata(r.Token, request)
-	} else {
-		try.To, try.Value, try.Data = request.GetCall().GetTo(), request.GetCall().GetValue(), common.FromHex(request.GetCall().GetData())
-	}
-	return try
 }
 
 // judge returns what follows from a simulation. An outage is an error, and uses no retry.

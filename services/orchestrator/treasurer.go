@@ -37,6 +37,7 @@ type treasurer struct {
 	*flow.Flow
 	chain  *chain.Client
 	intake *intake.Intake
+	report func(chain, address string, wei *big.Int)
 	readAt time.Time
 	// roster is the keys and their roles at the last reading.
 	roster string
@@ -47,6 +48,9 @@ type treasurer struct {
 }
 
 func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
+	if t.Outdated(t.chain.Name) {
+		return busyEvery, nil
+	}
 	keys := slices.DeleteFunc(t.KeysOf(t.chain.Name), func(key *recordpb.Key) bool {
 		return key.SweepTo != "" && t.Now().Sub(t.emptied[key.Address]) < idleEvery
 	})
@@ -54,7 +58,7 @@ func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, 
 	for i, key := range keys {
 		addresses[i], roster = key.Address, roster+key.Address+key.SweepTo
 	}
-	working := t.View.Count(t.chain.Name) > 0
+	working := t.View.Busy(t.chain.Name)
 	t.busy = t.busy || working
 	if age := t.Now().Sub(t.readAt); roster == t.roster && age < idleEvery && (!t.busy || age < busyEvery) {
 		return busyEvery / 4, nil
@@ -77,6 +81,9 @@ func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, 
 	var troubles []alert.Trouble
 	var errs []error
 	for i, key := range keys {
+		if t.report != nil && key.SweepTo == "" {
+			t.report(t.chain.Name, key.Address, balances[i])
+		}
 		var problem string
 		switch low := balances[i].Cmp(t.chain.LowBalance) < 0; {
 		case key.SweepTo != "":

@@ -26,6 +26,7 @@ var holdAlerts = map[recordpb.Hold]alert.Kind{
 	recordpb.Hold_HOLD_NO_FUNDS:    alert.NoFunds,
 	recordpb.Hold_HOLD_FEE_CEILING: alert.FeeCeiling,
 	recordpb.Hold_HOLD_NODE_ERROR:  alert.SendRefused,
+	recordpb.Hold_HOLD_DOUBT:       alert.Doubtful,
 }
 
 // upkeep does what time alone makes due. It asks no node, so it goes on while the chain is down.
@@ -44,6 +45,10 @@ func (u *upkeep) step(ctx context.Context, _ []queue.Prompt) (time.Duration, err
 }
 
 func (u *upkeep) expire(ctx context.Context) (more bool, err error) {
+	// What a backup holds as unsigned may have been paid since.
+	if u.Outdated(u.chain) {
+		return false, nil
+	}
 	now := u.Now()
 	due := u.View.Select(func(entry *store.Entry) bool { return entry.Chain == u.chain && store.Due(entry.Expires, now) })
 	records, err := u.Load(ctx, store.Refs(due[:min(len(due), queue.MaxBatch)]))
@@ -101,13 +106,15 @@ func (u *upkeep) alert(ctx context.Context) error {
 			}
 		}
 	}
-	if u.Paused(u.chain) {
-		troubles = append(troubles, alert.Trouble{Kind: alert.Paused, Cause: "an operator has paused the chain"})
+	if u.Outdated(u.chain) {
+		troubles = append(troubles, alert.Trouble{Kind: alert.Restored, Cause: "the records come from a backup, and have not been held against the chain"})
+	} else if u.Paused(u.chain) {
+		troubles = append(troubles, alert.Trouble{Kind: alert.Paused, Cause: "an operator or a restore has paused the chain"})
 	}
 	for _, key := range u.KeysOf(u.chain) {
 		if u.Paused(key.Address) {
 			troubles = append(troubles, alert.Trouble{Kind: alert.Paused, Subject: key.Address, Cause: "an operator has paused the key"})
 		}
 	}
-	return alert.Reconcile(ctx, u.Flow, u.chain, troubles, alert.Paused, alert.NoFunds, alert.FeeCeiling, alert.SendRefused)
+	return alert.Reconcile(ctx, u.Flow, u.chain, troubles, alert.Paused, alert.Restored, alert.Doubtful, alert.NoFunds, alert.FeeCeiling, alert.SendRefused)
 }

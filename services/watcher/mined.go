@@ -5,19 +5,14 @@ import (
 	"fmt"
 
 	"github.com/ethereum/go-ethereum/common"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/evidence"
 	"github.com/txmesh/txmesh/internal/flow"
 	"github.com/txmesh/txmesh/internal/lifecycle"
-	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/store"
-	"github.com/txmesh/txmesh/internal/token"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
-
-// maxEventBytes keeps a certificate, with the longest calldata, inside one NATS message.
-const maxEventBytes = 200 << 10
 
 // round is what one look at the chain has found so far.
 type round struct {
@@ -99,47 +94,9 @@ func (w *watcher) include(ctx context.Context, round *round) {
 			w.doubt = &chain.Error{Class: chain.NotReady, Message: fmt.Sprintf("transaction %s is in block %d, and no node gives its receipt", seen.ID(), seen.block.Height())}
 			continue
 		}
-		inclusion := w.inclusion(ctx, seen, receipt)
+		inclusion := evidence.Inclusion(ctx, w.chain, w.decoder, seen.Record, seen.attempt, receipt, seen.block.Parent)
+		inclusion.Certificate.BlockNumber, inclusion.Final = seen.block.Height(), w.follower.final(seen.block.Height())
 		round.final = round.final || inclusion.Final
 		round.batch.Decide(seen.Held, func(r *lifecycle.Record) bool { return lifecycle.Mine(r, inclusion, w.Now()) })
 	}
-}
-
-func (w *watcher) inclusion(ctx context.Context, seen sighting, receipt *chain.Receipt) *recordpb.Inclusion {
-	price, paid := receipt.Fee(lifecycle.FeesOf(seen.attempt).Cap)
-	certificate := &txmeshv1.Certificate{
-		Hash: seen.attempt.Hash, BlockNumber: seen.block.Height(), BlockHash: seen.block.Hash.Hex(), Status: uint32(min(*receipt.Status, 1)),
-		GasUsed: uint64(receipt.GasUsed), EffectiveGasPrice: price.String(), FeePaid: paid.String(),
-	}
-	if receipt.ContractAddress != nil && certificate.Status == 1 && seen.Try.To == "" {
-		certificate.ContractAddress = receipt.ContractAddress.Hex()
-	}
-	inclusion := &recordpb.Inclusion{Certificate: certificate, Final: w.follower.final(seen.block.Height())}
-	size := 0
-	for _, log := range receipt.Logs {
-		inclusion.EffectSeen = inclusion.EffectSeen || token.Confirms(seen.Record, log.Address, log.Topics, log.Data)
-		event := w.decoder.Event(log.Address, log.Topics, log.Data)
-		event.LogIndex = uint32(log.Index)
-		if grown := size + proto.Size(event); grown <= maxEventBytes {
-			size, certificate.Events = grown, append(certificate.Events, event)
-		} else {
-			certificate.EventsOmitted++
-		}
-	}
-	if certificate.Status == 0 && seen.attempt.Kind != lifecycle.Cancellation {
-		inclusion.RevertReason = w.revertReason(ctx, seen)
-	}
-	return inclusion
-}
-
-// revertReason makes the call again, since receipts hold no reason. The state after the block comes first:
-// the usual cause of a revert that simulation missed is an earlier transaction in the same block.
-func (w *watcher) revertReason(ctx context.Context, seen sighting) string {
-	for _, hash := range []common.Hash{seen.block.Hash, seen.block.Parent} {
-		_, err := w.chain.Simulate(ctx, chain.MessageOf(seen.Try, seen.attempt.GasLimit), chain.AtHash(hash))
-		if reason := w.decoder.Revert(chain.Returned(err)); reason != "" {
-			return reason
-		}
-	}
-	return ""
 }

@@ -1,0 +1,18 @@
+FROM golang:1.26.8-alpine AS build
+WORKDIR /src
+ENV CGO_ENABLED=0 GOWORK=off
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN go build -trimpath -ldflags=-s -o /txmesh ./cmd/txmesh
+
+# Alpine has the certificates for TLS, and the wget of the health checks.
+FROM alpine:3.22.2
+# A new volume takes the owner of the folder that it is mounted on.
+RUN adduser -D -u 65532 txmesh && mkdir /volumes && cd /volumes \
+ && mkdir /secrets /contracts bootstrap cli contracts nats redis operator \
+          gateway orchestrator signer sender pending-watcher replacer relayer \
+ && chown -R txmesh:txmesh /volumes /secrets /contracts
+COPY --from=build /txmesh /usr/local/bin/txmesh
+USER 65532:65532
+ENTRYPOINT ["txmesh"]

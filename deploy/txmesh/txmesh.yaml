@@ -1,0 +1,30 @@
+# The settings of every service in docker-compose.yml. docs/configuration.md explains them.
+
+# Each container has its own logins in the first. The bootstrap puts the tokens and the messengers in the second.
+include: [/secrets, /contracts]
+
+api:
+  listen: 0.0.0.0:8080
+telemetry:
+  listen: 0.0.0.0:9100
+log:
+  format: json
+
+nats:
+  url: nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
+  monitors: ["http://nats-1:8222", "http://nats-2:8222", "http://nats-3:8222"]
+  replicas: 3
+redis:
+  url: redis://redis:6379
+vault:
+  address: http://vault:8200
+
+chains:
+  alpha:
+    id: 31337
+    endpoints: [{url: "http://alpha:8545", name: alpha-anvil}]
+    finality: 2
+  beta:
+    id: 31338
+    endpoints: [{url: "http://beta:8545", name: beta-anvil}]
+    finality: 2

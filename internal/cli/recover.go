@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/spf13/cobra"
+
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/mesh"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/recovery"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/units"
+)
+
+func recoverCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "recover", Short: "After a restore, hold the records against the chain, so that nothing is paid twice",
+		Long: "After a restore, hold the records against the chain. It spends the nonces that the old mesh may have signed, settles\n" +
+			"the records that were paid beyond doubt, holds the doubtful, and lists the transactions that no record explains.\n" +
+			"Nothing of the old mesh may be running. It needs the signer's login. Run again, it goes on, or only lists.",
+	}
+	fence := command.Flags().Uint64("fence", 0, "how many `NONCES` of each key to spend; 0 is safe only if no pool holds a transaction of ours (default twice max-in-flight)")
+	also := command.Flags().StringSlice("also", nil, "search for this `ADDRESS` too, a key that was made after the backup")
+	command.AddCommand(
+		decideCommand("settle", "Say that doubtful transactions were paid; each takes an equal payment that no record explains", (*recovery.Chain).Settle),
+		decideCommand("release", "Say that doubtful transactions were not paid, so that they are", (*recovery.Chain).Release),
+		closeRecoveryCommand())
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		options := recovery.Options{Unwrap: m.Unwrap}
+		for _, given := range *also {
+			address, err := units.Address(given)
+			if options.Also = append(options.Also, address); err != nil {
+				return fault.In("--also", err)
+			}
+		}
+		chains, err := m.Recoveries(c.ErrOrStderr())
+		errs := []error{err}
+		for _, r := range chains {
+			if options.Fence = *fence; !c.Flags().Changed("fence") {
+				options.Fence = 2 * uint64(r.Client.MaxInFlight)
+			}
+			if err = nil; m.Outdated(r.Client.Name) {
+				err = r.Run(c.Context(), options)
+			} else if len(options.Also) > 0 {
+				err = errors.New("it has been searched already, so --also comes too late; restore again to use it")
+			}
+			if err == nil {
+				err = showRecovery(c, m, r)
+			}
+			if err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", r.Client.Name, err))
+			}
+		}
+		return errors.Join(errs...)
+	})
+}
+
+func showRecovery(c *cobra.Command, m *mesh.Mesh, r *recovery.Chain) error {
+	out, name := c.OutOrStdout(), r.Client.Name
+	var strays, doubtful [][]string
+	err := m.Records.EachStray(c.Context(), m.Store, name, func(equal *recordpb.Strays) {
+		for _, hash := range equal.Hashes {
+			strays = append(strays, []string{hexutil.Encode(hash), cmp.Or(equal.To, "-"), equal.Value, hexutil.Encode(equal.Data)})
+		}
+	})
+	if err != nil {
+		return err
+	}
+	records, err := m.Load(c.Context(), r.Doubtful())
+	if err != nil {
+		return err
+	}
+	for _, held := range records {
+		doubtful = append(doubtful, []string{held.ID(), held.GetClient(), plain(held.GetTransaction().GetIdempotencyKey()), held.GetTransaction().GetHeldBy()})
+	}
+	fmt.Fprintf(out, "%s: %d transactions of our keys that no record explains\n", name, len(strays))
+	if len(strays) > 0 {
+		err = table(out, "HASH TO WEI DATA", strays)
+	}
+	fmt.Fprintf(out, "%s: %d doubtful requests\n", name, len(doubtful))
+	if len(doubtful) > 0 {
+		err = errors.Join(err, table(out, "ID CLIENT IDEMPOTENCY_KEY WHY", doubtful))
+		fmt.Fprintln(out, "Decide each with: txmesh recover settle ID, or txmesh recover release ID")
+	}
+	if m.Paused(name) {
+		fmt.Fprintf(out, "To let the rest go on, run: txmesh chains resume %s\n", name)
+	}
+	return err
+}
+
+func decideCommand(verb, short string, decide func(*recovery.Chain, context.Context, []store.Ref) (int, error)) *cobra.Command {
+	command := &cobra.Command{Use: verb + " ID...|--all", Short: short, Args: cobra.ArbitraryArgs}
+	all := command.Flags().Bool("all", false, verb+" every doubtful transaction")
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, ids []string) error {
+		if *all == (len(ids) > 0) {
+			return errors.New("give either ids or --all")
+		}
+		chains, err := m.Recoveries(c.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		chosen, count := map[*recovery.Chain][]store.Ref{}, 0
+		found := map[string]bool{}
+		for _, id := range ids {
+			found[strings.ToLower(id)] = false
+		}
+		for _, r := range chains {
+			for _, ref := range r.Doubtful() {
+				if _, named := found[ref.ID]; (named || *all) && !m.Outdated(r.Client.Name) {
+					chosen[r], found[ref.ID] = append(chosen[r], ref), true
+				}
+			}
+		}
+		for id, doubtful := range found {
+			if !doubtful {
+				return fmt.Errorf("no doubtful transaction has the id %s; txmesh recover lists them", units.Quote(id))
+			}
+		}
+		for r, refs := range chosen {
+			done, err := decide(r, c.Context(), refs)
+			if count += done; err != nil {
+				return err
+			}
+		}
+		fmt.Fprintf(c.OutOrStdout(), "%sd: %d\n", verb, count)
+		if left := len(found) - count; left > 0 && *all {
+			fmt.Fprintf(c.OutOrStdout(), "still doubtful, as no equal payment is left for them: %d\n", left)
+		} else if left > 0 {
+			return fmt.Errorf("%d are still doubtful, as no equal payment is left for them", left)
+		}
+		return nil
+	})
+}
+
+func closeRecoveryCommand() *cobra.Command {
+	return changing(&cobra.Command{
+		Use: "close", Short: "Stop holding new requests that equal an unexplained payment, once clients repeat no older ones",
+	}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		chains, err := m.Recoveries(c.ErrOrStderr())
+		for _, r := range chains {
+			if m.Outdated(r.Client.Name) {
+				err = errors.Join(err, fmt.Errorf("%s has not been searched; run: txmesh recover", r.Client.Name))
+			} else {
+				err = errors.Join(err, r.Close(c.Context()))
+			}
+		}
+		return err
+	})
+}

@@ -1,0 +1,39 @@
+package mesh
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/txmesh/txmesh/internal/backup"
+	"github.com/txmesh/txmesh/internal/recovery"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+// Storage is all that a backup holds.
+func (m *Mesh) Storage() backup.Mesh {
+	return backup.Mesh{Store: m.Store, Records: m.Records, Checkpoints: m.Relay.Checkpoints, KeyFiles: m.keyFiles(), Chains: m.Chains.Names()}
+}
+
+// Recoveries returns those of the chains that were restored and are not closed.
+func (m *Mesh) Recoveries(out io.Writer) (chains []*recovery.Chain, err error) {
+	decoders, err := m.decoders()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range m.Chains.Names() {
+		switch store.Recoveries.Get(m.Store, name).Value.Stage {
+		case store.Copying:
+			return nil, errors.New("the restore is not complete; run txmesh restore again")
+		case store.Restored, store.Recovering:
+			chains = append(chains, &recovery.Chain{Flow: m.Flow, Client: m.Chains[name], Decoder: decoders[name], Say: func(format string, args ...any) {
+				fmt.Fprintf(out, "%s: %s\n", name, fmt.Sprintf(format, args...))
+			}})
+		default:
+		}
+	}
+	if len(chains) == 0 {
+		err = errors.New("no chain is being recovered; if this mesh's files were copied from a backup, run first: txmesh restore --copied")
+	}
+	return chains, err
+}
