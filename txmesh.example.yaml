@@ -2,7 +2,7 @@
 # As it stands it serves a local anvil from one machine. docs/configuration.md has every setting.
 # A variable overrides a key (TXMESH_KEYSTORE_PASSWORD), and --set overrides both (--set api.listen=:9000).
 
-# Holds the embedded NATS and the key files. Back it up: the keys are nowhere else.
+# Holds the embedded NATS and the key files. The keys are nowhere else, so run: txmesh backup FILE
 data-dir: txmesh-data
 
 api:

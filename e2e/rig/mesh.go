@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -77,6 +78,15 @@ func Client(t testing.TB, url, key string) *Mesh {
 	m := &Mesh{URL: url, Key: key, t: t}
 	m.connect()
 	return m
+}
+
+// Reconnect keeps what was acknowledged, for a mesh that has come back at another URL.
+func (m *Mesh) Reconnect(url string) {
+	m.t.Helper()
+	claims := m.claims
+	m.URL = url
+	m.connect()
+	maps.Copy(m.claims, claims)
 }
 
 func (m *Mesh) connect() {
