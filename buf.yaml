@@ -5,5 +5,8 @@ lint:
   use: [STANDARD]
   # Methods answer with the resource itself, so that REST clients get a Transaction with no wrapper.
   except: [RPC_REQUEST_RESPONSE_UNIQUE, RPC_RESPONSE_STANDARD_NAME]
+  # A dry run takes the very request that a submit does.
+  ignore_only:
+    RPC_REQUEST_STANDARD_NAME: [proto/txmesh/v1/inspect.proto]
 breaking:
   use: [WIRE_JSON]

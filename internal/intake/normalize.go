@@ -98,13 +98,17 @@ func configured(chains chain.Set, request *Request) error {
 	if *name = strings.TrimSpace(*name); err != nil {
 		return err
 	}
+	return spellToken(client, action+".token", name)
+}
+
+func spellToken(client *chain.Client, field string, name *string) error {
 	for known := range client.Tokens {
 		if strings.EqualFold(known, *name) {
 			*name = known
 			return nil
 		}
 	}
-	return unknown(action+".token", *name, slices.Sorted(maps.Keys(client.Tokens)))
+	return unknown(field, *name, slices.Sorted(maps.Keys(client.Tokens)))
 }
 
 func address(field string, text *string) error {

@@ -115,7 +115,10 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	balances := m.report(ctx, names, needs)
 	services := map[string]func() error{
 		"gateway": func() error {
-			return gateway.Run(ctx, gateway.Deps{Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Relay: m.Relay, Listener: listener, TLS: secure, Ready: ready})
+			return gateway.Run(ctx, gateway.Deps{
+				Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Relay: m.Relay, Listener: listener, TLS: secure, Ready: ready,
+				Decoders: decoders, MeshID: m.id,
+			})
 		},
 		"orchestrator": func() error {
 			group.Go(func() error { m.siftIndex(ctx, indexed); return nil })

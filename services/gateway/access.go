@@ -14,6 +14,9 @@ import (
 // byRequest stands for the scope of the request that a method submits or changes, which it checks itself.
 const byRequest = "by request"
 
+// anyScope stands for a method that every valid key may call.
+const anyScope = "any"
+
 // scopes says what each method needs. One that is not here needs admin.
 var scopes = map[string]string{
 	txmeshv1.MeshService_SubmitTransaction_FullMethodName:       byRequest,
@@ -26,6 +29,11 @@ var scopes = map[string]string{
 	txmeshv1.MeshService_GetBalances_FullMethodName:             apikey.Read,
 	txmeshv1.RelayerService_GetMessage_FullMethodName:           apikey.Read,
 	txmeshv1.RelayerService_ListMessages_FullMethodName:         apikey.Read,
+
+	txmeshv1.InspectService_GetMesh_FullMethodName:              anyScope,
+	txmeshv1.InspectService_GetToken_FullMethodName:             apikey.Read,
+	txmeshv1.InspectService_DryRunTransaction_FullMethodName:    byRequest,
+	txmeshv1.InspectService_BatchGetTransactions_FullMethodName: apikey.Read,
 }
 
 // journaled names the operators' methods as the audit log does.
@@ -45,7 +53,7 @@ func (a *api) authorize(ctx context.Context, method string, request any) error {
 	err := a.limiter.Take(key, calls, a.Flow.Now())
 	if scope, listed := scopes[method]; err == nil && !listed {
 		err = key.Allows(apikey.Admin)
-	} else if err == nil && scope != byRequest {
+	} else if err == nil && scope != byRequest && scope != anyScope {
 		err = key.Allows(scope)
 	}
 	if action := journaled[method]; err == nil && action != "" {

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/txmesh/txmesh/internal/calldata"
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/flow"
 	"github.com/txmesh/txmesh/internal/intake"
@@ -41,6 +42,10 @@ type Deps struct {
 	Intake  *intake.Intake
 	Chains  chain.Set
 	Relay   txmeshv1.RelayerServiceServer
+	// Decoders read the reverts of dry runs, by chain.
+	Decoders map[string]*calldata.Decoder
+	// MeshID is the same for every gateway on one store.
+	MeshID string
 	// Listener is bound already, so that a port which is taken stops the start.
 	Listener net.Listener
 	// TLS is nil for plain text.
@@ -56,6 +61,7 @@ func Run(ctx context.Context, deps Deps) error {
 	defer server.Stop()
 	txmeshv1.RegisterMeshServiceServer(server, service)
 	txmeshv1.RegisterRelayerServiceServer(server, deps.Relay)
+	txmeshv1.RegisterInspectServiceServer(server, inspector{api: service})
 	reflection.Register(server)
 	checks := health.NewServer()
 	grpc_health_v1.RegisterHealthServer(server, checks)
@@ -119,6 +125,7 @@ func report(ctx context.Context, checks *health.Server, ready func() bool) {
 		checks.SetServingStatus("", status)
 		checks.SetServingStatus(txmeshv1.MeshService_ServiceDesc.ServiceName, status)
 		checks.SetServingStatus(txmeshv1.RelayerService_ServiceDesc.ServiceName, status)
+		checks.SetServingStatus(txmeshv1.InspectService_ServiceDesc.ServiceName, status)
 		select {
 		case <-ticks:
 		case <-ctx.Done():

@@ -79,6 +79,9 @@ func (a *api) guardCall(ctx context.Context, request any, info *grpc.UnaryServer
 	if public(info.FullMethod) {
 		return handle(ctx, request)
 	}
+	if err := a.sameMesh(ctx); err != nil {
+		return nil, a.status(err).Err()
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if ctx, err = a.authenticate(ctx, authorization(ctx)); err == nil {
@@ -103,6 +106,9 @@ func (s guardedStream) Context() context.Context { return s.ctx }
 func (a *api) guardStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	if public(info.FullMethod) {
 		return handle(server, stream)
+	}
+	if err := a.sameMesh(stream.Context()); err != nil {
+		return a.status(err).Err()
 	}
 	ctx, err := a.authenticate(stream.Context(), authorization(stream.Context()))
 	if err == nil {

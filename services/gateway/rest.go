@@ -44,7 +44,9 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 		runtime.WithErrorHandler(writeError),
 		runtime.WithRoutingErrorHandler(writeRoutingError),
 		runtime.WithDisablePathLengthFallback(),
-		runtime.WithIncomingHeaderMatcher(func(name string) (string, bool) { return name, name == "Idempotency-Key" }),
+		runtime.WithIncomingHeaderMatcher(func(name string) (string, bool) {
+			return name, name == "Idempotency-Key" || strings.EqualFold(name, txmeshv1.MeshHeader)
+		}),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
 	)
 	mux := http.NewServeMux()
@@ -68,6 +70,9 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 		}
 		routes.ServeHTTP(w, r)
 	})
+	if err := txmeshv1.RegisterInspectServiceHandler(ctx, routes, conn); err != nil {
+		return nil, err
+	}
 	return mux, errors.Join(txmeshv1.RegisterMeshServiceHandler(ctx, routes, conn), txmeshv1.RegisterRelayerServiceHandler(ctx, routes, conn))
 }
 

@@ -25,15 +25,20 @@ const (
 	maxWriters = 4
 )
 
-func (a *api) SubmitTransaction(ctx context.Context, request *intake.Request) (*txmeshv1.Transaction, error) {
+// receive gives a request the idempotency key of its header, and holds it against the caller's scopes.
+func receive(ctx context.Context, request *intake.Request) error {
 	if key, err := header(ctx, "idempotency-key"); err != nil {
-		return nil, err
+		return err
 	} else if request.IdempotencyKey == "" {
 		request.IdempotencyKey = key
 	} else if key != "" && key != strings.TrimSpace(request.IdempotencyKey) {
-		return nil, fault.New(fault.Invalid, "idempotency_key", "is %s, and the Idempotency-Key header is %s", units.Quote(request.IdempotencyKey), units.Quote(key))
+		return fault.New(fault.Invalid, "idempotency_key", "is %s, and the Idempotency-Key header is %s", units.Quote(request.IdempotencyKey), units.Quote(key))
 	}
-	if err := keyOf(ctx).AllowsRequest(request); err != nil {
+	return keyOf(ctx).AllowsRequest(request)
+}
+
+func (a *api) SubmitTransaction(ctx context.Context, request *intake.Request) (*txmeshv1.Transaction, error) {
+	if err := receive(ctx, request); err != nil {
 		return nil, err
 	}
 	result := a.submits.submit(ctx, clientOf(ctx), request)

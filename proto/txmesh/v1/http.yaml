@@ -46,3 +46,15 @@ http:
     - selector: txmesh.v1.RelayerService.RetryMessage
       post: /v1/messages/{id}:retry
       body: "*"
+    - selector: txmesh.v1.InspectService.GetMesh
+      get: /v1/mesh
+    - selector: txmesh.v1.InspectService.GetToken
+      get: /v1/chains/{chain}/tokens/{token}
+    - selector: txmesh.v1.InspectService.DryRunTransaction
+      post: /v1/transactions:dry-run
+      body: "*"
+    - selector: txmesh.v1.InspectService.BatchGetTransactions
+      post: /v1/transactions:batch-get
+      body: "*"
+    - selector: txmesh.v1.InspectService.ListLanes
+      get: /v1/lanes

@@ -1,0 +1,113 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/fees"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/token"
+	"github.com/txmesh/txmesh/internal/units"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// DryRunTransaction is a method of its own, and no field of the request, so that no gateway can take it for a submit.
+func (i inspector) DryRunTransaction(ctx context.Context, request *intake.Request) (*txmeshv1.Quote, error) {
+	if err := receive(ctx, request); err != nil {
+		return nil, err
+	}
+	record, stored, err := i.Intake.Preview(ctx, clientOf(ctx), request)
+	switch {
+	case err != nil:
+		return nil, err
+	case stored:
+		return &txmeshv1.Quote{Request: record.Transaction.Request, Existing: record.Transaction}, nil
+	case record.Token == nil && request.GetCall() == nil && request.GetRaw() == nil:
+		return nil, fault.New(fault.Invalid, "action", "is not a single call, and cannot be simulated")
+	}
+	client := i.Chains[record.Transaction.Chain]
+	signers := i.signersOf(record)
+	if len(signers) == 0 {
+		return nil, fault.New(fault.Precondition, "chain", "%s has no signing key to simulate with", client.Name)
+	}
+	quote, err := i.quote(ctx, client, record, signers)
+	if err != nil {
+		return nil, unreadable(client, err)
+	}
+	return quote, nil
+}
+
+// signersOf lists the keys that the orchestrator could choose from.
+func (i inspector) signersOf(r *lifecycle.Record) (signers []string) {
+	if only := cmp.Or(r.GetTry().GetSigner(), r.Pin); only != "" {
+		return []string{only}
+	}
+	for _, key := range i.Flow.KeysOf(r.Transaction.Chain) {
+		if store.Serves(key) {
+			signers = append(signers, key.Address)
+		}
+	}
+	return signers
+}
+
+// quote simulates with one key after another, as only some may have the role, the tokens or the funds.
+func (i inspector) quote(ctx context.Context, client *chain.Client, r *lifecycle.Record, signers []string) (*txmeshv1.Quote, error) {
+	head, err := client.Block(ctx, chain.Latest)
+	if err != nil {
+		return nil, err
+	}
+	market, err := client.Market(ctx, head)
+	if err != nil {
+		return nil, err
+	}
+	balances, err := client.Balances(ctx, signers, chain.Latest)
+	if err != nil {
+		return nil, err
+	}
+	request, blockGas := r.Transaction.Request, uint64(head.GasLimit)
+	try, limit, offer := r.Try, lifecycle.Newest(r).GetGasLimit(), lifecycle.FeesOf(lifecycle.Newest(r))
+	if !lifecycle.IsRaw(r) {
+		try, limit, offer = token.Payload(r), request.GasLimit, market.Price(lifecycle.SpeedOf(r)).Under(client.MaxFee)
+	}
+	price := fees.Min(offer.Cap, new(big.Int).Add(market.Base, offer.Tip))
+
+	var quotes []*txmeshv1.Quote
+	for n, signer := range signers {
+		try.Signer = signer
+		estimate := client.Estimate(ctx, chain.MessageOf(try, limit))[0]
+		q := &txmeshv1.Quote{Request: request, Signer: signer}
+		gas, failure := uint64(estimate.Value), estimate.Err
+		gasLimit := cmp.Or(limit, client.Margin().Limit(gas, 0, blockGas))
+		if failure == nil && (gasLimit > blockGas || gasLimit < gas) {
+			failure = &chain.Error{Class: chain.Invalid, Message: fmt.Sprintf("it needs %d gas, has a limit of %d, and a block holds %d", gas, gasLimit, blockGas)}
+		}
+		switch chain.ClassOf(failure) {
+		case "":
+			q.GasEstimate, q.GasLimit, q.MaxFeePerGas, q.MaxPriorityFeePerGas = gas, gasLimit, offer.Cap.String(), offer.Tip.String()
+			q.ExpectedFee, q.MaxFee = fees.Cost(gas, price, new(big.Int)).String(), fees.Cost(gasLimit, offer.Cap, new(big.Int)).String()
+			if need := fees.Cost(gasLimit, offer.Cap, units.Stored(try.Value)); need.Cmp(balances[n]) > 0 {
+				q.HeldBy = fmt.Sprintf("it needs %s, which is more than %s has", units.Ether(need), signer)
+			} else if market.Least().Cmp(offer.Cap) > 0 {
+				q.HeldBy = fmt.Sprintf("inclusion costs %s, and it may offer %s", units.Gwei(market.Least()), units.Gwei(offer.Cap))
+			}
+			if q.HeldBy = cmp.Or(i.stoppedBy(client.Name, signer), q.HeldBy); q.HeldBy == "" {
+				return q, nil
+			}
+		case chain.InsufficientFunds:
+			q.HeldBy = signer + " has too little to simulate it with"
+		case chain.Reverted, chain.GasTooLow, chain.Invalid:
+			q.Failure = &txmeshv1.Failure{Reason: lifecycle.ReasonReverted, Detail: cmp.Or(i.Decoders[client.Name].Revert(chain.Returned(failure)), failure.Error())}
+		default:
+			return nil, failure
+		}
+		quotes = append(quotes, q)
+	}
+	return quotes[max(0, slices.IndexFunc(quotes, func(q *txmeshv1.Quote) bool { return q.Failure == nil }))], nil
+}

@@ -1,0 +1,104 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/apikey"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// inspector is the InspectService.
+type inspector struct {
+	txmeshv1.UnsafeInspectServiceServer
+	*api
+}
+
+// sameMesh names the mesh in the answer, and refuses a call that is meant for another. It comes before the
+// key is checked, since another mesh's key would only be called unknown.
+func (a *api) sameMesh(ctx context.Context) error {
+	_ = grpc.SetHeader(ctx, metadata.Pairs(txmeshv1.MeshHeader, a.MeshID))
+	meant, err := header(ctx, txmeshv1.MeshHeader)
+	if err == nil && meant != "" && meant != a.MeshID {
+		return fault.New(fault.Precondition, txmeshv1.MeshHeader, "this gateway belongs to another mesh, which would pay a repeated request again")
+	}
+	return err
+}
+
+func (i inspector) GetMesh(ctx context.Context, _ *txmeshv1.GetMeshRequest) (*txmeshv1.Mesh, error) {
+	mesh := &txmeshv1.Mesh{Id: i.MeshID, Client: clientOf(ctx), Scopes: keyOf(ctx).Scopes}
+	if len(mesh.Scopes) == 0 {
+		mesh.Scopes = apikey.Every
+	}
+	for _, name := range i.Chains.Names() {
+		client := i.Chains[name]
+		mesh.Chains = append(mesh.Chains, &txmeshv1.MeshChain{Name: name, ChainId: client.ID, Tokens: slices.Sorted(maps.Keys(client.Tokens))})
+	}
+	return mesh, nil
+}
+
+func (i inspector) GetToken(ctx context.Context, request *txmeshv1.GetTokenRequest) (*txmeshv1.Token, error) {
+	client, token, err := intake.Token(i.Chains, request.Chain, strings.TrimSpace(request.Token))
+	if err != nil {
+		return nil, err
+	}
+	decimals, err := client.Decimals(ctx, token.Address)
+	if errors.Is(err, chain.ErrNoToken) {
+		return nil, fault.New(fault.Precondition, "token", "%s on %s: %v, %s", token.Name, client.Name, err, token.Address)
+	} else if err != nil {
+		return nil, unreadable(client, err)
+	}
+	return &txmeshv1.Token{Chain: client.Name, Name: token.Name, Address: token.Address, Decimals: uint32(decimals)}, nil
+}
+
+func unreadable(client *chain.Client, err error) error {
+	return fault.New(fault.Unavailable, "", "%s cannot be read: %v", client.Name, err)
+}
+
+func (i inspector) BatchGetTransactions(ctx context.Context, request *txmeshv1.BatchGetTransactionsRequest) (*txmeshv1.BatchGetTransactionsResponse, error) {
+	keys := request.IdempotencyKeys
+	if len(keys) == 0 || len(keys) > maxBatch {
+		return nil, fault.New(fault.Invalid, "idempotency_keys", "has %d items, and takes from 1 to %d", len(keys), maxBatch)
+	}
+	ids := make([]string, len(keys))
+	for n, key := range keys {
+		ids[n] = lifecycle.KeyID(clientOf(ctx), strings.TrimSpace(key))
+	}
+	records, err := i.Flow.Read(ctx, ids, true)
+	if err != nil {
+		return nil, err
+	}
+	found := map[string]*txmeshv1.Transaction{}
+	for n, held := range records {
+		if held.GetAliasOf() != "" {
+			if held, err = i.find(ctx, "idempotency_keys", held.AliasOf); err != nil && !fault.Is(err, fault.NotFound) {
+				return nil, err
+			}
+		}
+		if held.Record != nil {
+			found[keys[n]] = summary(held.Transaction)
+		}
+	}
+	return &txmeshv1.BatchGetTransactionsResponse{Transactions: found}, nil
+}
+
+// summary leaves out what can be large. It copies, since the view may share the transaction.
+func summary(tx *txmeshv1.Transaction) *txmeshv1.Transaction {
+	brief := proto.CloneOf(tx)
+	brief.Request, brief.History, brief.Attempts = nil, nil, nil
+	if certificate := brief.Certificate; certificate != nil {
+		certificate.Events, certificate.EventsOmitted = nil, certificate.EventsOmitted+uint32(len(certificate.Events))
+	}
+	return brief
+}

@@ -1,0 +1,130 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const (
+	maxLaneEntries = 256
+	// laneReadTimeout keeps a dead node from hiding the lanes, which matter most just then.
+	laneReadTimeout = 5 * time.Second
+)
+
+func (i inspector) ListLanes(ctx context.Context, request *txmeshv1.ListLanesRequest) (*txmeshv1.ListLanesResponse, error) {
+	names := i.Chains.Names()
+	if request.Chain != "" {
+		client, err := intake.Chain(i.Chains, request.Chain)
+		if err != nil {
+			return nil, err
+		}
+		names = []string{client.Name}
+	}
+	if err := i.Records.Sync(ctx, i.Flow.View); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, laneReadTimeout)
+	defer cancel()
+	lanes := make([][]*txmeshv1.Lane, len(names))
+	var readers sync.WaitGroup
+	for n, name := range names {
+		readers.Go(func() { lanes[n] = i.lanes(ctx, i.Chains[name]) })
+	}
+	readers.Wait()
+	return &txmeshv1.ListLanesResponse{Lanes: slices.Concat(lanes...)}, nil
+}
+
+func (i inspector) lanes(ctx context.Context, client *chain.Client) (lanes []*txmeshv1.Lane) {
+	var signers []string
+	for _, key := range i.Flow.KeysOf(client.Name) {
+		signers = append(signers, key.Address)
+		lanes = append(lanes, &txmeshv1.Lane{
+			Chain: client.Name, Signer: key.Address, Role: roleOf(key),
+			Paused: i.Flow.Paused(key.Address) || i.Flow.Paused(client.Name), HeldBy: i.stoppedBy(client.Name, key.Address),
+		})
+	}
+	// The records are listed first, so that one which is mined meanwhile does not look like a gap.
+	flying := i.Flow.View.Lanes(client.Name)
+	nonces := client.Nonces(ctx, signers, chain.Latest)
+	balances, unread := client.Balances(ctx, signers, chain.Latest)
+	for n, lane := range lanes {
+		if err := cmp.Or(nonces[n].Err, unread); err != nil {
+			lane.ReadError = err.Error()
+		} else {
+			lane.Balance, lane.MinedNonce = balances[n].String(), proto.Uint64(uint64(nonces[n].Value))
+		}
+		fill(lane, store.FindLane(flying, lane.Signer).Records)
+	}
+	return lanes
+}
+
+func roleOf(key *recordpb.Key) string {
+	switch {
+	case key.SweepTo != "":
+		return "retired"
+	case key.Treasury:
+		return "treasury"
+	case key.Relayer:
+		return "relayer"
+	}
+	return "signer"
+}
+
+// stoppedBy says why a key signs and sends nothing on a chain, or is empty.
+func (a *api) stoppedBy(chain, signer string) string {
+	switch {
+	case a.Flow.Outdated(chain):
+		return chain + " is being recovered from a backup"
+	case a.Flow.Halted(chain):
+		return chain + " is halted after a deep reorg"
+	case a.Flow.Paused(chain):
+		return chain + " is paused"
+	case a.Flow.Paused(signer):
+		return "the key is paused"
+	}
+	return ""
+}
+
+// fill lists as many of a lane's records as fit, and always its head.
+func fill(lane *txmeshv1.Lane, records []store.Held) {
+	head := slices.IndexFunc(records, func(held store.Held) bool {
+		return lifecycle.Unmined(held.Record) && held.Try.GetNonce() >= lane.GetMinedNonce()
+	})
+	first := max(0, len(records)-maxLaneEntries)
+	if head >= 0 {
+		first = min(first, head)
+	}
+	for n := first; n < min(len(records), first+maxLaneEntries); n++ {
+		r, tx := records[n].Record, records[n].Transaction
+		newest := lifecycle.Newest(r)
+		entry := &txmeshv1.LaneEntry{
+			Nonce: r.Try.Nonce, TransactionId: tx.Id, Client: r.Client, State: tx.State, Since: lifecycle.Entered(tx.History).GetAt(), Head: n == head,
+			Attempts: uint32(len(lifecycle.Attempts(r))), Hash: newest.GetHash(), MaxFeePerGas: newest.GetMaxFeePerGas(),
+		}
+		switch {
+		case tx.HeldBy != "" || r.Try.Inclusion != nil:
+			entry.HeldBy = tx.HeldBy
+		case r.Try.Refusal != recordpb.Refusal_REFUSAL_UNSPECIFIED:
+			entry.HeldBy = "a node refused it: " + newest.GetRefusal()
+		case lane.HeldBy != "":
+			entry.HeldBy = lane.HeldBy
+		case lane.MinedNonce != nil && r.Try.GetNonce() > *lane.MinedNonce:
+			entry.HeldBy = fmt.Sprintf("nonce %d is not mined yet", *lane.MinedNonce)
+		}
+		lane.InFlight = append(lane.InFlight, entry)
+	}
+	lane.InFlightOmitted = uint32(len(records) - len(lane.InFlight))
+}
