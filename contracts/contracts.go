@@ -26,14 +26,17 @@ var (
 	Token = compiled("Token")
 	// Gateway is the ERC-7786 gateway. Its constructor takes an admin and the relayers.
 	Gateway = compiled("Gateway")
+	// Executor runs sequences. Its constructor takes an admin and the callers.
+	Executor = compiled("Executor")
 	// Inbox is the demo's recipient of messages. Its constructor takes a gateway.
 	Inbox = compiled("Inbox")
 )
 
-// The roles of Token and of Gateway.
+// The roles of Token, Gateway and Executor.
 var (
 	OperatorRole = crypto.Keccak256Hash([]byte("OPERATOR_ROLE"))
 	RelayerRole  = crypto.Keccak256Hash([]byte("RELAYER_ROLE"))
+	CallerRole   = crypto.Keccak256Hash([]byte("CALLER_ROLE"))
 )
 
 func compiled(name string) func() Artifact {

@@ -31,6 +31,7 @@ type Info struct {
 		RPC       string           `json:"rpc"`
 		Token     common.Address   `json:"token"`
 		Messenger common.Address   `json:"messenger"`
+		Executor  common.Address   `json:"executor"`
 		Signers   []common.Address `json:"signers"`
 		Relayers  []common.Address `json:"relayers"`
 	} `json:"chains"`

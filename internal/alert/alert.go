@@ -35,6 +35,11 @@ const (
 	Paused            Kind = "PAUSED"
 	Restored          Kind = "RESTORED"
 	Doubtful          Kind = "DOUBTFUL"
+	BankStalled       Kind = "BANK_STALLED"
+	BankFileUnknown   Kind = "BANK_FILE_UNKNOWN"
+	BankInbox         Kind = "BANK_INBOX"
+	BankShortfall     Kind = "BANK_SHORTFALL"
+	WebhookFailing    Kind = "WEBHOOK_FAILING"
 	RelayStalled      Kind = "RELAY_STALLED"
 	MessageParked     Kind = "MESSAGE_PARKED"
 	BlocksSkipped     Kind = "BLOCKS_SKIPPED"
@@ -56,6 +61,11 @@ var remedies = map[Kind]string{
 	Paused:            "txmesh audit shows who paused it. To go on, run: txmesh chains resume CHAIN, or txmesh keys resume ADDRESS",
 	Restored:          "Make sure that nothing of the old mesh runs, and run: txmesh recover",
 	Doubtful:          "See them with: txmesh recover. For one that was paid, run: txmesh recover settle ID. For one that was not: txmesh recover release ID",
+	BankStalled:       "Mend what the cause names. No hold ends while the inbox cannot be read. If the bank is paused, run: txmesh bank resume",
+	BankFileUnknown:   "Ask the bank whether it has the file. If so, run: txmesh bank confirm NAME. If not: txmesh bank resend NAME",
+	BankInbox:         "Read the file, which is kept, and take it up with the bank. It may hold a return that was not applied. Then run: txmesh alerts clear ID",
+	BankShortfall:     "Settle it with the account's holder, and run: txmesh alerts clear ID",
+	WebhookFailing:    "Mend the receiver. Its events are retried meanwhile, and txmesh webhooks redeliver sends any again.",
 	RelayStalled:      "Mend what the cause names; txmesh relayer rewind sets a checkpoint anew. No message is lost meanwhile.",
 	MessageParked:     "Read the causes with: txmesh messages list --state parked. Once one is mended, run: txmesh messages retry ID",
 	BlocksSkipped:     "See the ranges with: txmesh relayer list. Relay their messages with: txmesh relayer backfill --chain CHAIN. To leave them, run: txmesh alerts clear ID",

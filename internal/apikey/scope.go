@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/token"
 	"github.com/txmesh/txmesh/internal/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -49,6 +50,24 @@ func (k Key) Allows(scopes ...string) error {
 
 // AllowsRequest fails unless the key may submit a request, and so cancel it or speed it up.
 func (k Key) AllowsRequest(request *txmeshv1.SubmitTransactionRequest) error {
+	for _, part := range token.Parts(request) {
+		if err := k.allowsAction(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AllowsBank fails unless the key may issue or redeem on one of some chains.
+func (k Key) AllowsBank(chains []string) error {
+	scopes := []string{Submit + ":issue", Submit + ":redeem", Submit + ":*", Submit}
+	for _, chain := range chains {
+		scopes = append(scopes, Submit+":issue:"+chain, Submit+":redeem:"+chain, Submit+":*:"+chain)
+	}
+	return k.Allows(scopes...)
+}
+
+func (k Key) allowsAction(request *txmeshv1.SubmitTransactionRequest) error {
 	action, chain, message := "*", strings.ToLower(strings.TrimSpace(request.GetChain())), request.ProtoReflect()
 	if field := message.WhichOneof(message.Descriptor().Oneofs().ByName("action")); field != nil {
 		action = string(field.Name())

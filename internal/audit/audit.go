@@ -191,7 +191,16 @@ func (a *auditor) matches(request *txmeshv1.SubmitTransactionRequest, mined *Min
 		sameTarget := (mined.To == nil && call.To == "") || (mined.To != nil && *mined.To == common.HexToAddress(call.To))
 		return sameTarget && isWei(cmp.Or(call.Value, "0"), mined.Value) && (call.Function != "" || slices.Equal(common.FromHex(call.Data), mined.Data))
 	}
-	issue, redeem, transfer := request.GetIssue(), request.GetRedeem(), request.GetTransfer()
+	if sequence := request.GetSequence(); sequence != nil {
+		return !slices.ContainsFunc(sequence.Steps, func(step *txmeshv1.SequenceStep) bool {
+			return step.GetCall() == nil && !a.moved(step.GetIssue(), step.GetRedeem(), step.GetTransfer(), mined)
+		})
+	}
+	return a.moved(request.GetIssue(), request.GetRedeem(), request.GetTransfer(), mined)
+}
+
+// moved reports whether a mined transaction has the transfer that one of these asks for.
+func (a *auditor) moved(issue *txmeshv1.Issue, redeem *txmeshv1.Redeem, transfer *txmeshv1.Transfer, mined *Mined) bool {
 	token := a.Tokens[cmp.Or(issue.GetToken(), redeem.GetToken(), transfer.GetToken())]
 	from, to := common.HexToAddress(cmp.Or(redeem.GetFrom(), transfer.GetFrom())), common.HexToAddress(cmp.Or(issue.GetTo(), transfer.GetTo()))
 	if transfer != nil && transfer.From == "" {

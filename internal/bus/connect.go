@@ -17,6 +17,9 @@ import (
 // Timeout bounds one request to NATS.
 const Timeout = 5 * time.Second
 
+// retriesAge drops the events of a webhook that is no longer in the settings.
+const retriesAge = 30 * 24 * time.Hour
+
 // deadBytes bounds the dead letters. The oldest give way.
 const deadBytes = 256 << 20
 
@@ -41,9 +44,10 @@ func Connect(url string, log *slog.Logger, options ...nats.Option) (jetstream.Je
 	return jetstream.New(conn, jetstream.WithDefaultTimeout(Timeout), jetstream.WithPublishAsyncTimeout(Timeout))
 }
 
-// Provision makes the streams and buckets that are missing, and adds new chains to the queues. It changes
+// Provision makes the streams and buckets that are missing, and adds new chains and webhooks to the queues. It changes
 // nothing else, so an operator's own limits stay.
-func Provision(ctx context.Context, js jetstream.JetStream, cfg config.NATS, chains []string) error {
+func Provision(ctx context.Context, js jetstream.JetStream, settings *config.Config, chains []string) error {
+	cfg := settings.NATS
 	if !js.Conn().IsConnected() {
 		return errors.Join(errors.New("no connection"), js.Conn().LastError())
 	}
@@ -57,7 +61,17 @@ func Provision(ctx context.Context, js jetstream.JetStream, cfg config.NATS, cha
 		Name: IndexStream, Subjects: []string{IndexWrite + ">"}, SubjectTransform: renamed(IndexWrite, IndexStored), AllowDirect: true,
 	}, {
 		Name: DeadStream, Subjects: []string{DeadPrefix + ">"}, MaxBytes: deadBytes,
+	}, {
+		Name: EventStream, Subjects: []string{EventWrite}, SubjectTransform: &jetstream.SubjectTransformConfig{Source: EventWrite, Destination: EventStored},
+		MaxAge: settings.Events.Keep,
 	}}
+	if len(settings.Webhooks) > 0 {
+		retries := jetstream.StreamConfig{Name: RetryStream, Retention: jetstream.WorkQueuePolicy, MaxAge: retriesAge}
+		for name := range settings.Webhooks {
+			retries.Subjects = append(retries.Subjects, RetrySubject(name))
+		}
+		streams = append(streams, retries)
+	}
 	for _, queue := range Queues {
 		// The subjects are exact, so nothing can be stored where no consumer looks.
 		stream := jetstream.StreamConfig{Name: queue.Stream(), MaxAge: cfg.QueueAge, Duplicates: time.Second}

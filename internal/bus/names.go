@@ -10,19 +10,28 @@ const (
 	// IndexStream orders transactions for listing.
 	IndexStream = "TXMESH_INDEX"
 	DeadStream  = "TXMESH_DEAD"
+	// EventStream holds every change of state, in batches.
+	EventStream = "TXMESH_EVENTS"
+	// RetryStream holds the events that a webhook has yet to take.
+	RetryStream = "TXMESH_WEBHOOKS"
 	LeaseBucket = "TXMESH_LEASES"
 	// CheckpointBucket holds how far the relayer has read.
 	CheckpointBucket = "TXMESH_CHECKPOINTS"
 )
 
-// Records and index entries are published under one prefix and stored under another, on which no stream
+// Records, index entries and events are published under one prefix and stored under another, on which no stream
 // listens. Publishing a stored message again, as a replay does, thus cannot put an old revision over a new one.
 const (
 	RecordWrite  = "txmesh.write.record."
 	RecordStored = "txmesh.record."
 	IndexWrite   = "txmesh.write.index."
 	IndexStored  = "txmesh.index."
+	EventWrite   = "txmesh.write.events"
+	EventStored  = "txmesh.events"
 )
+
+// RetrySubject is where a webhook's events wait for another try.
+func RetrySubject(webhook string) string { return "txmesh.webhook." + webhook }
 
 // Inbox is where the replies to a NATS user go, so that its permissions can keep it from another's.
 func Inbox(user string) string { return "_INBOX." + user }

@@ -40,7 +40,7 @@ func Start(t testing.TB) *Bus {
 	b := &Bus{t: t, url: server.URL}
 	b.JS = b.Connect()
 	b.Records = store.NewJetStream(b.JS)
-	Check(t, bus.Provision(t.Context(), b.JS, config.Default().NATS, []string{"alpha", "beta"}))
+	Check(t, bus.Provision(t.Context(), b.JS, config.Default(), []string{"alpha", "beta"}))
 	return b
 }
 

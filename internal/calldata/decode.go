@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"os"
 	"reflect"
 	"strings"
@@ -36,6 +37,7 @@ func NewDecoder(files []string) (*Decoder, error) {
 	d.add(contracts.Token().ABI)
 	d.add(contracts.Gateway().ABI)
 	d.add(contracts.Inbox().ABI)
+	d.add(contracts.Executor().ABI)
 	for i, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil {
@@ -69,8 +71,23 @@ func (d *Decoder) Revert(data []byte) string {
 		return ""
 	}
 	// The words are a contract's, and go into records and logs.
-	reason := strings.Join(strings.FieldsFunc(d.revert(data), unicode.IsControl), " ")
+	reason := strings.Join(strings.FieldsFunc(d.stepOrRevert(data), unicode.IsControl), " ")
 	return strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], "")
+}
+
+// stepOrRevert names the step of a sequence, if the executor has wrapped its revert.
+func (d *Decoder) stepOrRevert(data []byte) string {
+	failed := contracts.Executor().ABI.Errors["StepFailed"]
+	if wrapped, ok := bytes.CutPrefix(data, failed.ID[:4]); ok && len(data) <= 2*maxDecodedBytes {
+		if values, err := Unpack(failed.Inputs, wrapped); err == nil {
+			index, reason := values[0].(*big.Int), "no reason given"
+			if inner := values[1].([]byte); len(inner) > 0 {
+				reason = d.revert(inner)
+			}
+			return fmt.Sprintf("step %d (steps[%d]): %s", new(big.Int).Add(index, big.NewInt(1)), index, reason)
+		}
+	}
+	return d.revert(data)
 }
 
 var panicSelector = []byte{0x4e, 0x48, 0x7b, 0x71}

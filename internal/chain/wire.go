@@ -96,7 +96,7 @@ func (w *wire) exchange(ctx context.Context, calls []*Call) *Error {
 	}
 	status, body, err := w.post(ctx, payload)
 	if err != nil {
-		return &Error{Class: Unreachable, Message: describe(err)}
+		return &Error{Class: Unreachable, Message: Describe(err)}
 	}
 	if status == http.StatusTooManyRequests {
 		return &Error{Class: RateLimited, Message: "answers HTTP 429"}
@@ -209,8 +209,8 @@ func newScrubber(raw string) *strings.Replacer {
 
 const timedOut = "gave no answer in time"
 
-// describe names a network error's kind. The error's own text holds the URL.
-func describe(err error) string {
+// Describe names a network error's kind. The error's own text holds the URL.
+func Describe(err error) string {
 	if e, ok := errors.AsType[net.Error](err); ok && e.Timeout() {
 		return timedOut
 	}

@@ -35,6 +35,7 @@ func Main(args []string) int {
 	}
 	root.AddCommand(devCommand(), runCommand(), keysCommand(), apiKeysCommand(), tokenCommand(), alertsCommand(), chainsCommand(), deadLettersCommand(), relayerCommand(), messagesCommand(), auditCommand())
 	root.AddCommand(backupCommand(), restoreCommand(), recoverCommand(), doctorCommand(), bootstrapCommand())
+	root.AddCommand(executorCommand(), bankCommand(), reconcileCommand(), webhooksCommand())
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "txmesh:", err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ethereum/go-ethereum/common"
 	"github.com/spf13/cobra"
 
 	"github.com/txmesh/txmesh/internal/fault"
@@ -58,19 +59,31 @@ func deployGatewayCommand() *cobra.Command {
 		Long: "Deploy the ERC-7786 gateway as a transaction of the mesh, wait until it is final, and print its address.\n" +
 			"It trusts the chain's relayer keys. Repeating the command deploys no second gateway.",
 	}
+	return deployWithAdmin(command, "the relayers' role", "relayer.sources, as the messenger of %s", (*mesh.Mesh).GatewayContract)
+}
+
+func executorCommand() *cobra.Command {
+	return group("executor", "Deploy the contract that runs sequences", deployWithAdmin(&cobra.Command{
+		Use: "deploy --chain CHAIN --admin ADDRESS", Short: "Deploy the executor, and print its address",
+		Long: "Deploy the executor as a transaction of the mesh, wait until it is final, and print its address. Only the chain's\n" +
+			"signing keys may call it. Give it the role of each token that sequences move. Repeating the command deploys no second one.",
+	}, "the callers' role", "chains.%s.executor", (*mesh.Mesh).ExecutorContract))
+}
+
+func deployWithAdmin(command *cobra.Command, role, setting string, build func(*mesh.Mesh, string, common.Address) (mesh.Contract, error)) *cobra.Command {
 	chain := command.Flags().String("chain", "", "the `CHAIN` to deploy on")
-	given := command.Flags().String("admin", "", "the `ADDRESS` that grants and revokes the relayers' role; keep its key outside the mesh")
+	given := command.Flags().String("admin", "", "the `ADDRESS` that grants and revokes "+role+"; keep its key outside the mesh")
 	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		client, err := intake.Chain(m.Chains, *chain)
 		admin, badAdmin := units.Address(*given)
 		if err := cmp.Or(err, fault.In("--admin", badAdmin)); err != nil {
 			return err
 		}
-		contract, err := m.GatewayContract(client.Name, admin)
+		contract, err := build(m, client.Name, admin)
 		if err != nil {
 			return err
 		}
-		return deployContract(c, m, client.Name, contract, "relayer.sources, as the messenger of "+client.Name)
+		return deployContract(c, m, client.Name, contract, fmt.Sprintf(setting, client.Name))
 	})
 }
 

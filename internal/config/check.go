@@ -80,6 +80,8 @@ func (c *Config) Check() error {
 		byID[chain.ID] = name
 	}
 	c.checkTLS(&m)
+	c.checkBank(&m)
+	c.checkEvents(&m)
 	c.Signer.check(&m, c.Chains)
 	c.Relayer.check(&m, c.Chains)
 	return hideURLs(errors.Join(m...))
@@ -101,6 +103,9 @@ func (c *Chain) check(m *mistakes, key string) {
 	m.unless(c.GasMarginPercent <= 1000, key+".gas-margin-percent", "must be at most 1000")
 	m.unless(c.TopUp.DailyCap.Cmp(c.TopUp.Amount) >= 0, key+".top-up.daily-cap", "must be at least top-up.amount")
 
+	if c.Executor != "" {
+		m.contract(key+".executor", &c.Executor)
+	}
 	names := map[string]bool{}
 	for i := range c.Endpoints {
 		endpoint, own := &c.Endpoints[i], fmt.Sprintf("%s.endpoints[%d]", key, i)

@@ -8,19 +8,22 @@ import (
 
 // Config is every setting. A field's key tag is its name in YAML, and its default tag is read like a --set value.
 type Config struct {
-	Include   []string          `key:"include"`
-	DataDir   string            `key:"data-dir" default:"txmesh-data"`
-	API       API               `key:"api"`
-	NATS      NATS              `key:"nats"`
-	Redis     Redis             `key:"redis"`
-	Vault     Vault             `key:"vault"`
-	Keystore  Keystore          `key:"keystore"`
-	Log       Log               `key:"log"`
-	Telemetry Telemetry         `key:"telemetry"`
-	Chains    map[string]*Chain `key:"chains"`
-	Signer    Signer            `key:"signer"`
-	Relayer   Relayer           `key:"relayer"`
-	Dev       Dev               `key:"dev"`
+	Include   []string            `key:"include"`
+	DataDir   string              `key:"data-dir" default:"txmesh-data"`
+	API       API                 `key:"api"`
+	NATS      NATS                `key:"nats"`
+	Redis     Redis               `key:"redis"`
+	Vault     Vault               `key:"vault"`
+	Keystore  Keystore            `key:"keystore"`
+	Log       Log                 `key:"log"`
+	Telemetry Telemetry           `key:"telemetry"`
+	Chains    map[string]*Chain   `key:"chains"`
+	Signer    Signer              `key:"signer"`
+	Relayer   Relayer             `key:"relayer"`
+	Bank      Bank                `key:"bank"`
+	Events    Events              `key:"events"`
+	Webhooks  map[string]*Webhook `key:"webhooks"`
+	Dev       Dev                 `key:"dev"`
 }
 
 // API is the gateway's settings.
@@ -89,6 +92,7 @@ type Chain struct {
 	ID                 uint64            `key:"id"`
 	Endpoints          []Endpoint        `key:"endpoints"`
 	Tokens             map[string]*Token `key:"tokens"`
+	Executor           string            `key:"executor"`
 	ABIs               []string          `key:"abis"`
 	Finality           Finality          `key:"finality" default:"finalized"`
 	Legacy             bool              `key:"legacy"`
@@ -126,6 +130,7 @@ type Token struct {
 	// Name is the token's key under tokens.
 	Name      string
 	Address   string    `key:"address"`
+	Dollars   bool      `key:"dollars"`
 	Functions Functions `key:"functions"`
 }
 

@@ -73,6 +73,9 @@ func Load(path string, environ, sets []string) (cfg *Config, warnings []string, 
 		return nil, nil, errors.New("include: works only in the file that --config names")
 	}
 	resolve(&cfg.DataDir)
+	for _, name := range cfg.Bank.localPaths() {
+		resolve(name)
+	}
 	for _, files := range cfg.tlsByKey() {
 		resolve(&files.CA)
 		resolve(&files.Cert)

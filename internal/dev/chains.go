@@ -50,6 +50,10 @@ func settings(options Options) (*config.Config, []string, error) {
 		if c.AddToken(TokenName, undeployedAddr); options.Demo {
 			c.ReplaceAfterBlocks = demoReplaceAfter
 		}
+		c.Tokens[TokenName].Dollars = true
+	}
+	if err := addBank(cfg); err != nil {
+		return nil, nil, err
 	}
 	addRoutes(cfg, names)
 	warnings, err := cfg.Override(options.Environ, options.Sets)

@@ -1,6 +1,7 @@
 package dev
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -23,6 +24,7 @@ import (
 const (
 	alice = "0x1111111111111111111111111111111111111111"
 	bob   = "0x2222222222222222222222222222222222222222"
+	carol = "0x3333333333333333333333333333333333333333"
 	// demoReplaceAfter spares the demo a wait of 80 blocks.
 	demoReplaceAfter = 5
 )
@@ -48,6 +50,10 @@ func demo(ctx context.Context, out io.Writer, cfg *config.Config, info *Info, ch
 	issue := func(to, amount string) *request {
 		return &request{Action: &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{Token: TokenName, To: to, Amount: amount}}}
 	}
+	funded, err := t.fund(ctx, txmeshv1.NewBankServiceClient(conn), carol)
+	if err != nil {
+		return err
+	}
 	for _, step := range []struct {
 		title   string
 		request *request
@@ -68,8 +74,13 @@ func demo(ctx context.Context, out io.Writer, cfg *config.Config, info *Info, ch
 	if err := t.relay(ctx, txmeshv1.NewRelayerServiceClient(conn), cfg, info); err != nil {
 		return err
 	}
+	paid, err := t.show(ctx, "Issue 20 DEMO to "+carol+", for $20 from an account at the simulated bank", funded, nil)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Its debit has the trace number %s, in a NACHA file under %s\n\n", paid.Bank.TraceNumber, cfg.Bank.Outbox)
 	fmt.Fprintf(out, "Balances, read from %s\n", chain)
-	for _, holder := range []string{alice, bob} {
+	for _, holder := range []string{alice, bob, carol} {
 		balances, err := t.api.GetBalances(ctx, &txmeshv1.GetBalancesRequest{Chain: chain, Address: holder})
 		if err != nil {
 			return err
@@ -95,13 +106,13 @@ func (t tour) stick(ctx context.Context, r *request, embedded *devchain.Chain) (
 // show submits a request and prints its history as that grows. It calls signed once there is an attempt.
 func (t tour) show(ctx context.Context, title string, r *request, signed func(*txmeshv1.Attempt) error) (*txmeshv1.Transaction, error) {
 	fmt.Fprintln(t.out, title)
-	r.Chain, r.IdempotencyKey = t.chain, "demo-"+rand.Text()
+	r.Chain, r.IdempotencyKey = t.chain, cmp.Or(r.IdempotencyKey, "demo-"+rand.Text())
 	tx, err := t.api.SubmitTransaction(ctx, r, grpc.WaitForReady(true))
 	if err != nil {
 		return nil, err
 	}
 	stream, err := t.api.WatchTransactions(ctx, &txmeshv1.WatchTransactionsRequest{Id: tx.Id})
-	for shown := 0; err == nil && !lifecycle.Terminal(tx.State); shown = len(tx.GetHistory()) {
+	for shown := 0; err == nil && (shown == 0 || !lifecycle.Terminal(tx.State)); shown = len(tx.GetHistory()) {
 		if tx, err = stream.Recv(); signed != nil && len(tx.GetAttempts()) > 0 {
 			err, signed = signed(tx.Attempts[0]), nil
 		}

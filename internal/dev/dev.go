@@ -79,7 +79,12 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 
+	answer, err := simulateBank(&cfg.Bank, log)
+	if err != nil {
+		return fmt.Errorf("the simulated bank: %w", err)
+	}
 	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { answer(running); return nil })
 	group.Go(func() error { return m.Run(running, mesh.Services, listener) })
 	group.Go(func() error {
 		first := slices.Min(slices.Collect(maps.Keys(info.Chains)))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/crypto"
 	"github.com/ethereum/go-ethereum/params"
 
 	"github.com/txmesh/txmesh/contracts"
@@ -37,7 +38,7 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 		if _, err := client.Decimals(ctx, before.Token); errors.Is(err, chain.ErrNoToken) {
 			return nil, fmt.Errorf("the token at %s is gone, so %w", before.Token, ErrOtherChain)
 		}
-		info.Token, info.Messenger = before.Token, before.Messenger
+		info.Token, info.Messenger, info.Executor = before.Token, before.Messenger, before.Executor
 		known := slices.Concat(before.Signers, before.Relayers)
 		if fresh = slices.DeleteFunc(fresh, func(key string) bool { return slices.Contains(known, key) }); len(fresh) == 0 {
 			return info, nil
@@ -56,51 +57,55 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 		if balances[i].Sign() == 0 {
 			messages = append(messages, chain.Message{To: key, Value: (*hexutil.Big)(allowance)})
 		}
-		contract, role := info.Token, contracts.OperatorRole
+		roles := map[string]common.Hash{info.Token: contracts.OperatorRole, info.Executor: contracts.CallerRole}
 		if slices.Contains(info.Relayers, key) {
-			contract, role = info.Messenger, contracts.RelayerRole
+			roles = map[string]common.Hash{info.Messenger: contracts.RelayerRole}
 		}
-		if before != nil {
-			grant, err := contracts.Token().ABI.Pack("grantRole", role, common.HexToAddress(key))
-			if err != nil {
-				return nil, err
+		for contract, role := range roles {
+			if grant, _ := contracts.Token().ABI.Pack("grantRole", role, common.HexToAddress(key)); contract != "" {
+				messages = append(messages, chain.Message{To: contract, Data: grant})
 			}
-			messages = append(messages, chain.Message{To: contract, Data: grant})
 		}
+	}
+	// A node's pending count can trail its own pool, so it is asked once.
+	next := client.Nonces(ctx, []string{accounts[0].Hex()}, "pending")[0]
+	if next.Err != nil {
+		return nil, next.Err
 	}
 	if before == nil {
+		// The addresses are worked out, so that the token can name the executor and all fit in one block.
+		address := func(later int) string {
+			return crypto.CreateAddress(accounts[0], uint64(next.Value)+uint64(len(messages)+later)).Hex()
+		}
+		info.Token, info.Messenger, info.Executor = address(0), address(1), address(2)
+		client.Executor = info.Executor
 		token, badToken := m.TokenContract(client.Name, mesh.Token{Name: "Demo Dollar", Symbol: TokenName, Decimals: 6, Admin: accounts[0]})
 		gateway, badGateway := m.GatewayContract(client.Name, accounts[0])
-		if err := errors.Join(badToken, badGateway); err != nil {
+		executor, badExecutor := m.ExecutorContract(client.Name, accounts[0])
+		if err := errors.Join(badToken, badGateway, badExecutor); err != nil {
 			return nil, err
 		}
-		messages = append(messages, chain.Message{Data: token.Code}, chain.Message{Data: gateway.Code})
+		messages = append(messages, chain.Message{Data: token.Code}, chain.Message{Data: gateway.Code}, chain.Message{Data: executor.Code})
 	}
-	receipts, err := sendAll(ctx, client, accounts[0], messages)
-	if n := len(receipts); err == nil && before == nil {
-		info.Token, info.Messenger = receipts[n-2].Value.ContractAddress.Hex(), receipts[n-1].Value.ContractAddress.Hex()
-	}
-	return info, err
+	return info, sendAll(ctx, client, accounts[0], next.Value, messages)
 }
 
-// sendAll has the node sign and send messages, waits until all are mined, and returns their receipts.
-func sendAll(ctx context.Context, client *chain.Client, from common.Address, messages []chain.Message) ([]chain.Answer[chain.Receipt], error) {
+// sendAll has the node sign and send messages from a nonce on, and waits until all are mined.
+func sendAll(ctx context.Context, client *chain.Client, from common.Address, nonce hexutil.Uint64, messages []chain.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, minedWithin)
 	defer cancel()
-	// A node's pending count can trail its own pool, so it is asked once.
-	next := client.Nonces(ctx, []string{from.Hex()}, "pending")[0]
 	price, err := legacyPrice(ctx, client)
-	hashes, err := make([]common.Hash, len(messages)), errors.Join(next.Err, err)
+	hashes := make([]common.Hash, len(messages))
 	for i := 0; i < len(messages) && err == nil; i++ {
 		messages[i].From = from.Hex()
 		hashes[i], err = chain.Ask[common.Hash](ctx, client, "eth_sendTransaction", struct {
 			chain.Message
 			Nonce hexutil.Uint64 `json:"nonce"`
 			Price *hexutil.Big   `json:"gasPrice,omitempty"`
-		}{messages[i], next.Value + hexutil.Uint64(i), price})
+		}{messages[i], nonce + hexutil.Uint64(i), price})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("sending from the node's account: %w", err)
+		return fmt.Errorf("sending from the node's account: %w", err)
 	}
 	for bus.Sleep(ctx, 20*time.Millisecond) {
 		receipts := client.Receipts(ctx, hashes)
@@ -108,11 +113,11 @@ func sendAll(ctx context.Context, client *chain.Client, from common.Address, mes
 			continue
 		}
 		if slices.ContainsFunc(receipts, func(r chain.Answer[chain.Receipt]) bool { return *r.Value.Status != 1 }) {
-			return nil, errors.New("a transaction from the node's account reverted")
+			return errors.New("a transaction from the node's account reverted")
 		}
-		return receipts, nil
+		return nil
 	}
-	return nil, fmt.Errorf("the node mined nothing within %s", minedWithin)
+	return fmt.Errorf("the node mined nothing within %s", minedWithin)
 }
 
 // legacyPrice is nil on a chain with a base fee, where the node prices its own transactions.

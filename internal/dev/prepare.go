@@ -47,6 +47,7 @@ type ChainInfo struct {
 	RPC       string   `json:"rpc"`
 	Token     string   `json:"token"`
 	Messenger string   `json:"messenger"`
+	Executor  string   `json:"executor"`
 	Signers   []string `json:"signers"`
 	// Relayers are the keys that deliver messages.
 	Relayers []string `json:"relayers"`
@@ -77,7 +78,7 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr) (*Info, error)
 	}
 	info.URL, info.NATSURL, info.RedisURL, info.TelemetryURL = "http://"+address.String(), m.NATSURL, redis.URL, m.Telemetry.URL
 	for name, made := range info.Chains {
-		m.Chains[name].Tokens[TokenName].Address = made.Token
+		m.Chains[name].Tokens[TokenName].Address, m.Chains[name].Executor = made.Token, made.Executor
 	}
 	placeGateways(m.Config, info)
 	return info, errors.Join(writeConfig(m), info.Write(path))
@@ -163,11 +164,21 @@ func writeConfig(m *mesh.Mesh) error {
 	type object = map[string]any
 	chains := object{}
 	for name, client := range m.Chains {
-		chains[name] = object{"id": client.ID, "endpoints": []string{client.Endpoints[0].URL}, "finality": 1}
+		chains[name] = object{
+			"id": client.ID, "endpoints": []string{client.Endpoints[0].URL}, "finality": 1, "executor": client.Executor,
+			"tokens": object{TokenName: object{"address": client.Tokens[TokenName].Address, "dollars": client.Tokens[TokenName].Dollars}},
+		}
 	}
 	settings := object{"data-dir": ".", "keystore": object{"password": mesh.DevPassword}, "chains": chains}
 	if url := m.Config.NATS.URL; url != "" {
 		settings["nats"] = object{"url": url}
+	}
+	if b := m.Config.Bank; b.Enabled() {
+		settings["bank"] = object{"routing-number": b.RoutingNumber, "company-id": b.CompanyID, "company-name": b.CompanyName, "outbox": b.Outbox, "inbox": b.Inbox}
+	}
+	hooks := object{}
+	for name, hook := range m.Config.Webhooks {
+		hooks[name], settings["webhooks"] = object{"url": hook.URL, "clients": hook.Clients, "types": append([]string{}, hook.Types...)}, hooks
 	}
 	text, err := yaml.Marshal(settings)
 	if err != nil {

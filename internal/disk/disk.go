@@ -33,6 +33,11 @@ func Stream(path string, write func(io.Writer) error) error {
 	if err := os.Rename(file.Name(), path); err != nil {
 		return err
 	}
+	return Sync(dir)
+}
+
+// Sync returns once a folder's names are on the disk.
+func Sync(dir string) error {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return err

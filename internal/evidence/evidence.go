@@ -3,6 +3,7 @@ package evidence
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
 	"google.golang.org/protobuf/proto"
@@ -30,8 +31,12 @@ func Inclusion(ctx context.Context, client *chain.Client, decoder *calldata.Deco
 		certificate.ContractAddress = receipt.ContractAddress.Hex()
 	}
 	inclusion, size := &recordpb.Inclusion{Certificate: certificate}, 0
+	// Each token step needs an event of its own, in their order.
+	unseen := slices.DeleteFunc(token.Split(r), func(part *lifecycle.Record) bool { return part.Token == nil })
 	for _, log := range receipt.Logs {
-		inclusion.EffectSeen = inclusion.EffectSeen || token.Confirms(r, log.Address, log.Topics, log.Data)
+		if len(unseen) > 0 && token.Confirms(unseen[0], log.Address, log.Topics, log.Data) {
+			unseen = unseen[1:]
+		}
 		event := decoder.Event(log.Address, log.Topics, log.Data)
 		event.LogIndex = uint32(log.Index)
 		if grown := size + proto.Size(event); grown <= maxEventBytes {
@@ -40,6 +45,7 @@ func Inclusion(ctx context.Context, client *chain.Client, decoder *calldata.Deco
 			certificate.EventsOmitted++
 		}
 	}
+	inclusion.EffectSeen = lifecycle.MovesTokens(r) && len(unseen) == 0 && certificate.Status == 1
 	if certificate.Status == 1 || attempt.Kind == lifecycle.Cancellation {
 		return inclusion
 	}

@@ -28,6 +28,8 @@ type admission struct {
 	// admitted counts the batch's new records by chain.
 	admitted map[string]int
 	answers  map[string]answer
+	// batched has the ids of those records.
+	batched map[string]bool
 }
 
 type answer struct {
@@ -63,8 +65,16 @@ func (a *admission) admit(ctx context.Context, id string, request *Request) (*li
 	case err != nil:
 	case request.GetRaw() != nil:
 		err = a.admitRaw(ctx, client, record, now)
+	case request.GetSequence() != nil:
+		err = a.admitSequence(ctx, client, record)
 	case request.GetCall() == nil:
 		err = a.admitToken(ctx, client, record)
+	}
+	if err == nil && record.Leg != nil {
+		err = a.admitDollars(ctx, client, record)
+	}
+	if err == nil && len(request.After) > 0 {
+		err = a.admitAfter(ctx, record, now)
 	}
 	if err == nil {
 		err = a.checkStrays(ctx, record, now)
@@ -119,34 +129,37 @@ func (a *admission) checkSigner(ctx context.Context, request *Request) error {
 	return nil
 }
 
-// admitToken fixes the contract, the base units and the function.
-func (a *admission) admitToken(ctx context.Context, client *chain.Client, r *lifecycle.Record) error {
+func (a *admission) admitToken(ctx context.Context, client *chain.Client, r *lifecycle.Record) (err error) {
 	request := r.Transaction.Request
-	issue, redeem, transfer := request.GetIssue(), request.GetRedeem(), request.GetTransfer()
-	token := client.Tokens[cmp.Or(issue.GetToken(), redeem.GetToken(), transfer.GetToken())]
-	holder := cmp.Or(redeem.GetFrom(), transfer.GetFrom())
+	holder := cmp.Or(request.GetRedeem().GetFrom(), request.GetTransfer().GetFrom())
 	// A key of ours moves its own tokens itself, which needs no role and no allowance.
 	if key := a.keyOf(client.Name, holder); key != nil && store.Serves(key) && r.Pin == "" {
 		r.Pin = holder
 	}
-	action, function := actionOf(request, token, holder == "" || holder == r.Pin)
-	if !strings.Contains(function, "address") && holder != r.Pin {
-		return invalid("redeem.from", "must be the key that signs, because %s of %s burns only the caller's tokens", function, token.Name)
-	}
+	r.Token, err = a.move(ctx, client, request, holder == "" || holder == r.Pin)
+	return err
+}
 
+// move fixes a token action's contract, base units and function.
+func (a *admission) move(ctx context.Context, client *chain.Client, request *Request, ownTokens bool) (*recordpb.TokenMove, error) {
+	issue, redeem, transfer := request.GetIssue(), request.GetRedeem(), request.GetTransfer()
+	token := client.Tokens[cmp.Or(issue.GetToken(), redeem.GetToken(), transfer.GetToken())]
+	action, function := actionOf(request, token, ownTokens)
+	if !strings.Contains(function, "address") && !ownTokens {
+		return nil, invalid("redeem.from", "must be the key that signs, because %s of %s burns only the caller's tokens", function, token.Name)
+	}
 	decimals, err := once(a, "decimals "+client.Name+token.Address, func() (uint8, error) { return client.Decimals(ctx, token.Address) })
 	if errors.Is(err, chain.ErrNoToken) {
-		return fault.New(fault.Precondition, action+".token", "%s on %s: %v, %s", token.Name, client.Name, err, token.Address)
+		return nil, fault.New(fault.Precondition, action+".token", "%s on %s: %v, %s", token.Name, client.Name, err, token.Address)
 	} else if err != nil {
-		return unreachable(action+".amount", client, err)
+		return nil, unreachable(action+".amount", client, err)
 	}
 	whole := decimal.RequireFromString(cmp.Or(issue.GetAmount(), redeem.GetAmount(), transfer.GetAmount()))
 	base, err := units.BaseUnits(whole, decimals, token.Name)
 	if err != nil {
-		return fault.In(action+".amount", err)
+		return nil, fault.In(action+".amount", err)
 	}
-	r.Token = &recordpb.TokenMove{Contract: token.Address, Amount: base.String(), Function: function}
-	return nil
+	return &recordpb.TokenMove{Contract: token.Address, Amount: base.String(), Function: function}, nil
 }
 
 func actionOf(request *Request, token *config.Token, ownTokens bool) (action, function string) {

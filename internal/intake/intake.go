@@ -108,8 +108,8 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 		return stored, err
 	}
 
-	admission := &admission{Intake: in, client: client, admitted: map[string]int{}, answers: map[string]answer{}}
 	batch, batched := in.Flow.Batch(), map[string]bool{}
+	admission := &admission{Intake: in, client: client, admitted: map[string]int{}, answers: map[string]answer{}, batched: batched}
 	for _, it := range items {
 		var record *lifecycle.Record
 		if it.err == nil && stored[it.id] == nil && !batched[it.id] {

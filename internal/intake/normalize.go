@@ -62,35 +62,47 @@ func normalize(given *Request) (request *Request, err error) {
 	}
 	request = proto.CloneOf(cmp.Or(given, new(Request)))
 	request.Chain, request.IdempotencyKey = strings.ToLower(strings.TrimSpace(request.Chain)), strings.TrimSpace(request.IdempotencyKey)
-	switch action := request.Action.(type) {
-	case *txmeshv1.SubmitTransactionRequest_Issue:
-		issue := action.Issue
-		err = cmp.Or(party("issue.to", &issue.To), amount("issue", &issue.Amount))
-	case *txmeshv1.SubmitTransactionRequest_Redeem:
-		redeem := action.Redeem
-		err = cmp.Or(party("redeem.from", &redeem.From), amount("redeem", &redeem.Amount))
-	case *txmeshv1.SubmitTransactionRequest_Transfer:
-		transfer := action.Transfer
-		err = cmp.Or(party("transfer.to", &transfer.To), amount("transfer", &transfer.Amount))
-		if err == nil && transfer.From != "" {
-			err = party("transfer.from", &transfer.From)
-		}
-	case *txmeshv1.SubmitTransactionRequest_Call:
-		err = normalizeCall(action.Call)
-	case *txmeshv1.SubmitTransactionRequest_Raw:
+	switch {
+	case request.GetRaw() != nil:
 		return request, cmp.Or(normalizeRaw(request), labels(request))
+	case request.GetSequence() != nil:
+		err = normalizeSequence(request)
 	default:
-		err = invalid("action", "is missing; give one of issue, redeem, transfer, call or raw")
+		err = normalizeAction(request)
 	}
 	if err == nil && request.IdempotencyKey == "" {
 		err = invalid("idempotency_key", "is missing; without one, a repeated request would pay twice")
 	}
-	return request, cmp.Or(err, options(request), labels(request))
+	return request, cmp.Or(err, options(request), dependencies(request), labels(request))
+}
+
+func normalizeAction(request *Request) error {
+	switch action := request.Action.(type) {
+	case *txmeshv1.SubmitTransactionRequest_Issue:
+		issue := action.Issue
+		return cmp.Or(party("issue.to", &issue.To), amount("issue", &issue.Amount), dollars("issue", &issue.BankAccount, issue.Amount))
+	case *txmeshv1.SubmitTransactionRequest_Redeem:
+		redeem := action.Redeem
+		return cmp.Or(party("redeem.from", &redeem.From), amount("redeem", &redeem.Amount), dollars("redeem", &redeem.BankAccount, redeem.Amount))
+	case *txmeshv1.SubmitTransactionRequest_Transfer:
+		transfer := action.Transfer
+		err := cmp.Or(party("transfer.to", &transfer.To), amount("transfer", &transfer.Amount))
+		if err == nil && transfer.From != "" {
+			return party("transfer.from", &transfer.From)
+		}
+		return err
+	case *txmeshv1.SubmitTransactionRequest_Call:
+		return normalizeCall(action.Call)
+	}
+	return invalid("action", "is missing; give one of issue, redeem, transfer, call, sequence or raw")
 }
 
 // configured checks a request's chain and token against the settings, and spells the token as they do.
 func configured(chains chain.Set, request *Request) error {
 	client, err := Chain(chains, request.Chain)
+	if request.GetSequence() != nil {
+		return cmp.Or(err, eachStep(request, func(_ int, part *Request) error { return configured(chains, part) }))
+	}
 	action, name := lifecycle.TokenOf(request)
 	if name == nil {
 		return err

@@ -35,7 +35,7 @@ func normalizeRaw(request *Request) error {
 		given bool
 	}{
 		{"max_retries", request.GetMaxRetries() > 0}, {"expires_at", request.ExpiresAt != nil},
-		{"speed", request.Speed != ""}, {"signer", request.Signer != ""}, {"gas_limit", request.GasLimit != 0},
+		{"speed", request.Speed != ""}, {"signer", request.Signer != ""}, {"gas_limit", request.GasLimit != 0}, {"after", len(request.After) > 0},
 	} {
 		if option.given {
 			return invalid(option.field, "does not apply to raw, which is sent as it was signed")

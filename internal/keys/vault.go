@@ -27,6 +27,8 @@ var keyContext = base64.StdEncoding.EncodeToString([]byte("txmesh signing key"))
 type Vault struct {
 	client   *api.Client
 	settings config.Vault
+	// context derives the key that is used from the transit key.
+	context string
 }
 
 // NewVault makes no call. Vault's own variables, such as VAULT_TOKEN and VAULT_CACERT, apply too.
@@ -48,7 +50,7 @@ func NewVault(settings config.Vault) (*Vault, error) {
 	if client.Token() == "" && settings.RoleID == "" {
 		return nil, errors.New("vault.token: is missing; give it, or vault.role-id and vault.secret-id")
 	}
-	return &Vault{client: client, settings: settings}, nil
+	return &Vault{client: client, settings: settings, context: keyContext}, nil
 }
 
 // Backend is "vault".
@@ -127,7 +129,7 @@ func (v *Vault) path(operation string) string {
 }
 
 func (v *Vault) transit(ctx context.Context, operation string, data map[string]any, field string) (string, error) {
-	data["context"] = keyContext
+	data["context"] = v.context
 	secret, err := v.write(ctx, v.path(operation), data)
 	if err != nil {
 		return "", explain(err, v.path(operation))

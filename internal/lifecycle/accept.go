@@ -4,12 +4,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/token"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
@@ -33,7 +35,11 @@ func Accept(id, client string, request *txmeshv1.SubmitTransactionRequest, now t
 	r := &Record{Client: client, Pin: request.Signer, Transaction: &txmeshv1.Transaction{
 		Id: id, Chain: request.Chain, IdempotencyKey: request.IdempotencyKey, Request: request,
 	}}
-	step(r, Queued, now, "accepted")
+	if r.Awaited = slices.Clone(request.After); BankAccount(request) != "" {
+		r.Leg, r.Transaction.Bank = new(recordpb.Leg), new(txmeshv1.BankLeg)
+		note(r, txmeshv1.BankStatus_BANK_STATUS_PENDING, now, "")
+	}
+	proceed(r, now, "accepted")
 	return r
 }
 
@@ -43,18 +49,22 @@ func SameMeaning(r *Record, request *txmeshv1.SubmitTransactionRequest) bool {
 	if stored.GetRaw() != nil {
 		return stored.GetRaw().GetData() == request.GetRaw().GetData()
 	}
-	// The settings may spell the token in another letter case by now.
-	_, was := TokenOf(stored)
-	if _, now := TokenOf(request); was != nil && now != nil && *was != *now && strings.EqualFold(*was, *now) {
-		request = proto.CloneOf(request)
-		_, now = TokenOf(request)
-		*now = *was
+	// The settings may spell a token in another letter case by now.
+	return proto.Equal(stored, request) || proto.Equal(upperTokens(stored), upperTokens(request))
+}
+
+func upperTokens(request *txmeshv1.SubmitTransactionRequest) *txmeshv1.SubmitTransactionRequest {
+	request = proto.CloneOf(request)
+	for _, part := range token.Parts(request) {
+		if _, name := TokenOf(part); name != nil {
+			*name = strings.ToUpper(*name)
+		}
 	}
-	return proto.Equal(stored, request)
+	return request
 }
 
 // TokenOf returns a token action's name and its token field. For another action that is nil.
-func TokenOf(request *txmeshv1.SubmitTransactionRequest) (action string, token *string) {
+func TokenOf(request *txmeshv1.SubmitTransactionRequest) (action string, name *string) {
 	switch {
 	case request.GetIssue() != nil:
 		return "issue", &request.GetIssue().Token

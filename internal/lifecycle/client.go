@@ -10,7 +10,7 @@ import (
 // Cancel ends a transaction that has no signed bytes. One that has them may be mined at any time, so it
 // only owes a cancellation, and the chain decides.
 func Cancel(r *Record, now time.Time) bool {
-	return stop(r, Cancelled, ReasonCancelled, "cancelled by the client", now)
+	return r.GetTransaction().GetParentId() == "" && stop(r, Cancelled, ReasonCancelled, "cancelled by the client", now)
 }
 
 // Expire is Cancel for a transaction whose time has passed.

@@ -115,7 +115,7 @@ func settleMined(r *Record, now time.Time) {
 		}
 		r.LastRevert = certificate
 		retryOrFail(r, "reverted on chain", reason, now)
-	case r.Token != nil && !inclusion.EffectSeen:
+	case MovesTokens(r) && !inclusion.EffectSeen:
 		// Something may have moved, so a retry could pay twice.
 		end(r, Failed, &txmeshv1.Failure{
 			Reason: ReasonEffectUnconfirmed,

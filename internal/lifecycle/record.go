@@ -45,6 +45,8 @@ const (
 	ReasonRefused           = "REFUSED"
 	ReasonPolicy            = "POLICY"
 	ReasonDisplaced         = "DISPLACED"
+	ReasonDependency        = "DEPENDENCY"
+	ReasonReturned          = "RETURNED"
 	ReasonCancelled         = "CANCELLED"
 	ReasonExpired           = "EXPIRED"
 )
@@ -79,7 +81,7 @@ func Next(r *Record) Stage {
 	switch {
 	case r.GetAliasOf() != "" || Terminal(r.GetTransaction().GetState()):
 		return Done
-	case r.GetTransaction().GetState() == Waiting:
+	case r.GetTransaction().GetState() == Waiting && !unapproved(r):
 		return ToWait
 	case try == nil:
 		return ToPlan
@@ -118,6 +120,14 @@ func Entered(history []*txmeshv1.Step) (first *txmeshv1.Step) {
 
 // IsRaw reports whether the client signed the transaction.
 func IsRaw(r *Record) bool { return r.GetTransaction().GetRequest().GetRaw() != nil }
+
+// MovesTokens reports whether the record's success needs Transfer events.
+func MovesTokens(r *Record) bool { return r.Token != nil || r.Sequence != nil }
+
+// Entrance reports whether a step of a history entered its state. A full history's last step has replaced one unknown.
+func Entrance(history []*txmeshv1.Step, i int) bool {
+	return i == 0 || i == maxHistory-1 || history[i-1].State != history[i].State
+}
 
 // Unmined reports whether the record has signed bytes that no block is known to have decided.
 func Unmined(r *Record) bool {
@@ -182,7 +192,7 @@ func step(r *Record, state txmeshv1.State, now time.Time, detail string) bool {
 	if n := len(tx.History); n > 0 && tx.History[n-1].State == state && tx.History[n-1].Detail == detail {
 		return false
 	}
-	tx.State = state
+	tx.State, r.StepRevisions = state, r.StepRevisions[:min(len(r.StepRevisions), maxHistory-1)]
 	tx.History = append(tx.History[:min(len(tx.History), maxHistory-1)], &txmeshv1.Step{State: state, At: timestamppb.New(now), Detail: detail})
 	return true
 }
@@ -205,7 +215,7 @@ func end(r *Record, state txmeshv1.State, failure *txmeshv1.Failure, certificate
 		certificate = r.LastRevert
 	}
 	r.Transaction.Certificate, r.Transaction.Failure = certificate, failure
-	r.Try, r.Stop, r.NotBefore, r.LastRevert, r.RevertedWith = nil, nil, nil, nil, nil
+	r.Try, r.Stop, r.NotBefore, r.LastRevert, r.RevertedWith, r.Awaited = nil, nil, nil, nil, nil, nil
 	release(r)
 	step(r, state, now, failure.GetDetail())
 }

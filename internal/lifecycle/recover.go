@@ -22,7 +22,7 @@ func Unplan(r *Record) bool {
 
 // Doubt holds a record that has no try. It can then be neither cancelled nor expired: either would say that it was not paid.
 func Doubt(r *Record, why string, now time.Time) bool {
-	if Next(r) != ToPlan {
+	if Next(r) > ToPlan || Doubtful(r) {
 		return false
 	}
 	Hold(r, recordpb.Hold_HOLD_DOUBT, why)
@@ -35,7 +35,8 @@ func Release(r *Record, now time.Time) bool {
 		return false
 	}
 	release(r)
-	return step(r, Queued, now, "released by an operator")
+	proceed(r, now, "released by an operator")
+	return true
 }
 
 // Adopt gives a record an attempt that was signed after its backup. A record with no try takes the one given.

@@ -54,13 +54,13 @@ func retryOrFail(r *Record, where, reason string, now time.Time) bool {
 	tx.Retries++
 	r.Try = nil
 	release(r)
-	step(r, Queued, now, fmt.Sprintf("%s; retry %d of %d", detail, tx.Retries, tx.Request.GetMaxRetries()))
+	step(r, min(tx.State, Queued), now, fmt.Sprintf("%s; retry %d of %d", detail, tx.Retries, tx.Request.GetMaxRetries()))
 	return true
 }
 
 // Sign stores the attempt that the try's order asked for. A try keeps its first nonce for good.
 func Sign(r *Record, nonce uint64, hash string, signed []byte, now time.Time) bool {
-	if Next(r) != ToSign || (r.Try.Nonce != nil && *r.Try.Nonce != nonce) {
+	if Next(r) != ToSign || !Funded(r) || (r.Try.Nonce != nil && *r.Try.Nonce != nonce) {
 		return false
 	}
 	try, order := r.Try, r.Try.Order

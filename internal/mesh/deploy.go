@@ -42,13 +42,16 @@ type Contract struct {
 	Admin common.Address
 }
 
-// TokenContract returns the token, with each key that serves a chain as an operator.
+// TokenContract returns the token, with each key that serves a chain, and its executor, as an operator.
 func (m *Mesh) TokenContract(chain string, token Token) (Contract, error) {
 	operators := m.Addresses(chain, store.Serves)
 	if len(operators) == 0 {
 		return Contract{}, fmt.Errorf("%s has no signing key; run: txmesh keys create", chain)
 	}
 	admin := cmp.Or(token.Admin, operators[0])
+	if executor := m.Chains[chain].Executor; executor != "" {
+		operators = append(operators, common.HexToAddress(executor))
+	}
 	code, err := contracts.Token().Deploy(token.Name, token.Symbol, token.Decimals, admin, operators)
 	return Contract{Label: "token " + chain + " " + token.Symbol, Code: code, Admin: admin}, err
 }
@@ -61,6 +64,16 @@ func (m *Mesh) GatewayContract(chain string, admin common.Address) (Contract, er
 	}
 	code, err := contracts.Gateway().Deploy(admin, relayers)
 	return Contract{Label: "gateway " + chain + " " + admin.Hex(), Code: code, Admin: admin}, err
+}
+
+// ExecutorContract returns the executor of sequences, which the keys that serve a chain may call.
+func (m *Mesh) ExecutorContract(chain string, admin common.Address) (Contract, error) {
+	callers := m.Addresses(chain, store.Serves)
+	if len(callers) == 0 {
+		return Contract{}, fmt.Errorf("%s has no signing key; run: txmesh keys create", chain)
+	}
+	code, err := contracts.Executor().Deploy(admin, callers)
+	return Contract{Label: "executor " + chain + " " + admin.Hex(), Code: code, Admin: admin}, err
 }
 
 // Deploy deploys a contract as a transaction of the mesh, and waits for its end. Called again with the same

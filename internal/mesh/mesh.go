@@ -119,7 +119,7 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 	m.Intake = &intake.Intake{Flow: m.Flow, Chains: m.Chains, MaxBacklog: m.Config.API.MaxBacklog}
 
 	err = m.await(ctx, "NATS", func() error {
-		if err := bus.Provision(ctx, m.js, m.Config.NATS, m.Chains.Names()); err != nil {
+		if err := bus.Provision(ctx, m.js, m.Config, m.Chains.Names()); err != nil {
 			return err
 		}
 		checkpoints, err := checkpoint.Open(ctx, m.js)

@@ -12,8 +12,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/calldata"
 	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/events"
 	"github.com/txmesh/txmesh/internal/flow"
 	"github.com/txmesh/txmesh/internal/keys"
 	"github.com/txmesh/txmesh/internal/lease"
@@ -79,6 +81,18 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 			return err
 		}
 	}
+	var sealer bank.Sealer
+	if slices.Contains(names, "gateway") || slices.Contains(names, "orchestrator") {
+		if sealer, err = m.Sealer(); err != nil {
+			return err
+		}
+	}
+	webhooks := m.Webhooks()
+	for _, receiver := range webhooks {
+		if err := receiver.Open(); err != nil && slices.Contains(names, "orchestrator") {
+			return err
+		}
+	}
 	runner := &flow.Runner{Store: m.Store, Queues: m.Queues, Log: m.Log}
 	if err := m.await(ctx, "NATS", func() (err error) { runner.Leases, err = lease.Open(ctx, m.js, m.Embeds, m.Log); return err }); err != nil {
 		return err
@@ -113,16 +127,22 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 
 	group, ctx := errgroup.WithContext(ctx)
 	balances := m.report(ctx, names, needs)
+	if vault, ok := sealer.(*keys.Vault); ok {
+		group.Go(func() error { vault.KeepToken(ctx, m.Log); return nil })
+	}
 	services := map[string]func() error{
 		"gateway": func() error {
 			return gateway.Run(ctx, gateway.Deps{
 				Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Relay: m.Relay, Listener: listener, TLS: secure, Ready: ready,
-				Decoders: decoders, MeshID: m.id,
+				Decoders: decoders, MeshID: m.id, Events: m.Events(), Sealer: sealer,
 			})
 		},
 		"orchestrator": func() error {
 			group.Go(func() error { m.siftIndex(ctx, indexed); return nil })
-			return orchestrator.Run(ctx, orchestrator.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders, Intake: m.Intake, Balance: balances})
+			return orchestrator.Run(ctx, orchestrator.Deps{
+				Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders, Intake: m.Intake, Balance: balances,
+				Herald: events.Herald{Stream: m.Events(), Records: m.Records, Queues: m.Queues}, Webhooks: webhooks, Bank: &m.Config.Bank, Sealer: sealer,
+			})
 		},
 		"signer": func() error {
 			for _, n := range needs {

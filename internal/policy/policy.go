@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/ethereum/go-ethereum/core/types"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/fees"
 	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/token"
 	"github.com/txmesh/txmesh/internal/units"
 )
 
@@ -20,6 +22,8 @@ type Rules struct {
 	// path is the settings' key of the chain's rules, which are nil if the policy lacks the chain.
 	path  string
 	chain *config.ChainPolicy
+	// executor is the contract whose steps are each held against the rules.
+	executor string
 }
 
 // For returns a key's rules on a chain.
@@ -29,6 +33,30 @@ func For(settings config.Signer, signer, chain string) Rules {
 		return Rules{}
 	}
 	return Rules{signer: signer, path: "signer.policies." + policy.Name + ".chains." + chain, chain: policy.Chains[chain]}
+}
+
+// WithExecutor returns the rules for a chain that has an executor.
+func (r Rules) WithExecutor(address string) Rules {
+	r.executor = address
+	return r
+}
+
+// steps returns a sequence's steps as transactions, or nil if it is none.
+func (r Rules) steps(tx *types.Transaction) (steps []*types.Transaction) {
+	if tx.To() == nil || tx.To().Hex() != r.executor {
+		return nil
+	}
+	calls, ok := token.Steps(tx.Data())
+	total := new(big.Int)
+	for _, call := range calls {
+		steps = append(steps, types.NewTx(&types.LegacyTx{To: &call.Target, Value: call.Value, Data: call.Data}))
+		total.Add(total, call.Value)
+	}
+	// Coins that no step takes would leave the key uncounted.
+	if !ok || total.Cmp(tx.Value()) < 0 {
+		return nil
+	}
+	return steps
 }
 
 func (r Rules) refuse(rule, format string, args ...any) error {
@@ -60,6 +88,16 @@ func (r Rules) Check(tx *types.Transaction) error {
 		return nil
 	case r.chain == nil:
 		return r.refuse("", "is missing, so %s signs nothing on this chain", r.signer)
+	}
+	steps := r.steps(tx)
+	for i, step := range steps {
+		if err := r.WithExecutor("").Check(step); err != nil {
+			return fmt.Errorf("step %d (steps[%d]): %w", i+1, i, err)
+		}
+	}
+	switch {
+	case steps != nil:
+		return nil
 	case tx.Value().Cmp(r.chain.MaxValue) > 0:
 		return r.refuse(".max-value", "it sends %s, and the limit is %s", units.Ether(tx.Value()), units.Ether(r.chain.MaxValue))
 	case tx.To() == nil && !r.chain.Deploy:
@@ -103,6 +141,16 @@ func (r Rules) call(tx *types.Transaction) (*config.ContractPolicy, *big.Int, er
 func (r Rules) Spend(day *recordpb.Spending, tx *types.Transaction, now time.Time) (bool, error) {
 	if r.chain == nil || r.empty(tx) {
 		return false, nil
+	}
+	if steps := r.steps(tx); steps != nil {
+		after := proto.CloneOf(day)
+		for i, step := range steps {
+			if _, err := r.WithExecutor("").Spend(after, step, now); err != nil {
+				return false, fmt.Errorf("step %d (steps[%d]): %w", i+1, i, err)
+			}
+		}
+		day.Day, day.Value, day.Amounts = after.Day, after.Value, after.Amounts
+		return true, nil
 	}
 	// A replica whose clock is behind must not open yesterday again.
 	if today := now.UTC().Format(time.DateOnly); today > day.Day {

@@ -173,9 +173,16 @@ type Record struct {
 	// The kind of the transaction's held_by.
 	Hold Hold `protobuf:"varint,14,opt,name=hold,proto3,enum=txmesh.record.v1.Hold" json:"hold,omitempty"`
 	// The keys with which its simulation reverted. Another may have the role or the tokens.
-	RevertedWith  []string `protobuf:"bytes,15,rep,name=reverted_with,json=revertedWith,proto3" json:"reverted_with,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RevertedWith []string `protobuf:"bytes,15,rep,name=reverted_with,json=revertedWith,proto3" json:"reverted_with,omitempty"`
+	// Those of the request's after that are not known to have succeeded.
+	Awaited  []string  `protobuf:"bytes,16,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	Sequence *Sequence `protobuf:"bytes,17,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Leg      *Leg      `protobuf:"bytes,18,opt,name=leg,proto3" json:"leg,omitempty"`
+	// For each step of the history, and of the bank leg's, the revision that first held it, or 0 for this one.
+	StepRevisions     []uint64 `protobuf:"varint,19,rep,packed,name=step_revisions,json=stepRevisions,proto3" json:"step_revisions,omitempty"`
+	BankStepRevisions []uint64 `protobuf:"varint,20,rep,packed,name=bank_step_revisions,json=bankStepRevisions,proto3" json:"bank_step_revisions,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
@@ -313,6 +320,95 @@ func (x *Record) GetRevertedWith() []string {
 	return nil
 }
 
+func (x *Record) GetAwaited() []string {
+	if x != nil {
+		return x.Awaited
+	}
+	return nil
+}
+
+func (x *Record) GetSequence() *Sequence {
+	if x != nil {
+		return x.Sequence
+	}
+	return nil
+}
+
+func (x *Record) GetLeg() *Leg {
+	if x != nil {
+		return x.Leg
+	}
+	return nil
+}
+
+func (x *Record) GetStepRevisions() []uint64 {
+	if x != nil {
+		return x.StepRevisions
+	}
+	return nil
+}
+
+func (x *Record) GetBankStepRevisions() []uint64 {
+	if x != nil {
+		return x.BankStepRevisions
+	}
+	return nil
+}
+
+// A sequence as fixed at acceptance.
+type Sequence struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Executor string                 `protobuf:"bytes,1,opt,name=executor,proto3" json:"executor,omitempty"`
+	// One for each step. A call's is empty.
+	Moves         []*TokenMove `protobuf:"bytes,2,rep,name=moves,proto3" json:"moves,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sequence) Reset() {
+	*x = Sequence{}
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sequence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sequence) ProtoMessage() {}
+
+func (x *Sequence) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sequence.ProtoReflect.Descriptor instead.
+func (*Sequence) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Sequence) GetExecutor() string {
+	if x != nil {
+		return x.Executor
+	}
+	return ""
+}
+
+func (x *Sequence) GetMoves() []*TokenMove {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
 // A token action as fixed at acceptance, so that a later change of configuration moves no other token.
 type TokenMove struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -327,7 +423,7 @@ type TokenMove struct {
 
 func (x *TokenMove) Reset() {
 	*x = TokenMove{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -339,7 +435,7 @@ func (x *TokenMove) String() string {
 func (*TokenMove) ProtoMessage() {}
 
 func (x *TokenMove) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -352,7 +448,7 @@ func (x *TokenMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenMove.ProtoReflect.Descriptor instead.
 func (*TokenMove) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *TokenMove) GetContract() string {
@@ -405,7 +501,7 @@ type Try struct {
 
 func (x *Try) Reset() {
 	*x = Try{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -417,7 +513,7 @@ func (x *Try) String() string {
 func (*Try) ProtoMessage() {}
 
 func (x *Try) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -430,7 +526,7 @@ func (x *Try) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Try.ProtoReflect.Descriptor instead.
 func (*Try) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{2}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Try) GetSigner() string {
@@ -537,7 +633,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +645,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +658,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Order) GetKind() v1.AttemptKind {
@@ -610,7 +706,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +718,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +731,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Stop) GetState() v1.State {
@@ -667,7 +763,7 @@ type Inclusion struct {
 
 func (x *Inclusion) Reset() {
 	*x = Inclusion{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +775,7 @@ func (x *Inclusion) String() string {
 func (*Inclusion) ProtoMessage() {}
 
 func (x *Inclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +788,7 @@ func (x *Inclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inclusion.ProtoReflect.Descriptor instead.
 func (*Inclusion) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Inclusion) GetCertificate() *v1.Certificate {
@@ -740,7 +836,7 @@ type Displacement struct {
 
 func (x *Displacement) Reset() {
 	*x = Displacement{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +848,7 @@ func (x *Displacement) String() string {
 func (*Displacement) ProtoMessage() {}
 
 func (x *Displacement) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +861,7 @@ func (x *Displacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Displacement.ProtoReflect.Descriptor instead.
 func (*Displacement) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Displacement) GetBlockNumber() uint64 {
@@ -807,7 +903,7 @@ var File_txmesh_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/v1/transaction.proto\"\xb5\x04\n" +
+	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x1btxmesh/v1/transaction.proto\"\x87\x06\n" +
 	"\x06Record\x128\n" +
 	"\vtransaction\x18\x01 \x01(\v2\x16.txmesh.v1.TransactionR\vtransaction\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x121\n" +
@@ -826,7 +922,15 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\x06filler\x18\f \x01(\bR\x06filler\x12\x19\n" +
 	"\balias_of\x18\r \x01(\tR\aaliasOf\x12*\n" +
 	"\x04hold\x18\x0e \x01(\x0e2\x16.txmesh.record.v1.HoldR\x04hold\x12#\n" +
-	"\rreverted_with\x18\x0f \x03(\tR\frevertedWith\"[\n" +
+	"\rreverted_with\x18\x0f \x03(\tR\frevertedWith\x12\x18\n" +
+	"\aawaited\x18\x10 \x03(\tR\aawaited\x126\n" +
+	"\bsequence\x18\x11 \x01(\v2\x1a.txmesh.record.v1.SequenceR\bsequence\x12'\n" +
+	"\x03leg\x18\x12 \x01(\v2\x15.txmesh.record.v1.LegR\x03leg\x12%\n" +
+	"\x0estep_revisions\x18\x13 \x03(\x04R\rstepRevisions\x12.\n" +
+	"\x13bank_step_revisions\x18\x14 \x03(\x04R\x11bankStepRevisions\"Y\n" +
+	"\bSequence\x12\x1a\n" +
+	"\bexecutor\x18\x01 \x01(\tR\bexecutor\x121\n" +
+	"\x05moves\x18\x02 \x03(\v2\x1b.txmesh.record.v1.TokenMoveR\x05moves\"[\n" +
 	"\tTokenMove\x12\x1a\n" +
 	"\bcontract\x18\x01 \x01(\tR\bcontract\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\tR\x06amount\x12\x1a\n" +
@@ -900,45 +1004,50 @@ func file_txmesh_record_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_record_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_txmesh_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_txmesh_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_txmesh_record_v1_record_proto_goTypes = []any{
 	(Hold)(0),                     // 0: txmesh.record.v1.Hold
 	(Refusal)(0),                  // 1: txmesh.record.v1.Refusal
 	(*Record)(nil),                // 2: txmesh.record.v1.Record
-	(*TokenMove)(nil),             // 3: txmesh.record.v1.TokenMove
-	(*Try)(nil),                   // 4: txmesh.record.v1.Try
-	(*Order)(nil),                 // 5: txmesh.record.v1.Order
-	(*Stop)(nil),                  // 6: txmesh.record.v1.Stop
-	(*Inclusion)(nil),             // 7: txmesh.record.v1.Inclusion
-	(*Displacement)(nil),          // 8: txmesh.record.v1.Displacement
-	(*v1.Transaction)(nil),        // 9: txmesh.v1.Transaction
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*v1.Certificate)(nil),        // 11: txmesh.v1.Certificate
-	(v1.AttemptKind)(0),           // 12: txmesh.v1.AttemptKind
-	(v1.State)(0),                 // 13: txmesh.v1.State
-	(*v1.Failure)(nil),            // 14: txmesh.v1.Failure
+	(*Sequence)(nil),              // 3: txmesh.record.v1.Sequence
+	(*TokenMove)(nil),             // 4: txmesh.record.v1.TokenMove
+	(*Try)(nil),                   // 5: txmesh.record.v1.Try
+	(*Order)(nil),                 // 6: txmesh.record.v1.Order
+	(*Stop)(nil),                  // 7: txmesh.record.v1.Stop
+	(*Inclusion)(nil),             // 8: txmesh.record.v1.Inclusion
+	(*Displacement)(nil),          // 9: txmesh.record.v1.Displacement
+	(*v1.Transaction)(nil),        // 10: txmesh.v1.Transaction
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*v1.Certificate)(nil),        // 12: txmesh.v1.Certificate
+	(*Leg)(nil),                   // 13: txmesh.record.v1.Leg
+	(v1.AttemptKind)(0),           // 14: txmesh.v1.AttemptKind
+	(v1.State)(0),                 // 15: txmesh.v1.State
+	(*v1.Failure)(nil),            // 16: txmesh.v1.Failure
 }
 var file_txmesh_record_v1_record_proto_depIdxs = []int32{
-	9,  // 0: txmesh.record.v1.Record.transaction:type_name -> txmesh.v1.Transaction
-	3,  // 1: txmesh.record.v1.Record.token:type_name -> txmesh.record.v1.TokenMove
-	4,  // 2: txmesh.record.v1.Record.try:type_name -> txmesh.record.v1.Try
-	6,  // 3: txmesh.record.v1.Record.stop:type_name -> txmesh.record.v1.Stop
-	10, // 4: txmesh.record.v1.Record.not_before:type_name -> google.protobuf.Timestamp
-	11, // 5: txmesh.record.v1.Record.last_revert:type_name -> txmesh.v1.Certificate
+	10, // 0: txmesh.record.v1.Record.transaction:type_name -> txmesh.v1.Transaction
+	4,  // 1: txmesh.record.v1.Record.token:type_name -> txmesh.record.v1.TokenMove
+	5,  // 2: txmesh.record.v1.Record.try:type_name -> txmesh.record.v1.Try
+	7,  // 3: txmesh.record.v1.Record.stop:type_name -> txmesh.record.v1.Stop
+	11, // 4: txmesh.record.v1.Record.not_before:type_name -> google.protobuf.Timestamp
+	12, // 5: txmesh.record.v1.Record.last_revert:type_name -> txmesh.v1.Certificate
 	0,  // 6: txmesh.record.v1.Record.hold:type_name -> txmesh.record.v1.Hold
-	5,  // 7: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
-	1,  // 8: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
-	7,  // 9: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
-	8,  // 10: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
-	12, // 11: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
-	13, // 12: txmesh.record.v1.Stop.state:type_name -> txmesh.v1.State
-	14, // 13: txmesh.record.v1.Stop.failure:type_name -> txmesh.v1.Failure
-	11, // 14: txmesh.record.v1.Inclusion.certificate:type_name -> txmesh.v1.Certificate
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	3,  // 7: txmesh.record.v1.Record.sequence:type_name -> txmesh.record.v1.Sequence
+	13, // 8: txmesh.record.v1.Record.leg:type_name -> txmesh.record.v1.Leg
+	4,  // 9: txmesh.record.v1.Sequence.moves:type_name -> txmesh.record.v1.TokenMove
+	6,  // 10: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
+	1,  // 11: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
+	8,  // 12: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
+	9,  // 13: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
+	14, // 14: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
+	15, // 15: txmesh.record.v1.Stop.state:type_name -> txmesh.v1.State
+	16, // 16: txmesh.record.v1.Stop.failure:type_name -> txmesh.v1.Failure
+	12, // 17: txmesh.record.v1.Inclusion.certificate:type_name -> txmesh.v1.Certificate
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_record_proto_init() }
@@ -946,14 +1055,15 @@ func file_txmesh_record_v1_record_proto_init() {
 	if File_txmesh_record_v1_record_proto != nil {
 		return
 	}
-	file_txmesh_record_v1_record_proto_msgTypes[2].OneofWrappers = []any{}
+	file_txmesh_record_v1_bank_proto_init()
+	file_txmesh_record_v1_record_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_record_proto_rawDesc), len(file_txmesh_record_v1_record_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -34,10 +34,13 @@ const (
 	// Chains and Treasuries are named by their chain.
 	Chains     Kind[*recordpb.Chain]    = "chain"
 	Treasuries Kind[*recordpb.Treasury] = "treasury"
-	// Pauses are named by a chain, or by a key's address, which is longer than a chain's name can be.
+	// Pauses are named by a chain, by TheBank, or by a key's address, which is longer than a chain's name can be.
 	Pauses Kind[*recordpb.Pause] = "pause"
 	// Recoveries are named by their chain.
 	Recoveries Kind[*recordpb.Recovery] = "recovery"
+	// Banks and Announcements have one document each, named by Only.
+	Banks         Kind[*recordpb.Bank]      = "bank"
+	Announcements Kind[*recordpb.Announced] = "announced"
 	// Alerts are named by their id.
 	Alerts Kind[*txmeshv1.Alert] = "alert"
 
@@ -46,6 +49,9 @@ const (
 
 // Only names the document of a kind that has just one.
 const Only = "only"
+
+// TheBank stands for the bank where a chain is named. No chain can have this name.
+const TheBank = "_bank"
 
 // LaneName names the lane of a key on a chain.
 func LaneName(chain, signer string) string { return chain + "." + signer }

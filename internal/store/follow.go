@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,8 +66,16 @@ func (s *Store) Checkpoint(ctx context.Context) error {
 		return nil
 	}
 	checkpoint.Value = &recordpb.LiveCheckpoint{FromSequence: position + 1}
-	for _, entry := range s.View.Select(func(entry *Entry) bool { return entry.Revision <= position }) {
-		if len(checkpoint.Value.OlderIds) == maxOlderIDs {
+	// The live ones are listed first, so a record that ends meanwhile is among the legs, or past the position.
+	open := Refs(s.View.Select(func(*Entry) bool { return true }))
+	for _, leg := range s.View.Legs() {
+		open = append(open, leg.Ref)
+	}
+	slices.SortFunc(open, func(a, b Ref) int { return cmp.Compare(a.Revision, b.Revision) })
+	for _, entry := range slices.Compact(open) {
+		if entry.Revision > position {
+			break
+		} else if len(checkpoint.Value.OlderIds) == maxOlderIDs {
 			checkpoint.Value.FromSequence = entry.Revision
 			break
 		}
@@ -91,6 +101,32 @@ func (l *JetStream) Follow(ctx context.Context, view *View, passedOver func(Mess
 		}
 		return true, nil
 	})
+}
+
+// Changes hands over each revision after a position, with its record if it is one, until take fails. A revision
+// that is superseded before it is read is left out. Whenever whole is set, its successor has been handed over.
+func (l *JetStream) Changes(ctx context.Context, after uint64, take func(message Message, held Held, whole bool) error) error {
+	var end uint64
+	var gap bool
+	return l.tail(ctx, bus.RecordStream, bus.RecordStored, after+1, func(message Message) (_ bool, err error) {
+		// A successor lies between its gap and the stream's end, so a stretch to the end with no gap has them all.
+		if gap, after = gap || message.Revision != after+1, message.Revision; gap && after >= end {
+			if end, err = l.lastRevision(ctx, bus.RecordStream); err != nil {
+				return false, err
+			}
+			gap = false
+		}
+		held, err := RecordOf(message)
+		if errors.Is(err, ErrNewerFormat) {
+			return false, err
+		}
+		return true, take(message, held, !gap && after >= end)
+	})
+}
+
+// Length returns the newest revision.
+func (l *JetStream) Length(ctx context.Context) (uint64, error) {
+	return l.lastRevision(ctx, bus.RecordStream)
 }
 
 // tail hands over a stream's messages from a sequence on, and waits for more, as long as take wants them.

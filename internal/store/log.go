@@ -57,3 +57,11 @@ func decode(message Message, value proto.Message) error {
 	}
 	return nil
 }
+
+// Encode gives a value in another stream the store's format.
+func Encode(value proto.Message) ([]byte, error) { return encode(value) }
+
+// Decode fails with ErrGarbage or ErrNewerFormat.
+func Decode(subject string, data []byte, value proto.Message) error {
+	return decode(Message{Key: subject, Data: data}, value)
+}

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -91,6 +93,14 @@ func (s *Store) Read(ctx context.Context, ids []string, fresh bool) ([]Held, err
 	return held, nil
 }
 
+// RecordOf returns no record for a message that is something else.
+func RecordOf(message Message) (Held, error) {
+	if !strings.HasPrefix(message.Key, recordPrefix) {
+		return Held{}, nil
+	}
+	return decodeRecord(message)
+}
+
 func decodeRecord(message Message) (Held, error) {
 	held := Held{Record: new(lifecycle.Record), Revision: message.Revision}
 	if err := decode(message, held.Record); err != nil {
@@ -107,10 +117,18 @@ func decodeRecord(message Message) (Held, error) {
 func (s *Store) Commit(ctx context.Context, now time.Time, records []Held, documents ...Pending) ([]Held, error) {
 	messages := make([]Message, 0, len(records)+len(documents))
 	stamp := timestamppb.New(now)
+	var listed []Held
 	for _, record := range records {
-		if record.Transaction.UpdatedAt = stamp; record.Revision == 0 {
-			record.Transaction.CreatedAt = stamp
+		// A record that ended earlier keeps its time, and its place in the lists, while its dollars move on.
+		tx := record.Transaction
+		if record.Leg == nil || !lifecycle.Terminal(tx.State) || len(record.StepRevisions) < len(tx.History) {
+			tx.UpdatedAt, listed = stamp, append(listed, record)
 		}
+		if record.Revision == 0 {
+			tx.CreatedAt = stamp
+		}
+		record.StepRevisions = date(record.StepRevisions, len(tx.History), record.Revision)
+		record.BankStepRevisions = date(record.BankStepRevisions, len(tx.Bank.GetHistory()), record.Revision)
 		data, err := encode(record.Record)
 		if err != nil {
 			return nil, err
@@ -125,7 +143,7 @@ func (s *Store) Commit(ctx context.Context, now time.Time, records []Held, docum
 		}
 		messages = append(messages, message)
 	}
-	if err := s.index(ctx, stamp, records); err != nil {
+	if err := s.index(ctx, stamp, listed); err != nil {
 		return nil, fmt.Errorf("indexing in NATS: %w", err)
 	}
 	revisions, err := s.Log.Write(ctx, messages, len(documents) > 0)
@@ -143,6 +161,15 @@ func (s *Store) Commit(ctx context.Context, now time.Time, records []Held, docum
 		return stored, s.refresh(ctx, messages[len(records):])
 	}
 	return stored, nil
+}
+
+// date notes which steps the revision that is being replaced was the first to hold, and adds the new ones. A
+// restored record may name revisions of another log.
+func date(revisions []uint64, steps int, replaced uint64) []uint64 {
+	for i, revision := range revisions {
+		revisions[i] = min(cmp.Or(revision, replaced), replaced)
+	}
+	return append(revisions, make([]uint64, max(steps-len(revisions), 0))...)
 }
 
 // refresh brings the view up to date on documents that lost.

@@ -24,8 +24,8 @@ type Entry struct {
 	Signer string
 	State  txmeshv1.State
 	Hold   recordpb.Hold
-	// RevertedWith is the record's, and must not be changed.
-	RevertedWith []string
+	// RevertedWith and Awaited are the record's, and must not be changed.
+	RevertedWith, Awaited []string
 	// The times are Unix nanoseconds, and 0 if unset. Expires is also 0 once the record is stopping, or while it is doubtful.
 	Created, Entered, NotBefore, Expires int64
 
@@ -51,6 +51,7 @@ type View struct {
 	chains    map[string]*chainView
 	documents map[string]map[string]Message
 	messages  map[string]*OpenMessage
+	legs      map[string]*Leg
 	moved     signal
 	watchers  map[*Watcher]struct{}
 }
@@ -85,7 +86,7 @@ func (s *signal) fire() {
 func newView() *View {
 	return &View{
 		entries: map[string]*Entry{}, ended: map[string]uint64{}, chains: map[string]*chainView{},
-		documents: map[string]map[string]Message{}, messages: map[string]*OpenMessage{}, watchers: map[*Watcher]struct{}{},
+		documents: map[string]map[string]Message{}, messages: map[string]*OpenMessage{}, legs: map[string]*Leg{}, watchers: map[*Watcher]struct{}{},
 	}
 }
 
@@ -103,7 +104,7 @@ func (v *View) Follow(message Message) (err error) {
 		v.applyRecord(held)
 	case strings.HasPrefix(message.Key, messagePrefix):
 		err = v.applyMessage(message)
-	case strings.HasPrefix(message.Key, sourcePrefix), strings.HasPrefix(message.Key, strayPrefix):
+	case strings.HasPrefix(message.Key, sourcePrefix), strings.HasPrefix(message.Key, strayPrefix), strings.HasPrefix(message.Key, shelfPrefix):
 		err = decode(message, new(emptypb.Empty))
 	case !isRecord:
 		err = v.applyDocument(message)
@@ -178,6 +179,9 @@ func (v *View) applyDocument(message Message) error {
 }
 
 func (v *View) forget(id string, before uint64) {
+	if leg := v.legs[id]; leg != nil && leg.Revision <= before {
+		delete(v.legs, id)
+	}
 	entry := v.entries[id]
 	if entry == nil || entry.Revision > before {
 		return
@@ -201,11 +205,12 @@ func (v *View) applyRecord(held Held) {
 	for watcher := range v.watchers {
 		watcher.offer(held)
 	}
+	v.applyLeg(held)
 	chain, old, stage := v.chain(tx.Chain), v.entries[id], lifecycle.Next(held.Record)
 	chain.changed.fire()
 	entry := &Entry{
 		Ref: Ref{ID: id, Revision: held.Revision}, Chain: tx.Chain, Client: held.Client, Signer: held.Pin,
-		State: tx.State, Hold: held.Hold, RevertedWith: held.RevertedWith, Created: tx.CreatedAt.AsTime().UnixNano(),
+		State: tx.State, Hold: held.Hold, RevertedWith: held.RevertedWith, Awaited: held.Awaited, Created: tx.CreatedAt.AsTime().UnixNano(),
 	}
 	entry.Entered = lifecycle.Entered(tx.History).GetAt().AsTime().UnixNano()
 	if held.Try != nil && !lifecycle.IsRaw(held.Record) {

@@ -107,6 +107,9 @@ func (t *Telemetry) ReportView(s *store.Store, chains []string) {
 			for _, key := range s.KeysOf(name) {
 				set(inFlight, float64(len(s.View.Lane(name, key.Address).Unmined())), name, key.Address)
 			}
+		}
+		// The bank's and the webhooks' alerts have no chain.
+		for _, name := range append([]string{""}, chains...) {
 			for _, kind := range alert.Kinds() {
 				var open float64
 				for _, a := range alerts {

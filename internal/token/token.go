@@ -70,7 +70,9 @@ func Confirms(r *recordpb.Record, contract common.Address, topics []common.Hash,
 // Payload returns a try with only what a record's request sends: its target, its value and its calldata.
 func Payload(r *recordpb.Record) *recordpb.Try {
 	request := r.Transaction.Request
-	if r.Token != nil {
+	if r.Sequence != nil {
+		return sequencePayload(r)
+	} else if r.Token != nil {
 		return &recordpb.Try{To: r.Token.Contract, Data: Calldata(r.Token, request)}
 	}
 	return &recordpb.Try{To: request.GetCall().GetTo(), Value: request.GetCall().GetValue(), Data: common.FromHex(request.GetCall().GetData())}

@@ -34,6 +34,9 @@ var scopes = map[string]string{
 	txmeshv1.InspectService_GetToken_FullMethodName:             apikey.Read,
 	txmeshv1.InspectService_DryRunTransaction_FullMethodName:    byRequest,
 	txmeshv1.InspectService_BatchGetTransactions_FullMethodName: apikey.Read,
+	txmeshv1.BankService_CreateBankAccount_FullMethodName:       byRequest,
+	txmeshv1.BankService_GetBankAccount_FullMethodName:          apikey.Read,
+	txmeshv1.EventService_FollowEvents_FullMethodName:           apikey.Read,
 }
 
 // journaled names the operators' methods as the audit log does.

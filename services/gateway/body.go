@@ -52,6 +52,9 @@ func explain(body []byte, err error) error {
 		field = fieldAt(body, int64(len(body)-len(rest)))
 	}
 	switch {
+	// The library's words would repeat what may be an account's number.
+	case bytes.Contains(body, []byte("umber\"")) && !strings.HasPrefix(cause, "unknown field"):
+		cause = "is not valid JSON for this field; write numbers and names as strings, in quotes"
 	case strings.HasPrefix(cause, "invalid value for string field"):
 		cause += "; write it in quotes"
 	case strings.HasSuffix(field, "expires_at"), strings.HasSuffix(field, "expiresAt"):

@@ -29,8 +29,6 @@ func (i inspector) DryRunTransaction(ctx context.Context, request *intake.Reques
 		return nil, err
 	case stored:
 		return &txmeshv1.Quote{Request: record.Transaction.Request, Existing: record.Transaction}, nil
-	case record.Token == nil && request.GetCall() == nil && request.GetRaw() == nil:
-		return nil, fault.New(fault.Invalid, "action", "is not a single call, and cannot be simulated")
 	}
 	client := i.Chains[record.Transaction.Chain]
 	signers := i.signersOf(record)

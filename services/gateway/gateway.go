@@ -19,8 +19,10 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/calldata"
 	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/events"
 	"github.com/txmesh/txmesh/internal/flow"
 	"github.com/txmesh/txmesh/internal/intake"
 	"github.com/txmesh/txmesh/internal/store"
@@ -42,6 +44,9 @@ type Deps struct {
 	Intake  *intake.Intake
 	Chains  chain.Set
 	Relay   txmeshv1.RelayerServiceServer
+	Events  events.Stream
+	// Sealer is nil if there is no bank.
+	Sealer bank.Sealer
 	// Decoders read the reverts of dry runs, by chain.
 	Decoders map[string]*calldata.Decoder
 	// MeshID is the same for every gateway on one store.
@@ -62,6 +67,8 @@ func Run(ctx context.Context, deps Deps) error {
 	txmeshv1.RegisterMeshServiceServer(server, service)
 	txmeshv1.RegisterRelayerServiceServer(server, deps.Relay)
 	txmeshv1.RegisterInspectServiceServer(server, inspector{api: service})
+	txmeshv1.RegisterBankServiceServer(server, teller{api: service})
+	txmeshv1.RegisterEventServiceServer(server, &follower{api: service})
 	reflection.Register(server)
 	checks := health.NewServer()
 	grpc_health_v1.RegisterHealthServer(server, checks)
@@ -103,7 +110,7 @@ func Run(ctx context.Context, deps Deps) error {
 		}
 		return front.Serve(deps.Listener)
 	})
-	report(ctx, checks, deps.Ready)
+	report(ctx, server, checks, deps.Ready)
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainFor)
 	defer cancel()
 	_ = front.Shutdown(draining)
@@ -115,7 +122,7 @@ func Run(ctx context.Context, deps Deps) error {
 }
 
 // report keeps gRPC's health service in step with ready, until ctx ends.
-func report(ctx context.Context, checks *health.Server, ready func() bool) {
+func report(ctx context.Context, server *grpc.Server, checks *health.Server, ready func() bool) {
 	defer checks.Shutdown()
 	for ticks := time.Tick(250 * time.Millisecond); ; {
 		status := grpc_health_v1.HealthCheckResponse_NOT_SERVING
@@ -123,9 +130,9 @@ func report(ctx context.Context, checks *health.Server, ready func() bool) {
 			status = grpc_health_v1.HealthCheckResponse_SERVING
 		}
 		checks.SetServingStatus("", status)
-		checks.SetServingStatus(txmeshv1.MeshService_ServiceDesc.ServiceName, status)
-		checks.SetServingStatus(txmeshv1.RelayerService_ServiceDesc.ServiceName, status)
-		checks.SetServingStatus(txmeshv1.InspectService_ServiceDesc.ServiceName, status)
+		for name := range server.GetServiceInfo() {
+			checks.SetServingStatus(name, status)
+		}
 		select {
 		case <-ticks:
 		case <-ctx.Done():

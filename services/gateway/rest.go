@@ -70,7 +70,12 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 		}
 		routes.ServeHTTP(w, r)
 	})
-	if err := txmeshv1.RegisterInspectServiceHandler(ctx, routes, conn); err != nil {
+	follow := func(w http.ResponseWriter, r *http.Request, _ map[string]string) {
+		if err := serverSent(w, r, conn, marshaler); err != nil {
+			writeError(r.Context(), routes, marshaler, w, r, err)
+		}
+	}
+	if err := errors.Join(routes.HandlePath(http.MethodGet, "/v1/events", follow), txmeshv1.RegisterBankServiceHandler(ctx, routes, conn), txmeshv1.RegisterInspectServiceHandler(ctx, routes, conn)); err != nil {
 		return nil, err
 	}
 	return mux, errors.Join(txmeshv1.RegisterMeshServiceHandler(ctx, routes, conn), txmeshv1.RegisterRelayerServiceHandler(ctx, routes, conn))

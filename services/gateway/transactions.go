@@ -85,6 +85,9 @@ func (a *api) change(ctx context.Context, id, action string, decide func(*lifecy
 	if lifecycle.IsRaw(held.Record) {
 		return nil, fault.New(fault.Precondition, "id", "is a raw transaction, which only its own signer can replace or cancel")
 	}
+	if action == "cancel" && held.Transaction.ParentId != "" {
+		return nil, fault.New(fault.Precondition, "id", "undoes a transaction whose dollars the bank returned, and cannot be cancelled")
+	}
 	if lifecycle.Doubtful(held.Record) || (a.Flow.Outdated(held.Transaction.Chain) && !lifecycle.Terminal(held.Transaction.State)) {
 		return nil, fault.New(fault.Precondition, "id", "may have been paid already; the mesh was restored from a backup, and its operator has yet to find out")
 	}

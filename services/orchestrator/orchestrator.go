@@ -1,17 +1,24 @@
 // Package orchestrator owns a transaction's business state: it plans each try when a lane has room,
-// settles on the watcher's evidence, and looks after what has gone quiet.
+// settles on the watcher's evidence, and looks after what has gone quiet. It also moves the dollars, and
+// announces events.
 package orchestrator
 
 import (
 	"context"
 	"math/big"
+	"sync"
 	"time"
 
+	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/calldata"
 	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/events"
 	"github.com/txmesh/txmesh/internal/flow"
 	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/webhook"
 )
 
 // Deps is what the orchestrator uses.
@@ -21,14 +28,51 @@ type Deps struct {
 	Chains   chain.Set
 	Decoders map[string]*calldata.Decoder
 	Intake   *intake.Intake
+	Herald   events.Herald
+	Webhooks []*webhook.Receiver
+	// Sealer is nil unless the bank is enabled.
+	Bank   *config.Bank
+	Sealer bank.Sealer
 	// Balance, if set, is told of each reading of a key's wei.
 	Balance func(chain, address string, wei *big.Int)
 }
 
 // Run returns when ctx ends.
-func Run(ctx context.Context, deps Deps) error { return deps.Runner.Run(ctx, Jobs(deps)) }
+func Run(ctx context.Context, deps Deps) error {
+	jobs, started := Jobs(deps), time.Now()
+	for _, name := range deps.Chains.Names() {
+		jobs = append(jobs, flow.Job{Chain: name, Lease: "orchestrator.waiter", Start: func() []flow.Worker {
+			return []flow.Worker{{Name: "waiter", Step: waiter{deps.Flow, name}.step}}
+		}})
+	}
+	if deps.Bank.Enabled() {
+		jobs = append(jobs, flow.Job{Chain: store.TheBank, Lease: "orchestrator", Start: func() []flow.Worker {
+			b := &banker{Flow: deps.Flow, settings: deps.Bank, calendar: bank.Calendar{Bank: deps.Bank}, sealer: deps.Sealer, chains: deps.Chains, sought: map[string]bool{}}
+			return []flow.Worker{{Name: "banker", Step: b.step}}
+		}})
+	}
+	var others sync.WaitGroup
+	defer others.Wait()
+	for _, receiver := range deps.Webhooks {
+		others.Go(func() { receiver.Run(ctx, started) })
+	}
+	others.Go(func() {
+		deps.Runner.Leases.Hold(ctx, "orchestrator._events", func(ctx context.Context) { announce(ctx, deps) })
+	})
+	return deps.Runner.Run(ctx, jobs)
+}
 
-// Jobs returns the orchestrator's work. Planning has one owner for each chain, since room and funds must be
+func announce(ctx context.Context, deps Deps) {
+	for {
+		err := deps.Herald.Run(ctx)
+		if !bus.Sleep(ctx, 500*time.Millisecond) {
+			return
+		}
+		deps.Flow.Log.Debug("announcing events again", "error", err)
+	}
+}
+
+// Jobs returns the orchestrator's work on the chains. Planning has one owner for each chain, since room and funds must be
 // counted in one place.
 func Jobs(deps Deps) []flow.Job {
 	var jobs []flow.Job

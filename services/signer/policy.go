@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/txmesh/txmesh/internal/flow"
 	"github.com/txmesh/txmesh/internal/lifecycle"
 	"github.com/txmesh/txmesh/internal/policy"
@@ -30,6 +32,13 @@ func (g *gate) admit(batch *flow.Batch, held store.Held, now time.Time) bool {
 	if ceiling := g.rules.Ceiling(tx); err != nil && (held.Filler || held.Try.Order.Kind == lifecycle.Cancellation) && ceiling != nil &&
 		batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Lower(r, ceiling) }) {
 		return false
+	}
+	// An issue that is not paid for is only asked about. Its day's caps count it when it is signed.
+	if err == nil && !lifecycle.Funded(held.Record) {
+		if _, err = g.rules.Spend(proto.CloneOf(g.day.Value), tx, now); err == nil {
+			batch.Decide(held, func(r *lifecycle.Record) bool { return lifecycle.Approve(r, now) })
+			return false
+		}
 	}
 	// The caps count a transaction once, whatever its tries and attempts.
 	if err == nil && held.Try.Nonce == nil && !slices.ContainsFunc(held.Transaction.Attempts, func(a *txmeshv1.Attempt) bool { return a.Signer == g.key.address }) {

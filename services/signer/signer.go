@@ -128,7 +128,7 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 	lane := store.Lanes.Get(s.Store, store.LaneName(s.chain.Name, key.address))
 	batch, now := s.Batch(), s.Now()
 	gate := &gate{
-		rules: policy.For(s.settings, key.address, s.chain.Name), key: key, chainID: s.chain.ID,
+		rules: policy.For(s.settings, key.address, s.chain.Name).WithExecutor(s.chain.Executor), key: key, chainID: s.chain.ID,
 		day: store.Spendings.Get(s.Store, store.LaneName(s.chain.Name, key.address)),
 	}
 	var fresh, signing []store.Held

@@ -58,3 +58,10 @@ http:
       body: "*"
     - selector: txmesh.v1.InspectService.ListLanes
       get: /v1/lanes
+    - selector: txmesh.v1.BankService.CreateBankAccount
+      post: /v1/bank-accounts
+      body: "*"
+    - selector: txmesh.v1.BankService.GetBankAccount
+      get: /v1/bank-accounts/{id}
+    - selector: txmesh.v1.BankService.ListBankFiles
+      get: /v1/bank-files

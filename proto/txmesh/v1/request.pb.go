@@ -38,7 +38,10 @@ type SubmitTransactionRequest struct {
 	//	*SubmitTransactionRequest_Transfer
 	//	*SubmitTransactionRequest_Call
 	//	*SubmitTransactionRequest_Raw
+	//	*SubmitTransactionRequest_Sequence
 	Action isSubmitTransactionRequest_Action `protobuf_oneof:"action"`
+	// Ids of your own transactions, on any chain, at most 64. This one waits until all have succeeded, and fails if one does not.
+	After []string `protobuf:"bytes,9,rep,name=after,proto3" json:"after,omitempty"`
 	// How often a revert, in simulation or on chain, is tried again. Default 3, at most 10.
 	MaxRetries *uint32 `protobuf:"varint,10,opt,name=max_retries,json=maxRetries,proto3,oneof" json:"max_retries,omitempty"`
 	// After this time an unsigned transaction ends, and a signed one is cancelled if it still can be.
@@ -151,6 +154,22 @@ func (x *SubmitTransactionRequest) GetRaw() *Raw {
 	return nil
 }
 
+func (x *SubmitTransactionRequest) GetSequence() *Sequence {
+	if x != nil {
+		if x, ok := x.Action.(*SubmitTransactionRequest_Sequence); ok {
+			return x.Sequence
+		}
+	}
+	return nil
+}
+
+func (x *SubmitTransactionRequest) GetAfter() []string {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
 func (x *SubmitTransactionRequest) GetMaxRetries() uint32 {
 	if x != nil && x.MaxRetries != nil {
 		return *x.MaxRetries
@@ -217,6 +236,10 @@ type SubmitTransactionRequest_Raw struct {
 	Raw *Raw `protobuf:"bytes,7,opt,name=raw,proto3,oneof"`
 }
 
+type SubmitTransactionRequest_Sequence struct {
+	Sequence *Sequence `protobuf:"bytes,8,opt,name=sequence,proto3,oneof"`
+}
+
 func (*SubmitTransactionRequest_Issue) isSubmitTransactionRequest_Action() {}
 
 func (*SubmitTransactionRequest_Redeem) isSubmitTransactionRequest_Action() {}
@@ -227,13 +250,17 @@ func (*SubmitTransactionRequest_Call) isSubmitTransactionRequest_Action() {}
 
 func (*SubmitTransactionRequest_Raw) isSubmitTransactionRequest_Action() {}
 
+func (*SubmitTransactionRequest_Sequence) isSubmitTransactionRequest_Action() {}
+
 // Creates tokens.
 type Issue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Token string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
 	To    string                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
 	// Whole tokens, such as "12.50".
-	Amount        string `protobuf:"bytes,3,opt,name=amount,proto3" json:"amount,omitempty"`
+	Amount string `protobuf:"bytes,3,opt,name=amount,proto3" json:"amount,omitempty"`
+	// The id of a bank account to debit first, a dollar for each token.
+	BankAccount   string `protobuf:"bytes,4,opt,name=bank_account,json=bankAccount,proto3" json:"bank_account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,13 +316,22 @@ func (x *Issue) GetAmount() string {
 	return ""
 }
 
+func (x *Issue) GetBankAccount() string {
+	if x != nil {
+		return x.BankAccount
+	}
+	return ""
+}
+
 // Destroys a holder's tokens.
 type Redeem struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Token string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
 	From  string                 `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	// Whole tokens, such as "12.50".
-	Amount        string `protobuf:"bytes,3,opt,name=amount,proto3" json:"amount,omitempty"`
+	Amount string `protobuf:"bytes,3,opt,name=amount,proto3" json:"amount,omitempty"`
+	// The id of a bank account to credit once the tokens are gone.
+	BankAccount   string `protobuf:"bytes,4,opt,name=bank_account,json=bankAccount,proto3" json:"bank_account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -347,6 +383,13 @@ func (x *Redeem) GetFrom() string {
 func (x *Redeem) GetAmount() string {
 	if x != nil {
 		return x.Amount
+	}
+	return ""
+}
+
+func (x *Redeem) GetBankAccount() string {
+	if x != nil {
+		return x.BankAccount
 	}
 	return ""
 }
@@ -549,11 +592,170 @@ func (x *Raw) GetData() string {
 	return ""
 }
 
+// Up to 50 steps in one transaction: all happen, or none. The chain's executor contract is the caller of each.
+type Sequence struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Steps         []*SequenceStep        `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sequence) Reset() {
+	*x = Sequence{}
+	mi := &file_txmesh_v1_request_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sequence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sequence) ProtoMessage() {}
+
+func (x *Sequence) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_request_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sequence.ProtoReflect.Descriptor instead.
+func (*Sequence) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_request_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Sequence) GetSteps() []*SequenceStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+type SequenceStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Action:
+	//
+	//	*SequenceStep_Issue
+	//	*SequenceStep_Redeem
+	//	*SequenceStep_Transfer
+	//	*SequenceStep_Call
+	Action        isSequenceStep_Action `protobuf_oneof:"action"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SequenceStep) Reset() {
+	*x = SequenceStep{}
+	mi := &file_txmesh_v1_request_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SequenceStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SequenceStep) ProtoMessage() {}
+
+func (x *SequenceStep) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_request_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SequenceStep.ProtoReflect.Descriptor instead.
+func (*SequenceStep) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_request_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *SequenceStep) GetAction() isSequenceStep_Action {
+	if x != nil {
+		return x.Action
+	}
+	return nil
+}
+
+func (x *SequenceStep) GetIssue() *Issue {
+	if x != nil {
+		if x, ok := x.Action.(*SequenceStep_Issue); ok {
+			return x.Issue
+		}
+	}
+	return nil
+}
+
+func (x *SequenceStep) GetRedeem() *Redeem {
+	if x != nil {
+		if x, ok := x.Action.(*SequenceStep_Redeem); ok {
+			return x.Redeem
+		}
+	}
+	return nil
+}
+
+func (x *SequenceStep) GetTransfer() *Transfer {
+	if x != nil {
+		if x, ok := x.Action.(*SequenceStep_Transfer); ok {
+			return x.Transfer
+		}
+	}
+	return nil
+}
+
+func (x *SequenceStep) GetCall() *Call {
+	if x != nil {
+		if x, ok := x.Action.(*SequenceStep_Call); ok {
+			return x.Call
+		}
+	}
+	return nil
+}
+
+type isSequenceStep_Action interface {
+	isSequenceStep_Action()
+}
+
+type SequenceStep_Issue struct {
+	Issue *Issue `protobuf:"bytes,1,opt,name=issue,proto3,oneof"`
+}
+
+type SequenceStep_Redeem struct {
+	Redeem *Redeem `protobuf:"bytes,2,opt,name=redeem,proto3,oneof"`
+}
+
+type SequenceStep_Transfer struct {
+	Transfer *Transfer `protobuf:"bytes,3,opt,name=transfer,proto3,oneof"`
+}
+
+type SequenceStep_Call struct {
+	Call *Call `protobuf:"bytes,4,opt,name=call,proto3,oneof"`
+}
+
+func (*SequenceStep_Issue) isSequenceStep_Action() {}
+
+func (*SequenceStep_Redeem) isSequenceStep_Action() {}
+
+func (*SequenceStep_Transfer) isSequenceStep_Action() {}
+
+func (*SequenceStep_Call) isSequenceStep_Action() {}
+
 var File_txmesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_txmesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x17txmesh/v1/request.proto\x12\ttxmesh.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x80\x05\n" +
+	"\x17txmesh/v1/request.proto\x12\ttxmesh.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x05\n" +
 	"\x18SubmitTransactionRequest\x12\x14\n" +
 	"\x05chain\x18\x01 \x01(\tR\x05chain\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12(\n" +
@@ -561,7 +763,9 @@ const file_txmesh_v1_request_proto_rawDesc = "" +
 	"\x06redeem\x18\x04 \x01(\v2\x11.txmesh.v1.RedeemH\x00R\x06redeem\x121\n" +
 	"\btransfer\x18\x05 \x01(\v2\x13.txmesh.v1.TransferH\x00R\btransfer\x12%\n" +
 	"\x04call\x18\x06 \x01(\v2\x0f.txmesh.v1.CallH\x00R\x04call\x12\"\n" +
-	"\x03raw\x18\a \x01(\v2\x0e.txmesh.v1.RawH\x00R\x03raw\x12$\n" +
+	"\x03raw\x18\a \x01(\v2\x0e.txmesh.v1.RawH\x00R\x03raw\x121\n" +
+	"\bsequence\x18\b \x01(\v2\x13.txmesh.v1.SequenceH\x00R\bsequence\x12\x14\n" +
+	"\x05after\x18\t \x03(\tR\x05after\x12$\n" +
 	"\vmax_retries\x18\n" +
 	" \x01(\rH\x01R\n" +
 	"maxRetries\x88\x01\x01\x129\n" +
@@ -575,15 +779,17 @@ const file_txmesh_v1_request_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06actionB\x0e\n" +
-	"\f_max_retries\"E\n" +
+	"\f_max_retries\"h\n" +
 	"\x05Issue\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x16\n" +
-	"\x06amount\x18\x03 \x01(\tR\x06amount\"J\n" +
+	"\x06amount\x18\x03 \x01(\tR\x06amount\x12!\n" +
+	"\fbank_account\x18\x04 \x01(\tR\vbankAccount\"m\n" +
 	"\x06Redeem\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x16\n" +
-	"\x06amount\x18\x03 \x01(\tR\x06amount\"\\\n" +
+	"\x06amount\x18\x03 \x01(\tR\x06amount\x12!\n" +
+	"\fbank_account\x18\x04 \x01(\tR\vbankAccount\"\\\n" +
 	"\bTransfer\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
@@ -596,7 +802,15 @@ const file_txmesh_v1_request_proto_rawDesc = "" +
 	"\bfunction\x18\x04 \x01(\tR\bfunction\x12*\n" +
 	"\x04args\x18\x05 \x03(\v2\x16.google.protobuf.ValueR\x04args\"\x19\n" +
 	"\x03Raw\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\tR\x04dataB3Z1github.com/txmesh/txmesh/proto/txmesh/v1;txmeshv1b\x06proto3"
+	"\x04data\x18\x01 \x01(\tR\x04data\"9\n" +
+	"\bSequence\x12-\n" +
+	"\x05steps\x18\x01 \x03(\v2\x17.txmesh.v1.SequenceStepR\x05steps\"\xc9\x01\n" +
+	"\fSequenceStep\x12(\n" +
+	"\x05issue\x18\x01 \x01(\v2\x10.txmesh.v1.IssueH\x00R\x05issue\x12+\n" +
+	"\x06redeem\x18\x02 \x01(\v2\x11.txmesh.v1.RedeemH\x00R\x06redeem\x121\n" +
+	"\btransfer\x18\x03 \x01(\v2\x13.txmesh.v1.TransferH\x00R\btransfer\x12%\n" +
+	"\x04call\x18\x04 \x01(\v2\x0f.txmesh.v1.CallH\x00R\x04callB\b\n" +
+	"\x06actionB3Z1github.com/txmesh/txmesh/proto/txmesh/v1;txmeshv1b\x06proto3"
 
 var (
 	file_txmesh_v1_request_proto_rawDescOnce sync.Once
@@ -610,7 +824,7 @@ func file_txmesh_v1_request_proto_rawDescGZIP() []byte {
 	return file_txmesh_v1_request_proto_rawDescData
 }
 
-var file_txmesh_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_txmesh_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_txmesh_v1_request_proto_goTypes = []any{
 	(*SubmitTransactionRequest)(nil), // 0: txmesh.v1.SubmitTransactionRequest
 	(*Issue)(nil),                    // 1: txmesh.v1.Issue
@@ -618,24 +832,32 @@ var file_txmesh_v1_request_proto_goTypes = []any{
 	(*Transfer)(nil),                 // 3: txmesh.v1.Transfer
 	(*Call)(nil),                     // 4: txmesh.v1.Call
 	(*Raw)(nil),                      // 5: txmesh.v1.Raw
-	nil,                              // 6: txmesh.v1.SubmitTransactionRequest.MetadataEntry
-	(*timestamppb.Timestamp)(nil),    // 7: google.protobuf.Timestamp
-	(*structpb.Value)(nil),           // 8: google.protobuf.Value
+	(*Sequence)(nil),                 // 6: txmesh.v1.Sequence
+	(*SequenceStep)(nil),             // 7: txmesh.v1.SequenceStep
+	nil,                              // 8: txmesh.v1.SubmitTransactionRequest.MetadataEntry
+	(*timestamppb.Timestamp)(nil),    // 9: google.protobuf.Timestamp
+	(*structpb.Value)(nil),           // 10: google.protobuf.Value
 }
 var file_txmesh_v1_request_proto_depIdxs = []int32{
-	1, // 0: txmesh.v1.SubmitTransactionRequest.issue:type_name -> txmesh.v1.Issue
-	2, // 1: txmesh.v1.SubmitTransactionRequest.redeem:type_name -> txmesh.v1.Redeem
-	3, // 2: txmesh.v1.SubmitTransactionRequest.transfer:type_name -> txmesh.v1.Transfer
-	4, // 3: txmesh.v1.SubmitTransactionRequest.call:type_name -> txmesh.v1.Call
-	5, // 4: txmesh.v1.SubmitTransactionRequest.raw:type_name -> txmesh.v1.Raw
-	7, // 5: txmesh.v1.SubmitTransactionRequest.expires_at:type_name -> google.protobuf.Timestamp
-	6, // 6: txmesh.v1.SubmitTransactionRequest.metadata:type_name -> txmesh.v1.SubmitTransactionRequest.MetadataEntry
-	8, // 7: txmesh.v1.Call.args:type_name -> google.protobuf.Value
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: txmesh.v1.SubmitTransactionRequest.issue:type_name -> txmesh.v1.Issue
+	2,  // 1: txmesh.v1.SubmitTransactionRequest.redeem:type_name -> txmesh.v1.Redeem
+	3,  // 2: txmesh.v1.SubmitTransactionRequest.transfer:type_name -> txmesh.v1.Transfer
+	4,  // 3: txmesh.v1.SubmitTransactionRequest.call:type_name -> txmesh.v1.Call
+	5,  // 4: txmesh.v1.SubmitTransactionRequest.raw:type_name -> txmesh.v1.Raw
+	6,  // 5: txmesh.v1.SubmitTransactionRequest.sequence:type_name -> txmesh.v1.Sequence
+	9,  // 6: txmesh.v1.SubmitTransactionRequest.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 7: txmesh.v1.SubmitTransactionRequest.metadata:type_name -> txmesh.v1.SubmitTransactionRequest.MetadataEntry
+	10, // 8: txmesh.v1.Call.args:type_name -> google.protobuf.Value
+	7,  // 9: txmesh.v1.Sequence.steps:type_name -> txmesh.v1.SequenceStep
+	1,  // 10: txmesh.v1.SequenceStep.issue:type_name -> txmesh.v1.Issue
+	2,  // 11: txmesh.v1.SequenceStep.redeem:type_name -> txmesh.v1.Redeem
+	3,  // 12: txmesh.v1.SequenceStep.transfer:type_name -> txmesh.v1.Transfer
+	4,  // 13: txmesh.v1.SequenceStep.call:type_name -> txmesh.v1.Call
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_request_proto_init() }
@@ -649,6 +871,13 @@ func file_txmesh_v1_request_proto_init() {
 		(*SubmitTransactionRequest_Transfer)(nil),
 		(*SubmitTransactionRequest_Call)(nil),
 		(*SubmitTransactionRequest_Raw)(nil),
+		(*SubmitTransactionRequest_Sequence)(nil),
+	}
+	file_txmesh_v1_request_proto_msgTypes[7].OneofWrappers = []any{
+		(*SequenceStep_Issue)(nil),
+		(*SequenceStep_Redeem)(nil),
+		(*SequenceStep_Transfer)(nil),
+		(*SequenceStep_Call)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -656,7 +885,7 @@ func file_txmesh_v1_request_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_request_proto_rawDesc), len(file_txmesh_v1_request_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -98,6 +98,82 @@ func (State) EnumDescriptor() ([]byte, []int) {
 	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{0}
 }
 
+type BankStatus int32
+
+const (
+	BankStatus_BANK_STATUS_UNSPECIFIED BankStatus = 0
+	// In no file yet.
+	BankStatus_BANK_STATUS_PENDING BankStatus = 1
+	// In a file that the bank does not have yet.
+	BankStatus_BANK_STATUS_BATCHED BankStatus = 2
+	BankStatus_BANK_STATUS_SENT    BankStatus = 3
+	// The hold has passed. A debit can still be returned.
+	BankStatus_BANK_STATUS_SETTLED  BankStatus = 4
+	BankStatus_BANK_STATUS_RETURNED BankStatus = 5
+	// The transaction ended without dollars moving.
+	BankStatus_BANK_STATUS_VOID BankStatus = 6
+	// The debit bought no tokens, and its credit is on the way.
+	BankStatus_BANK_STATUS_REFUNDING BankStatus = 7
+	BankStatus_BANK_STATUS_REFUNDED  BankStatus = 8
+	// The account did not take the refund, which is still owed.
+	BankStatus_BANK_STATUS_REFUND_RETURNED BankStatus = 9
+)
+
+// Enum value maps for BankStatus.
+var (
+	BankStatus_name = map[int32]string{
+		0: "BANK_STATUS_UNSPECIFIED",
+		1: "BANK_STATUS_PENDING",
+		2: "BANK_STATUS_BATCHED",
+		3: "BANK_STATUS_SENT",
+		4: "BANK_STATUS_SETTLED",
+		5: "BANK_STATUS_RETURNED",
+		6: "BANK_STATUS_VOID",
+		7: "BANK_STATUS_REFUNDING",
+		8: "BANK_STATUS_REFUNDED",
+		9: "BANK_STATUS_REFUND_RETURNED",
+	}
+	BankStatus_value = map[string]int32{
+		"BANK_STATUS_UNSPECIFIED":     0,
+		"BANK_STATUS_PENDING":         1,
+		"BANK_STATUS_BATCHED":         2,
+		"BANK_STATUS_SENT":            3,
+		"BANK_STATUS_SETTLED":         4,
+		"BANK_STATUS_RETURNED":        5,
+		"BANK_STATUS_VOID":            6,
+		"BANK_STATUS_REFUNDING":       7,
+		"BANK_STATUS_REFUNDED":        8,
+		"BANK_STATUS_REFUND_RETURNED": 9,
+	}
+)
+
+func (x BankStatus) Enum() *BankStatus {
+	p := new(BankStatus)
+	*p = x
+	return p
+}
+
+func (x BankStatus) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (BankStatus) Descriptor() protoreflect.EnumDescriptor {
+	return file_txmesh_v1_transaction_proto_enumTypes[1].Descriptor()
+}
+
+func (BankStatus) Type() protoreflect.EnumType {
+	return &file_txmesh_v1_transaction_proto_enumTypes[1]
+}
+
+func (x BankStatus) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use BankStatus.Descriptor instead.
+func (BankStatus) EnumDescriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{1}
+}
+
 type AttemptKind int32
 
 const (
@@ -136,11 +212,11 @@ func (x AttemptKind) String() string {
 }
 
 func (AttemptKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_txmesh_v1_transaction_proto_enumTypes[1].Descriptor()
+	return file_txmesh_v1_transaction_proto_enumTypes[2].Descriptor()
 }
 
 func (AttemptKind) Type() protoreflect.EnumType {
-	return &file_txmesh_v1_transaction_proto_enumTypes[1]
+	return &file_txmesh_v1_transaction_proto_enumTypes[2]
 }
 
 func (x AttemptKind) Number() protoreflect.EnumNumber {
@@ -149,7 +225,7 @@ func (x AttemptKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AttemptKind.Descriptor instead.
 func (AttemptKind) EnumDescriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{1}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{2}
 }
 
 // One request, from acceptance to its end.
@@ -175,8 +251,12 @@ type Transaction struct {
 	HeldBy string `protobuf:"bytes,13,opt,name=held_by,json=heldBy,proto3" json:"held_by,omitempty"`
 	// A cancellation was asked for, or expires_at has passed. A signed attempt may still be mined first.
 	CancelRequested bool `protobuf:"varint,14,opt,name=cancel_requested,json=cancelRequested,proto3" json:"cancel_requested,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The dollars of an issue or a redeem with a bank account. This goes on changing after the state has ended.
+	Bank *BankLeg `protobuf:"bytes,15,opt,name=bank,proto3" json:"bank,omitempty"`
+	// Set if the mesh made this one to undo another, whose dollars the bank returned.
+	ParentId      string `protobuf:"bytes,16,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Transaction) Reset() {
@@ -307,6 +387,184 @@ func (x *Transaction) GetCancelRequested() bool {
 	return false
 }
 
+func (x *Transaction) GetBank() *BankLeg {
+	if x != nil {
+		return x.Bank
+	}
+	return nil
+}
+
+func (x *Transaction) GetParentId() string {
+	if x != nil {
+		return x.ParentId
+	}
+	return ""
+}
+
+type BankLeg struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Status      BankStatus             `protobuf:"varint,1,opt,name=status,proto3,enum=txmesh.v1.BankStatus" json:"status,omitempty"`
+	TraceNumber string                 `protobuf:"bytes,2,opt,name=trace_number,json=traceNumber,proto3" json:"trace_number,omitempty"`
+	// When the hold ends, once the bank has the entry.
+	SettlesAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=settles_at,json=settlesAt,proto3" json:"settles_at,omitempty"`
+	// Such as R01, with its meaning.
+	ReturnCode   string `protobuf:"bytes,4,opt,name=return_code,json=returnCode,proto3" json:"return_code,omitempty"`
+	ReturnReason string `protobuf:"bytes,5,opt,name=return_reason,json=returnReason,proto3" json:"return_reason,omitempty"`
+	// The transaction that burns the tokens of a returned debit, or issues those of a returned credit again.
+	LinkedId string `protobuf:"bytes,6,opt,name=linked_id,json=linkedId,proto3" json:"linked_id,omitempty"`
+	// Dollars of a return that could not be made good.
+	Shortfall     string      `protobuf:"bytes,7,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
+	History       []*BankStep `protobuf:"bytes,8,rep,name=history,proto3" json:"history,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BankLeg) Reset() {
+	*x = BankLeg{}
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BankLeg) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BankLeg) ProtoMessage() {}
+
+func (x *BankLeg) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BankLeg.ProtoReflect.Descriptor instead.
+func (*BankLeg) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *BankLeg) GetStatus() BankStatus {
+	if x != nil {
+		return x.Status
+	}
+	return BankStatus_BANK_STATUS_UNSPECIFIED
+}
+
+func (x *BankLeg) GetTraceNumber() string {
+	if x != nil {
+		return x.TraceNumber
+	}
+	return ""
+}
+
+func (x *BankLeg) GetSettlesAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SettlesAt
+	}
+	return nil
+}
+
+func (x *BankLeg) GetReturnCode() string {
+	if x != nil {
+		return x.ReturnCode
+	}
+	return ""
+}
+
+func (x *BankLeg) GetReturnReason() string {
+	if x != nil {
+		return x.ReturnReason
+	}
+	return ""
+}
+
+func (x *BankLeg) GetLinkedId() string {
+	if x != nil {
+		return x.LinkedId
+	}
+	return ""
+}
+
+func (x *BankLeg) GetShortfall() string {
+	if x != nil {
+		return x.Shortfall
+	}
+	return ""
+}
+
+func (x *BankLeg) GetHistory() []*BankStep {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+type BankStep struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Status        BankStatus             `protobuf:"varint,1,opt,name=status,proto3,enum=txmesh.v1.BankStatus" json:"status,omitempty"`
+	At            *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	Detail        string                 `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BankStep) Reset() {
+	*x = BankStep{}
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BankStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BankStep) ProtoMessage() {}
+
+func (x *BankStep) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BankStep.ProtoReflect.Descriptor instead.
+func (*BankStep) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BankStep) GetStatus() BankStatus {
+	if x != nil {
+		return x.Status
+	}
+	return BankStatus_BANK_STATUS_UNSPECIFIED
+}
+
+func (x *BankStep) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *BankStep) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 // One entry of a transaction's history.
 type Step struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -319,7 +577,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +589,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +602,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{1}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Step) GetState() State {
@@ -397,7 +655,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +667,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +680,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{2}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Attempt) GetHash() string {
@@ -540,7 +798,7 @@ type Certificate struct {
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +810,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +823,7 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{3}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Certificate) GetHash() string {
@@ -654,7 +912,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +924,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +937,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{4}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Event) GetAddress() string {
@@ -726,7 +984,7 @@ func (x *Event) GetLogIndex() uint32 {
 
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// REVERTED, EFFECT_UNCONFIRMED, REFUSED, POLICY, DISPLACED, CANCELLED or EXPIRED. More may be added.
+	// REVERTED, EFFECT_UNCONFIRMED, REFUSED, POLICY, DISPLACED, DEPENDENCY, RETURNED, CANCELLED or EXPIRED. More may be added.
 	Reason        string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	Detail        string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -735,7 +993,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +1005,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +1018,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Failure) GetReason() string {
@@ -781,7 +1039,7 @@ var File_txmesh_v1_transaction_proto protoreflect.FileDescriptor
 
 const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\n" +
-	"\x1btxmesh/v1/transaction.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/request.proto\"\xda\x04\n" +
+	"\x1btxmesh/v1/transaction.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/request.proto\"\x9f\x05\n" +
 	"\vTransaction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05chain\x18\x02 \x01(\tR\x05chain\x12&\n" +
@@ -799,7 +1057,24 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\afailure\x18\v \x01(\v2\x12.txmesh.v1.FailureR\afailure\x12\x18\n" +
 	"\aretries\x18\f \x01(\rR\aretries\x12\x17\n" +
 	"\aheld_by\x18\r \x01(\tR\x06heldBy\x12)\n" +
-	"\x10cancel_requested\x18\x0e \x01(\bR\x0fcancelRequested\"r\n" +
+	"\x10cancel_requested\x18\x0e \x01(\bR\x0fcancelRequested\x12&\n" +
+	"\x04bank\x18\x0f \x01(\v2\x12.txmesh.v1.BankLegR\x04bank\x12\x1b\n" +
+	"\tparent_id\x18\x10 \x01(\tR\bparentId\"\xc6\x02\n" +
+	"\aBankLeg\x12-\n" +
+	"\x06status\x18\x01 \x01(\x0e2\x15.txmesh.v1.BankStatusR\x06status\x12!\n" +
+	"\ftrace_number\x18\x02 \x01(\tR\vtraceNumber\x129\n" +
+	"\n" +
+	"settles_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tsettlesAt\x12\x1f\n" +
+	"\vreturn_code\x18\x04 \x01(\tR\n" +
+	"returnCode\x12#\n" +
+	"\rreturn_reason\x18\x05 \x01(\tR\freturnReason\x12\x1b\n" +
+	"\tlinked_id\x18\x06 \x01(\tR\blinkedId\x12\x1c\n" +
+	"\tshortfall\x18\a \x01(\tR\tshortfall\x12-\n" +
+	"\ahistory\x18\b \x03(\v2\x13.txmesh.v1.BankStepR\ahistory\"}\n" +
+	"\bBankStep\x12-\n" +
+	"\x06status\x18\x01 \x01(\x0e2\x15.txmesh.v1.BankStatusR\x06status\x12*\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\"r\n" +
 	"\x04Step\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.txmesh.v1.StateR\x05state\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
@@ -855,7 +1130,19 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\x0fSTATE_SUCCEEDED\x10\x06\x12\x10\n" +
 	"\fSTATE_FAILED\x10\a\x12\x13\n" +
 	"\x0fSTATE_CANCELLED\x10\b\x12\x11\n" +
-	"\rSTATE_EXPIRED\x10\t*\x83\x01\n" +
+	"\rSTATE_EXPIRED\x10\t*\x90\x02\n" +
+	"\n" +
+	"BankStatus\x12\x1b\n" +
+	"\x17BANK_STATUS_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13BANK_STATUS_PENDING\x10\x01\x12\x17\n" +
+	"\x13BANK_STATUS_BATCHED\x10\x02\x12\x14\n" +
+	"\x10BANK_STATUS_SENT\x10\x03\x12\x17\n" +
+	"\x13BANK_STATUS_SETTLED\x10\x04\x12\x18\n" +
+	"\x14BANK_STATUS_RETURNED\x10\x05\x12\x14\n" +
+	"\x10BANK_STATUS_VOID\x10\x06\x12\x19\n" +
+	"\x15BANK_STATUS_REFUNDING\x10\a\x12\x18\n" +
+	"\x14BANK_STATUS_REFUNDED\x10\b\x12\x1f\n" +
+	"\x1bBANK_STATUS_REFUND_RETURNED\x10\t*\x83\x01\n" +
 	"\vAttemptKind\x12\x1c\n" +
 	"\x18ATTEMPT_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15ATTEMPT_KIND_ORIGINAL\x10\x01\x12\x1c\n" +
@@ -874,42 +1161,51 @@ func file_txmesh_v1_transaction_proto_rawDescGZIP() []byte {
 	return file_txmesh_v1_transaction_proto_rawDescData
 }
 
-var file_txmesh_v1_transaction_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_txmesh_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_txmesh_v1_transaction_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_txmesh_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_txmesh_v1_transaction_proto_goTypes = []any{
 	(State)(0),                       // 0: txmesh.v1.State
-	(AttemptKind)(0),                 // 1: txmesh.v1.AttemptKind
-	(*Transaction)(nil),              // 2: txmesh.v1.Transaction
-	(*Step)(nil),                     // 3: txmesh.v1.Step
-	(*Attempt)(nil),                  // 4: txmesh.v1.Attempt
-	(*Certificate)(nil),              // 5: txmesh.v1.Certificate
-	(*Event)(nil),                    // 6: txmesh.v1.Event
-	(*Failure)(nil),                  // 7: txmesh.v1.Failure
-	nil,                              // 8: txmesh.v1.Event.ArgsEntry
-	(*SubmitTransactionRequest)(nil), // 9: txmesh.v1.SubmitTransactionRequest
-	(*timestamppb.Timestamp)(nil),    // 10: google.protobuf.Timestamp
+	(BankStatus)(0),                  // 1: txmesh.v1.BankStatus
+	(AttemptKind)(0),                 // 2: txmesh.v1.AttemptKind
+	(*Transaction)(nil),              // 3: txmesh.v1.Transaction
+	(*BankLeg)(nil),                  // 4: txmesh.v1.BankLeg
+	(*BankStep)(nil),                 // 5: txmesh.v1.BankStep
+	(*Step)(nil),                     // 6: txmesh.v1.Step
+	(*Attempt)(nil),                  // 7: txmesh.v1.Attempt
+	(*Certificate)(nil),              // 8: txmesh.v1.Certificate
+	(*Event)(nil),                    // 9: txmesh.v1.Event
+	(*Failure)(nil),                  // 10: txmesh.v1.Failure
+	nil,                              // 11: txmesh.v1.Event.ArgsEntry
+	(*SubmitTransactionRequest)(nil), // 12: txmesh.v1.SubmitTransactionRequest
+	(*timestamppb.Timestamp)(nil),    // 13: google.protobuf.Timestamp
 }
 var file_txmesh_v1_transaction_proto_depIdxs = []int32{
 	0,  // 0: txmesh.v1.Transaction.state:type_name -> txmesh.v1.State
-	9,  // 1: txmesh.v1.Transaction.request:type_name -> txmesh.v1.SubmitTransactionRequest
-	10, // 2: txmesh.v1.Transaction.created_at:type_name -> google.protobuf.Timestamp
-	10, // 3: txmesh.v1.Transaction.updated_at:type_name -> google.protobuf.Timestamp
-	3,  // 4: txmesh.v1.Transaction.history:type_name -> txmesh.v1.Step
-	4,  // 5: txmesh.v1.Transaction.attempts:type_name -> txmesh.v1.Attempt
-	5,  // 6: txmesh.v1.Transaction.certificate:type_name -> txmesh.v1.Certificate
-	7,  // 7: txmesh.v1.Transaction.failure:type_name -> txmesh.v1.Failure
-	0,  // 8: txmesh.v1.Step.state:type_name -> txmesh.v1.State
-	10, // 9: txmesh.v1.Step.at:type_name -> google.protobuf.Timestamp
-	1,  // 10: txmesh.v1.Attempt.kind:type_name -> txmesh.v1.AttemptKind
-	10, // 11: txmesh.v1.Attempt.signed_at:type_name -> google.protobuf.Timestamp
-	10, // 12: txmesh.v1.Attempt.sent_at:type_name -> google.protobuf.Timestamp
-	6,  // 13: txmesh.v1.Certificate.events:type_name -> txmesh.v1.Event
-	8,  // 14: txmesh.v1.Event.args:type_name -> txmesh.v1.Event.ArgsEntry
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	12, // 1: txmesh.v1.Transaction.request:type_name -> txmesh.v1.SubmitTransactionRequest
+	13, // 2: txmesh.v1.Transaction.created_at:type_name -> google.protobuf.Timestamp
+	13, // 3: txmesh.v1.Transaction.updated_at:type_name -> google.protobuf.Timestamp
+	6,  // 4: txmesh.v1.Transaction.history:type_name -> txmesh.v1.Step
+	7,  // 5: txmesh.v1.Transaction.attempts:type_name -> txmesh.v1.Attempt
+	8,  // 6: txmesh.v1.Transaction.certificate:type_name -> txmesh.v1.Certificate
+	10, // 7: txmesh.v1.Transaction.failure:type_name -> txmesh.v1.Failure
+	4,  // 8: txmesh.v1.Transaction.bank:type_name -> txmesh.v1.BankLeg
+	1,  // 9: txmesh.v1.BankLeg.status:type_name -> txmesh.v1.BankStatus
+	13, // 10: txmesh.v1.BankLeg.settles_at:type_name -> google.protobuf.Timestamp
+	5,  // 11: txmesh.v1.BankLeg.history:type_name -> txmesh.v1.BankStep
+	1,  // 12: txmesh.v1.BankStep.status:type_name -> txmesh.v1.BankStatus
+	13, // 13: txmesh.v1.BankStep.at:type_name -> google.protobuf.Timestamp
+	0,  // 14: txmesh.v1.Step.state:type_name -> txmesh.v1.State
+	13, // 15: txmesh.v1.Step.at:type_name -> google.protobuf.Timestamp
+	2,  // 16: txmesh.v1.Attempt.kind:type_name -> txmesh.v1.AttemptKind
+	13, // 17: txmesh.v1.Attempt.signed_at:type_name -> google.protobuf.Timestamp
+	13, // 18: txmesh.v1.Attempt.sent_at:type_name -> google.protobuf.Timestamp
+	9,  // 19: txmesh.v1.Certificate.events:type_name -> txmesh.v1.Event
+	11, // 20: txmesh.v1.Event.args:type_name -> txmesh.v1.Event.ArgsEntry
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_transaction_proto_init() }
@@ -923,8 +1219,8 @@ func file_txmesh_v1_transaction_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_transaction_proto_rawDesc), len(file_txmesh_v1_transaction_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   7,
+			NumEnums:      3,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

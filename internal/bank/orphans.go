@@ -1,0 +1,128 @@
+package bank
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/moov-io/ach"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/store"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// OrphanName names the debit or the credit of a transaction.
+func OrphanName(id string, debit bool) string {
+	if debit {
+		return Identification(id) + ".debit"
+	}
+	return Identification(id) + ".credit"
+}
+
+// Reopen lets a restored bank go on, given a folder with every file that went out after the backup, or none. It
+// stores their entries, so that a record takes its own in place of a new one, and returns how many files they were.
+func Reopen(ctx context.Context, s *store.Store, settings *config.Bank, dir string, now time.Time) (int, error) {
+	sent, err := readSent(settings, dir)
+	if err != nil {
+		return 0, err
+	}
+	counters, err := store.Banks.Fetch(ctx, s, store.Only)
+	if err != nil {
+		return 0, err
+	}
+	book := counters.Value
+	maps.DeleteFunc(sent, func(number uint64, _ ach.File) bool {
+		return number <= book.LastFile && !slices.Contains(book.Undelivered, number)
+	})
+	for _, number := range slices.Sorted(maps.Keys(sent)) {
+		if number > book.LastFile+1 {
+			return 0, fmt.Errorf("file %d went out, so file %d was cut too, and it is not in %s; ask the bank for it", number, book.LastFile+1, dir)
+		}
+		last, err := keepOrphans(ctx, s, settings, number, sent[number], now)
+		if err != nil {
+			return 0, err
+		}
+		if book.Adoptions++; number >= book.LastFile {
+			book.LastFile, book.LastTrace = number, last
+		}
+	}
+	book.Restored = false
+	return len(sent), s.PutAll(ctx, counters)
+}
+
+var identification = regexp.MustCompile(`^[0-9a-f]{15}$`)
+
+// readSent returns our files by their numbers. Anything else in the folder is refused: it may be one of them, damaged.
+func readSent(settings *config.Bank, dir string) (map[uint64]ach.File, error) {
+	sent := map[uint64]ach.File{}
+	if dir == "" {
+		return sent, nil
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() || Ignored(entry.Name()) {
+			continue
+		}
+		text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		file, err := parse(text)
+		number, _ := strconv.ParseUint(strings.TrimSpace(file.Header.ReferenceCode), 10, 64)
+		if err == nil && (number == 0 || len(file.Batches) == 0 || strings.TrimSpace(file.Batches[0].GetHeader().CompanyIdentification) != settings.CompanyID) {
+			err = errors.New("it is not a file that this mesh sent")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%q: %w", entry.Name(), err)
+		}
+		sent[number] = file
+	}
+	return sent, err
+}
+
+// keepOrphans notes a file as delivered, and returns its last trace number's sequence.
+func keepOrphans(ctx context.Context, s *store.Store, settings *config.Bank, number uint64, sent ach.File, now time.Time) (last uint32, err error) {
+	file, err := FetchFile(ctx, s, number)
+	if err != nil {
+		return 0, err
+	}
+	cut, _ := time.ParseInLocation("0601021504", sent.Header.FileCreationDate+sent.Header.FileCreationTime, settings.Location)
+	// When it reached the bank is not known, so its hold starts anew.
+	shown := &txmeshv1.BankFile{
+		Name: FileName(settings, number, cut), State: Delivered, CutAt: timestamppb.New(cut), DeliveredAt: timestamppb.New(now),
+		DebitCents: uint64(sent.Control.TotalDebitEntryDollarAmountInFile), CreditCents: uint64(sent.Control.TotalCreditEntryDollarAmountInFile),
+	}
+	for _, batch := range sent.Batches {
+		for _, entry := range batch.GetEntries() {
+			id := strings.ToLower(strings.TrimSpace(entry.IdentificationNumber))
+			if !identification.MatchString(id) || !traceNumber.MatchString(entry.TraceNumber) {
+				return 0, fmt.Errorf("file %d has an entry that this mesh did not write", number)
+			}
+			sequence, _ := strconv.Atoi(entry.TraceNumber[8:])
+			shown.Entries, last = shown.Entries+1, max(last, uint32(sequence))
+			if slices.ContainsFunc(file.Value.Ids, func(known string) bool { return Identification(known) == id }) {
+				continue
+			}
+			orphan, err := store.Orphans.Fetch(ctx, s, OrphanName(id, entry.TransactionCode%10 >= 5))
+			if err == nil {
+				orphan.Value.File, orphan.Value.Trace, orphan.Value.Cents = number, entry.TraceNumber, uint64(entry.Amount)
+				err = s.PutAll(ctx, orphan)
+			}
+			if err != nil {
+				return 0, err
+			}
+		}
+	}
+	file.Value.Shown = shown
+	return last, s.PutAll(ctx, file)
+}

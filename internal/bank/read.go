@@ -1,0 +1,95 @@
+package bank
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/moov-io/ach"
+	"github.com/moov-io/base"
+)
+
+// MaxFileBytes is about 300,000 returns.
+const MaxFileBytes = 64 << 20
+
+// Notice is one entry of a file from the bank.
+type Notice struct {
+	// Code is a return's, such as R01, or a notification of change's, such as C01. Anything else has none.
+	Code, Reason string
+	// Trace is that of our entry, or without a code its own.
+	Trace  string
+	Debit  bool
+	Cents  uint64
+	Number string
+	// Correction is nil if it cannot be read.
+	Correction *ach.CorrectedData
+}
+
+// Changes reports whether it is a notification of change.
+func (n Notice) Changes() bool { return strings.HasPrefix(n.Code, "C") }
+
+// About reports whether it describes an entry of ours. A notification of change has no amount.
+func (n Notice) About(debit bool, cents uint64, number string) bool {
+	// Some banks fill the field with zeros, or drop the dashes.
+	plain := func(text string) string {
+		return strings.TrimLeft(strings.ToUpper(strings.NewReplacer("-", "", " ", "").Replace(text)), "0")
+	}
+	return n.Code != "" && n.Debit == debit && (n.Cents == cents || (n.Changes() && n.Cents == 0)) && plain(n.Number) == plain(number)
+}
+
+// parse is lenient, since each entry is held against our own records anyway. Its error says where the file is
+// broken and quotes none of it.
+func parse(text []byte) (ach.File, error) {
+	reader := ach.NewReader(bytes.NewReader(bytes.TrimRight(bytes.TrimPrefix(text, []byte("\ufeff")), "\x1a\x00")))
+	reader.SetValidation(&ach.ValidateOpts{SkipAll: true, CustomReturnCodes: true, AllowMissingFileHeader: true, AllowMissingFileControl: true})
+	file, err := reader.Read()
+	if list, ok := errors.AsType[base.ErrorList](err); ok && len(list) > 0 {
+		if broken, ok := errors.AsType[*base.ParseError](list[0]); ok {
+			return file, fmt.Errorf("record %d is not NACHA", broken.Line)
+		}
+	}
+	switch {
+	case err != nil, file.Header.FileCreationDate == "" && len(file.Batches) == 0:
+		return file, errors.New("it is not a NACHA file")
+	case file.Header.FileCreationDate != "" && file.Control.BlockCount == 0:
+		return file, errors.New("it is cut short")
+	case len(file.IATBatches) > 0:
+		return file, errors.New("it has international entries, which the mesh never sends")
+	}
+	return file, nil
+}
+
+// Read returns what a file from the bank holds. With an error, that is as much as could be read.
+func Read(text []byte) (notices []Notice, err error) {
+	// A file whose batch has no header gets one, since the library's reader would drop its entries.
+	if first := bytes.TrimLeft(text, "\ufeff\r\n"); bytes.HasPrefix(first, []byte("6")) {
+		text = slices.Concat([]byte("5200"+strings.Repeat(" ", 46)+"PPD\n"), first)
+	}
+	file, err := parse(text)
+	for _, batch := range file.Batches {
+		for _, entry := range batch.GetEntries() {
+			notice := Notice{Trace: entry.TraceNumber, Debit: entry.TransactionCode%10 >= 5, Cents: uint64(max(entry.Amount, 0)), Number: strings.TrimSpace(entry.DFIAccountNumber)}
+			if returned := entry.Addenda99; returned != nil && returnCode.MatchString(returned.ReturnCode) {
+				notice.Code, notice.Trace, notice.Reason = returned.ReturnCode, returned.OriginalTrace, "a reason that NACHA's list lacks"
+				if known := returned.ReturnCodeField(); known != nil {
+					notice.Reason = known.Reason
+				}
+			} else if change := entry.Addenda98; change != nil && change.ChangeCodeField() != nil {
+				notice.Code, notice.Trace, notice.Correction = change.ChangeCode, change.OriginalTrace, change.ParseCorrectedData()
+			}
+			if !traceNumber.MatchString(notice.Trace) {
+				notice.Code, notice.Trace = "", "that cannot be read"
+			}
+			notices = append(notices, notice)
+		}
+	}
+	return notices, err
+}
+
+var (
+	returnCode  = regexp.MustCompile(`^R\d\d$`)
+	traceNumber = regexp.MustCompile(`^\d{15}$`)
+)

@@ -1,0 +1,209 @@
+package bank
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/shopspring/decimal"
+
+	"github.com/txmesh/txmesh/contracts"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/token"
+	"github.com/txmesh/txmesh/internal/units"
+)
+
+// Books holds the dollar tokens' supply against the dollars that the bank has moved for us.
+type Books struct {
+	// Supply is each token's, by its name and chain.
+	Supply map[string]decimal.Decimal
+	// In is the debits that the bank has and has not returned, and Out the same of credits and refunds.
+	In, Out decimal.Decimal
+	// Differences are tokens less dollars, by their cause.
+	Differences map[string]*Difference
+	// Unexplained is what is left: tokens that something else made or burnt.
+	Unexplained decimal.Decimal
+}
+
+// Difference is the sum of one cause, with some of its transactions.
+type Difference struct {
+	Amount   decimal.Decimal
+	Count    int
+	Examples []string
+}
+
+func (b *Books) explain(cause, id string, amount decimal.Decimal) {
+	if amount.IsZero() {
+		return
+	}
+	d := cmp.Or(b.Differences[cause], new(Difference))
+	if d.Amount, d.Count, b.Differences[cause] = d.Amount.Add(amount), d.Count+1, d; len(d.Examples) < 3 {
+		d.Examples = append(d.Examples, id)
+	}
+	b.Unexplained = b.Unexplained.Sub(amount)
+}
+
+// accountant knows the block at which each chain's supply was read.
+type accountant struct {
+	*Books
+	chains chain.Set
+	heads  map[string]uint64
+	// decimals has the dollar tokens, by chain and address.
+	decimals map[[2]string]int32
+}
+
+// Reconcile reads the supply first and the records after it. An attempt is stored before it is sent, so the records
+// then know every transaction of ours that the supply counts.
+func Reconcile(ctx context.Context, records *store.JetStream, chains chain.Set) (*Books, error) {
+	a := accountant{&Books{Supply: map[string]decimal.Decimal{}, Differences: map[string]*Difference{}}, chains, map[string]uint64{}, map[[2]string]int32{}}
+	if err := a.readSupply(ctx); err != nil {
+		return nil, err
+	}
+	changing, orphans := map[string]*lifecycle.Record{}, map[string]*recordpb.Orphan{}
+	err := records.Dump(ctx, func(message store.Message) error {
+		if name, orphan, ok := store.Orphans.Of(message); ok {
+			orphans[name] = orphan
+		}
+		held, err := store.RecordOf(message)
+		if errors.Is(err, store.ErrNewerFormat) {
+			return err
+		} else if held.Record == nil || !lifecycle.MovesTokens(held.Record) {
+			return nil
+		}
+		// Any other has its last revision, so it need not be kept.
+		if changing[held.ID()] = held.Record; held.Leg == nil && held.Transaction.ParentId == "" && lifecycle.Terminal(held.Transaction.State) {
+			delete(changing, held.ID())
+			return a.count(ctx, held.Record, nil)
+		}
+		return nil
+	})
+	for _, id := range slices.Sorted(maps.Keys(changing)) {
+		if r := changing[id]; err == nil && r.Transaction.ParentId == "" {
+			err = a.count(ctx, r, changing[r.Transaction.Bank.GetLinkedId()])
+		}
+	}
+	for name, orphan := range orphans {
+		if !orphan.Adopted {
+			a.explain("sent after a backup, for a request that no record has", orphan.Trace, a.move(strings.HasSuffix(name, "debit"), orphan.Cents).Neg())
+		}
+	}
+	a.Unexplained = a.Unexplained.Sub(a.In).Add(a.Out)
+	return a.Books, err
+}
+
+func (a accountant) readSupply(ctx context.Context) error {
+	for name, client := range a.chains {
+		var head *chain.Block
+		for symbol, settings := range client.Tokens {
+			if !settings.Dollars {
+				continue
+			}
+			decimals, err := client.Decimals(ctx, settings.Address)
+			if err == nil && head == nil {
+				head, err = client.Block(ctx, chain.Latest)
+			}
+			var word []byte
+			if data, _ := contracts.Token().ABI.Pack("totalSupply"); err == nil {
+				word, err = client.Simulate(ctx, chain.Message{To: settings.Address, Data: data}, chain.AtHash(head.Hash))
+			}
+			if err != nil {
+				return fmt.Errorf("reading the supply of %s on %s: %w", symbol, name, err)
+			}
+			supply := decimal.NewFromBigInt(new(big.Int).SetBytes(word), -int32(decimals))
+			a.heads[name], a.decimals[[2]string{name, settings.Address}] = head.Height(), int32(decimals)
+			a.Supply[fmt.Sprintf("%s on %s, at block %d", symbol, name, head.Height())], a.Unexplained = supply, a.Unexplained.Add(supply)
+		}
+	}
+	if len(a.Supply) == 0 {
+		return errors.New("no token has dollars: true in the settings")
+	}
+	return nil
+}
+
+// move books an entry, and returns the dollars that it brought us.
+func (a accountant) move(debit bool, cents uint64) decimal.Decimal {
+	dollars := decimal.New(int64(cents), -2)
+	if debit {
+		a.In = a.In.Add(dollars)
+		return dollars
+	}
+	a.Out = a.Out.Add(dollars)
+	return dollars.Neg()
+}
+
+// count explains one transaction, together with the one that undoes it.
+func (a accountant) count(ctx context.Context, r, linked *lifecycle.Record) error {
+	difference, err := a.minted(ctx, r)
+	if linked != nil && err == nil {
+		var undone decimal.Decimal
+		undone, err = a.minted(ctx, linked)
+		difference = difference.Add(undone)
+	}
+	for i, entry := range []*recordpb.Entry{r.Leg.GetMain(), r.Leg.GetRefund()} {
+		if entry.GetSettlesAt() != nil && entry.ReturnCode == "" {
+			difference = difference.Sub(a.move(i == 0 && lifecycle.Debits(r), r.Leg.Cents))
+		}
+	}
+	a.explain(cause(r), r.Transaction.Id, difference)
+	return err
+}
+
+// minted returns what a record had added to the supply when that was read.
+func (a accountant) minted(ctx context.Context, r *lifecycle.Record) (sum decimal.Decimal, err error) {
+	tx := r.Transaction
+	for _, part := range token.Split(r) {
+		decimals, counts := a.decimals[[2]string{tx.Chain, part.Token.GetContract()}]
+		switch amount := decimal.NewFromBigInt(units.Stored(part.Token.GetAmount()), -decimals); {
+		case counts && part.Transaction.Request.GetIssue() != nil:
+			sum = sum.Add(amount)
+		case counts && part.Transaction.Request.GetRedeem() != nil:
+			sum = sum.Sub(amount)
+		}
+	}
+	took := tx.State == lifecycle.Succeeded && tx.Certificate.BlockNumber <= a.heads[tx.Chain]
+	for _, attempt := range lifecycle.Attempts(r) {
+		if attempt.Kind != lifecycle.Cancellation && !sum.IsZero() {
+			answer := a.chains[tx.Chain].Receipts(ctx, []common.Hash{common.HexToHash(attempt.Hash)})[0]
+			if answer.Err != nil && !chain.IsMissing(answer.Err) {
+				return sum, answer.Err
+			}
+			took = took || (answer.Value.Status != nil && *answer.Value.Status == 1 && uint64(answer.Value.BlockNumber) <= a.heads[tx.Chain])
+		}
+	}
+	if !took {
+		return decimal.Zero, nil
+	}
+	return sum, nil
+}
+
+func cause(r *lifecycle.Record) string {
+	leg, tx := r.Leg, r.Transaction
+	switch returned := leg.GetMain().GetReturnCode() != ""; {
+	case leg == nil:
+		return "issued or redeemed without a bank account"
+	case returned && leg.Refund != nil:
+		return "lost: returned after its refund"
+	case returned && leg.Undone:
+		return "returned, with a shortfall"
+	case returned:
+		return "in flight: returned, and being undone on chain"
+	case !lifecycle.Debits(r):
+		return "in flight: burnt, and not credited yet"
+	case tx.Failure.GetReason() == lifecycle.ReasonEffectUnconfirmed:
+		return "debited, and the mint is unconfirmed"
+	case leg.Refund.GetReturnCode() != "":
+		return "owed: its refund was returned"
+	case tx.Failure != nil:
+		return "in flight: debited, and not refunded yet"
+	}
+	return "in flight: debited, and not minted yet"
+}

@@ -1,0 +1,142 @@
+package bank
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"time"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/disk"
+)
+
+// sessionFor bounds one visit to the bank's server.
+const sessionFor = 5 * time.Minute
+
+// server is a Link over SFTP.
+type server struct {
+	*config.Bank
+	files  *sftp.Client
+	hangUp func() error
+}
+
+func login(settings config.SFTP) (*ssh.ClientConfig, error) {
+	// A line of known_hosts has the host before the key, where this takes it for options.
+	hostKey, _, _, _, err := ssh.ParseAuthorizedKey([]byte(settings.HostKey))
+	if err != nil {
+		return nil, errors.New(`bank.sftp.host-key: is not a public key, such as "ssh-ed25519 AAAA..."`)
+	}
+	made := &ssh.ClientConfig{User: settings.User, HostKeyCallback: ssh.FixedHostKey(hostKey), HostKeyAlgorithms: []string{hostKey.Type()}}
+	if hostKey.Type() == ssh.KeyAlgoRSA {
+		made.HostKeyAlgorithms = []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA}
+	}
+	if settings.Key != "" {
+		text, _ := os.ReadFile(settings.Key)
+		key, err := ssh.ParsePrivateKey(text)
+		if err != nil {
+			return nil, errors.New("bank.sftp.key: is not a readable file with a private key that needs no passphrase")
+		}
+		made.Auth = append(made.Auth, ssh.PublicKeys(key))
+	}
+	if settings.Password != "" {
+		made.Auth = append(made.Auth, ssh.Password(settings.Password))
+	}
+	return made, nil
+}
+
+func dial(ctx context.Context, settings *config.Bank) (Link, error) {
+	client, err := login(settings.SFTP)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, "tcp", settings.SFTP.Address)
+	if err != nil {
+		return nil, fmt.Errorf("bank.sftp: %w", err)
+	}
+	_ = conn.SetDeadline(time.Now().Add(sessionFor))
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	s := server{Bank: settings, hangUp: func() error { stop(); return conn.Close() }}
+	secure, channels, requests, err := ssh.NewClientConn(conn, settings.SFTP.Address, client)
+	if err == nil {
+		s.files, err = sftp.NewClient(ssh.NewClient(secure, channels, requests))
+	}
+	if err != nil {
+		_ = s.hangUp()
+		return nil, fmt.Errorf("bank.sftp: %w", err)
+	}
+	return s, nil
+}
+
+func (s server) staged(token string) string {
+	return path.Join(cmp.Or(s.Staging, s.Outbox), ".txmesh-"+token+".part")
+}
+
+func (s server) Stage(token string, text []byte) error {
+	file, err := s.files.OpenFile(s.staged(token), os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	if err == nil {
+		_, err = file.Write(text)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("writing to the bank's server: %w", err)
+	}
+	return nil
+}
+
+// Deliver cannot take a missing copy for a rename, since the bank may have swept it up or thrown it away.
+func (s server) Deliver(token, name string) error {
+	_, err := s.files.Stat(s.staged(token))
+	if err == nil {
+		return s.files.Rename(s.staged(token), path.Join(s.Outbox, name))
+	} else if errors.Is(err, fs.ErrNotExist) {
+		if _, err = s.files.Stat(path.Join(s.Outbox, name)); errors.Is(err, fs.ErrNotExist) {
+			return ErrUnknown
+		}
+	}
+	return err
+}
+
+func (s server) Discard(token string) { _ = s.files.Remove(s.staged(token)) }
+
+// Inbox copies what is new to the archive, since a bank may remove a file once it has been read.
+func (s server) Inbox() (string, error) {
+	dir := filepath.Join(s.Archive, "received")
+	files, err := s.files.ReadDir(s.Bank.Inbox)
+	if err = cmp.Or(err, os.MkdirAll(dir, 0o700)); err != nil {
+		return "", fmt.Errorf("bank.inbox: %w", err)
+	}
+	for _, file := range files {
+		// A bank may use one name every day.
+		copied := filepath.Join(dir, fmt.Sprintf("%s-%d-%.150s", file.ModTime().UTC().Format("20060102T150405"), file.Size(), filepath.Base(file.Name())))
+		if _, err := os.Stat(copied); err == nil || file.IsDir() || Ignored(file.Name()) {
+			continue
+		}
+		err := disk.Stream(copied, func(out io.Writer) error {
+			remote, err := s.files.Open(path.Join(s.Bank.Inbox, file.Name()))
+			if err != nil {
+				return err
+			}
+			_, err = io.Copy(out, io.LimitReader(remote, MaxFileBytes+1))
+			return errors.Join(err, remote.Close())
+		})
+		if err != nil {
+			return "", fmt.Errorf("fetching %q from bank.inbox: %w", file.Name(), err)
+		}
+	}
+	return dir, nil
+}
+
+func (s server) Close() error {
+	_ = s.hangUp()
+	return s.files.Close()
+}

@@ -1,0 +1,124 @@
+package bank
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/moov-io/ach"
+
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/units"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// MaxTrace is the last of the seven digits that follow the bank's own eight.
+const MaxTrace = 9_999_999
+
+// Trace returns a trace number.
+func Trace(settings *config.Bank, sequence uint32) string {
+	return fmt.Sprintf("%.8s%07d", settings.RoutingNumber, sequence)
+}
+
+// FileName is a file's at the bank.
+func FileName(settings *config.Bank, number uint64, cut time.Time) string {
+	return fmt.Sprintf("txmesh-%s-%06d.ach", cut.In(settings.Location).Format("20060102"), number)
+}
+
+// Identification is what an entry has room for of its transaction's id.
+func Identification(id string) string { return id[:15] }
+
+// Item is one entry to be written.
+type Item struct {
+	ID, Trace string
+	Debit     bool
+	Cents     uint64
+	Account   *txmeshv1.BankAccount
+	Number    string
+}
+
+func (i Item) class() string {
+	switch {
+	case i.Account.HolderType == business:
+		return ach.CCD
+	case i.Debit && i.Account.Authorization != written:
+		return ach.WEB
+	}
+	return ach.PPD
+}
+
+func (i Item) entry() *ach.EntryDetail {
+	entry := ach.NewEntryDetail()
+	if entry.TransactionCode = ach.CheckingCredit; i.Account.Type == savings {
+		entry.TransactionCode = ach.SavingsCredit
+	}
+	if i.Debit {
+		entry.TransactionCode += ach.CheckingDebit - ach.CheckingCredit
+	}
+	entry.SetRDFI(i.Account.RoutingNumber)
+	entry.DFIAccountNumber, entry.Amount, entry.TraceNumber = i.Number, int(i.Cents), i.Trace
+	entry.IdentificationNumber, entry.IndividualName = Identification(i.ID), fmt.Sprintf("%.22s", units.Latin(i.Account.Holder))
+	if i.class() == ach.WEB {
+		entry.SetPaymentType("S")
+	}
+	return entry
+}
+
+// Write returns a NACHA file with a record to a line. The items must be in the order of their trace numbers.
+func Write(settings *config.Bank, number uint64, cut time.Time, items []Item) ([]byte, error) {
+	cut = cut.In(settings.Location)
+	file := ach.NewFile()
+	// A bank may give an origin that is no routing number, and the trace numbers are ours.
+	file.SetValidation(&ach.ValidateOpts{BypassOriginValidation: true, CustomTraceNumbers: true})
+	header := &file.Header
+	header.ImmediateDestination, header.ImmediateOrigin = settings.RoutingNumber, cmp.Or(settings.Origin, settings.CompanyID)
+	header.ImmediateDestinationName, header.ImmediateOriginName = units.Latin(settings.Name), units.Latin(settings.CompanyName)
+	header.FileCreationDate, header.FileCreationTime = cut.Format("060102"), cut.Format("1504")
+	header.FileIDModifier, header.ReferenceCode = string("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"[(number-1)%36]), fmt.Sprintf("%08d", number)
+	batches := map[string]ach.Batcher{}
+	for _, item := range items {
+		kind := fmt.Sprint(item.class(), item.Debit)
+		if batches[kind] == nil {
+			batches[kind], _ = ach.NewBatch(batchHeader(settings, item, cut)) // It knows every class of ours.
+		}
+		batches[kind].AddEntry(item.entry())
+	}
+	for _, kind := range slices.Sorted(maps.Keys(batches)) {
+		batches[kind].SetValidation(file.GetValidation())
+		file.AddBatch(batches[kind])
+	}
+	return render(file)
+}
+
+func batchHeader(settings *config.Bank, item Item, cut time.Time) *ach.BatchHeader {
+	header := ach.NewBatchHeader()
+	if header.ServiceClassCode, header.CompanyEntryDescription = ach.CreditsOnly, "PAYMENT"; item.Debit {
+		header.ServiceClassCode, header.CompanyEntryDescription = ach.DebitsOnly, "FUNDING"
+	}
+	header.CompanyName, header.CompanyIdentification = fmt.Sprintf("%.16s", units.Latin(settings.CompanyName)), settings.CompanyID
+	header.StandardEntryClassCode, header.ODFIIdentification = item.class(), item.Trace[:8]
+	header.EffectiveEntryDate = Calendar{settings}.Effective(cut).Format("060102")
+	return header
+}
+
+// render adds the controls. Its error names only a field, since the library's would quote the value.
+func render(file *ach.File) ([]byte, error) {
+	var text bytes.Buffer
+	var err error
+	for _, batch := range file.Batches {
+		err = cmp.Or(err, batch.Create())
+	}
+	if err = cmp.Or(err, file.Create()); err == nil {
+		err = ach.NewWriter(&text).Write(file)
+	}
+	if field, ok := errors.AsType[*ach.FieldError](err); ok {
+		return nil, fmt.Errorf("the file would have an invalid %s", field.FieldName)
+	} else if err != nil {
+		return nil, errors.New("the file would be invalid")
+	}
+	return text.Bytes(), nil
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shopspring/decimal"
+	"github.com/spf13/cobra"
+
+	"github.com/txmesh/txmesh/internal/bank"
+	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/mesh"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+func bankCommand() *cobra.Command {
+	files := operator(&cobra.Command{Use: "files", Short: "List the last 50 files for the bank"}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		page, err := bank.ListFiles(c.Context(), m.Store, "")
+		if err != nil {
+			return err
+		}
+		var rows [][]string
+		for _, file := range page.Files {
+			state := strings.ToLower(strings.TrimPrefix(file.State.String(), "BANK_FILE_STATE_"))
+			rows = append(rows, []string{file.Name, state, fmt.Sprint(file.Entries), lifecycle.Dollars(int64(file.DebitCents)), lifecycle.Dollars(int64(file.CreditCents))})
+		}
+		return table(c.OutOrStdout(), "NAME STATE ENTRIES DEBITS CREDITS", rows)
+	})
+	decide := func(use, short string, bankHasIt bool) *cobra.Command {
+		return changing(&cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+			return bank.Decide(c.Context(), m.Store, args[0], bankHasIt, m.Now())
+		})
+	}
+	pause := changing(&cobra.Command{Use: "pause", Short: "Send no file and end no hold; returns are still applied"}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		_, err := setPaused(c, m, store.TheBank, true)
+		return err
+	})
+	simulate := configured(&cobra.Command{Use: "simulate", Short: "Be the simulated bank for bank.outbox and bank.inbox", Args: cobra.NoArgs},
+		func(c *cobra.Command, cfg *config.Config, log *slog.Logger, _ []string) error {
+			if !cfg.Bank.Enabled() || cfg.Bank.SimulatedDay == 0 || cfg.Bank.SFTP.Address != "" {
+				return errors.New("bank.simulated-day: is needed, with a bank on local folders")
+			}
+			(&bank.Simulator{Bank: &cfg.Bank}).Run(c.Context(), log)
+			return nil
+		})
+	return group("bank", "See and steer the files for the bank", files, pause, resumeBankCommand(), simulate,
+		decide("confirm NAME", "Say that the bank has a file whose delivery is unknown", true),
+		decide("resend NAME", "Say that the bank does not have it, so that it is sent", false))
+}
+
+func resumeBankCommand() *cobra.Command {
+	command := &cobra.Command{Use: "resume", Short: "Let a paused or restored bank go on"}
+	sent := command.Flags().String("sent", "", "after a restore: a `DIR` with every file that reached the bank after the backup")
+	nothing := command.Flags().Bool("nothing-sent", false, "after a restore: no file reached the bank after the backup")
+	command.MarkFlagsMutuallyExclusive("sent", "nothing-sent")
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		switch restored := store.Banks.Get(m.Store, store.Only).Value.Restored; {
+		case !m.Config.Bank.Enabled():
+			return errors.New("bank.routing-number: is missing, so this mesh has no bank")
+		case !restored && (*sent != "" || *nothing):
+			return errors.New("the bank does not wait for the files since a backup")
+		case !restored:
+		case slices.ContainsFunc(m.Chains.Names(), m.Outdated):
+			return errors.New("run first: txmesh recover")
+		case *sent == "" && !*nothing:
+			return errors.New("the mesh was restored from a backup, and would send its entries again; give --sent, or --nothing-sent")
+		default:
+			count, err := bank.Reopen(c.Context(), m.Store, &m.Config.Bank, *sent, m.Now())
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(c.OutOrStdout(), "files that went out after the backup: %d\n", count)
+		}
+		_, err := setPaused(c, m, store.TheBank, false)
+		return err
+	})
+}
+
+func reconcileCommand() *cobra.Command {
+	return operator(&cobra.Command{
+		Use: "reconcile", Short: "Hold the dollar tokens' supply against the dollars in and out, and explain each difference",
+		Long: "Hold the dollar tokens' supply against the dollars in and out, and explain each difference. It reads every\nrecord, also while the mesh runs, and exits with 1 if a difference is left that nothing explains.",
+	}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
+		books, err := bank.Reconcile(c.Context(), m.Records, m.Chains)
+		if err != nil {
+			return err
+		}
+		money := func(amount decimal.Decimal) string {
+			if amount.Shift(2).IsInteger() {
+				return amount.StringFixed(2)
+			}
+			return amount.String()
+		}
+		var rows [][]string
+		difference := books.Out.Sub(books.In)
+		for _, name := range slices.Sorted(maps.Keys(books.Supply)) {
+			rows, difference = append(rows, []string{"supply of " + name, money(books.Supply[name])}), difference.Add(books.Supply[name])
+		}
+		rows = append(rows, []string{"dollars in", money(books.In)}, []string{"dollars out", money(books.Out)}, []string{"tokens less dollars", money(difference)})
+		for _, cause := range slices.Sorted(maps.Keys(books.Differences)) {
+			d := books.Differences[cause]
+			rows = append(rows, []string{"  " + cause, fmt.Sprintf("%s  (%d, such as %s)", money(d.Amount), d.Count, strings.Join(d.Examples, " "))})
+		}
+		if err := table(c.OutOrStdout(), "WHAT AMOUNT", append(rows, []string{"  unexplained", money(books.Unexplained)})); err != nil || books.Unexplained.IsZero() {
+			return err
+		}
+		return errors.New("tokens were made or burnt by something other than an issue or a redeem of this mesh, such as a call or another operator")
+	})
+}

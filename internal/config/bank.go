@@ -1,0 +1,109 @@
+package config
+
+import (
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/units"
+
+	// The image has no zone files.
+
+	_ "time/tzdata"
+)
+
+// Bank is the bank that takes our ACH files. With no routing number there is none.
+type Bank struct {
+	RoutingNumber string        `key:"routing-number"`
+	Name          string        `key:"name"`
+	CompanyID     string        `key:"company-id"`
+	CompanyName   string        `key:"company-name"`
+	Origin        string        `key:"origin"`
+	TimeZone      string        `key:"time-zone" default:"America/New_York"`
+	Cutoffs       []string      `key:"cutoffs" default:"16:00"`
+	HoldDays      int           `key:"hold-days" default:"2"`
+	SimulatedDay  time.Duration `key:"simulated-day"`
+	PollInterval  time.Duration `key:"poll-interval" default:"1m"`
+	Outbox        string        `key:"outbox"`
+	Staging       string        `key:"staging"`
+	Inbox         string        `key:"inbox"`
+	Archive       string        `key:"archive"`
+	SFTP          SFTP          `key:"sftp"`
+	TransitKey    string        `key:"transit-key" default:"txmesh-bank"`
+
+	// Check fills in these: the zone, and the cutoffs as minutes of the day, in order.
+	Location *time.Location
+	Minutes  []int
+}
+
+// SFTP is the bank's server. With no address, the folders are on this machine.
+type SFTP struct {
+	Address  string `key:"address"`
+	User     string `key:"user"`
+	Password string `key:"password"`
+	Key      string `key:"key"`
+	HostKey  string `key:"host-key"`
+}
+
+// Enabled reports whether there is a bank.
+func (b *Bank) Enabled() bool { return b.RoutingNumber != "" }
+
+func (b *Bank) localPaths() []*string {
+	if b.SFTP.Address != "" {
+		return []*string{&b.Archive, &b.SFTP.Key}
+	}
+	return []*string{&b.Archive, &b.Outbox, &b.Staging, &b.Inbox}
+}
+
+var companyID = regexp.MustCompile(`^[0-9A-Za-z]{9,10}$`)
+
+func (c *Config) checkBank(m *mistakes) {
+	b := &c.Bank
+	for _, name := range slices.Sorted(maps.Keys(c.Chains)) {
+		for symbol, token := range c.Chains[name].Tokens {
+			m.unless(!token.Dollars || b.Enabled(), "chains."+name+".tokens."+symbol+".dollars", "needs bank.routing-number")
+		}
+	}
+	if m.unless(b.Enabled() || b.Outbox+b.CompanyID == "", "bank.routing-number", "is missing"); !b.Enabled() {
+		return
+	}
+	var err error
+	b.RoutingNumber, err = units.RoutingNumber(b.RoutingNumber)
+	m.unless(err == nil, "bank.routing-number", "%v", err)
+	m.unless(companyID.MatchString(b.CompanyID), "bank.company-id", "must be the 9 or 10 letters and digits that the bank gave you")
+	m.unless(b.Origin == "" || companyID.MatchString(b.Origin), "bank.origin", "must be the 9 or 10 digits that the bank gave you")
+	m.unless(units.Latin(b.CompanyName) != "", "bank.company-name", "is missing; account holders see it on their statements")
+	m.unless(b.HoldDays <= 90, "bank.hold-days", "must be at most 90")
+	m.unless(b.PollInterval > 0, "bank.poll-interval", "must be above zero")
+	m.unless(b.Outbox != "", "bank.outbox", "is missing")
+	m.unless(b.Inbox != "" && filepath.Clean(b.Inbox) != filepath.Clean(b.Outbox), "bank.inbox", "must be a folder other than the outbox")
+	m.unless(b.TransitKey != c.Vault.TransitKey, "bank.transit-key", "must not be the one that wraps signing keys")
+	b.Location, err = time.LoadLocation(b.TimeZone)
+	m.unless(err == nil && strings.Contains(b.TimeZone, "/") || b.TimeZone == "UTC", "bank.time-zone", "%s is not a zone such as America/New_York", units.Quote(b.TimeZone))
+	m.unless(len(b.Cutoffs) >= 1 && len(b.Cutoffs) <= 24, "bank.cutoffs", "name from 1 to 24 times")
+	b.Minutes = nil
+	for _, text := range b.Cutoffs {
+		minute, ok := minuteOf(text)
+		m.unless(ok, "bank.cutoffs", "%s is not a time such as 16:30 or 4:30pm", units.Quote(text))
+		b.Minutes = append(b.Minutes, minute)
+	}
+	slices.Sort(b.Minutes)
+	if m.unless(b.SFTP.Address != "" || b.SFTP == SFTP{}, "bank.sftp.address", "is missing"); b.SFTP.Address != "" {
+		m.hostPort("bank.sftp.address", b.SFTP.Address)
+		m.unless(b.SFTP.User != "", "bank.sftp.user", "is missing")
+		m.unless(b.SFTP.HostKey != "", "bank.sftp.host-key", "is missing; ask the bank for its server's public key")
+		m.unless(b.Archive != "", "bank.archive", "is missing; with SFTP, the bank's files are kept there")
+	}
+}
+
+func minuteOf(text string) (int, bool) {
+	for _, layout := range []string{"15:04", "15:04:05", "3:04pm", "3pm"} {
+		if at, err := time.Parse(layout, strings.ToLower(strings.NewReplacer(" ", "", ".m.", "m", ".M.", "m").Replace(text))); err == nil {
+			return at.Hour()*60 + at.Minute(), true
+		}
+	}
+	return 0, false
+}

@@ -1,0 +1,100 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/recordpb"
+)
+
+const shelfPrefix = "bank."
+
+// Shelf is one sort of the bank's values. They are many, so no view holds them. A name is part of a subject.
+type Shelf[T proto.Message] string
+
+// The shelves.
+const (
+	// Accounts are named by AccountName.
+	Accounts Shelf[*recordpb.Account] = "account"
+	// Files are named by their number.
+	Files Shelf[*recordpb.File] = "file"
+	// Traces are named by the last seven digits of a trace number.
+	Traces Shelf[*recordpb.Trace] = "trace"
+	// Orphans are named by their entry's identification and direction.
+	Orphans Shelf[*recordpb.Orphan] = "orphan"
+	// Inbounds are named by the hash of their content.
+	Inbounds Shelf[*recordpb.Inbound] = "inbound"
+)
+
+// AccountName names a client's account, whose id must be valid.
+func AccountName(client, id string) string { return client + "." + id }
+
+func (k Shelf[T]) key(name string) string { return shelfPrefix + string(k) + "." + name }
+
+func (k Shelf[T]) parse(message Message) (Document[T], error) {
+	var none T
+	document := Document[T]{Value: none.ProtoReflect().New().Interface().(T), Revision: message.Revision, key: message.Key}
+	if message.Revision == 0 {
+		return document, nil
+	}
+	return document, decode(message, document.Value)
+}
+
+// Of returns the name and the value of a stored message, if it is on this shelf.
+func (k Shelf[T]) Of(message Message) (name string, value T, ok bool) {
+	if name, ok = strings.CutPrefix(message.Key, k.key("")); !ok {
+		return "", value, false
+	}
+	document, err := k.parse(message)
+	return name, document.Value, err == nil
+}
+
+// Read returns the newest revision of each value.
+func (k Shelf[T]) Read(ctx context.Context, s *Store, names ...string) ([]Document[T], error) {
+	keys := make([]string, len(names))
+	for i, name := range names {
+		keys[i] = k.key(name)
+	}
+	messages, err := s.Log.Read(ctx, keys, true)
+	documents := make([]Document[T], len(messages))
+	for i := 0; i < len(messages) && err == nil; i++ {
+		documents[i], err = k.parse(messages[i])
+	}
+	return documents, err
+}
+
+// Fetch is Read for one value.
+func (k Shelf[T]) Fetch(ctx context.Context, s *Store, name string) (Document[T], error) {
+	documents, err := k.Read(ctx, s, name)
+	if err != nil {
+		return Document[T]{}, err
+	}
+	return documents[0], nil
+}
+
+// ErrRival means that another writer changed a value first.
+var ErrRival = errors.New("another writer came first")
+
+// PutAll stores all of some values, or fails with ErrRival and stores none.
+func (s *Store) PutAll(ctx context.Context, documents ...Pending) (err error) {
+	messages := make([]Message, len(documents))
+	for i, document := range documents {
+		if messages[i], err = document.message(); err != nil {
+			return err
+		}
+	}
+	revisions, err := s.Log.Write(ctx, messages, true)
+	if err != nil {
+		return err
+	} else if revisions[0] == 0 {
+		return errors.Join(ErrRival, s.refresh(ctx, messages))
+	}
+	for i, revision := range revisions {
+		messages[i].Revision = revision
+	}
+	s.View.learn(nil, messages)
+	return nil
+}

@@ -1,0 +1,124 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/txmesh/txmesh/internal/events"
+	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+const (
+	// maxFollowers bounds one gateway's streams of events, each of which has a consumer on NATS.
+	maxFollowers = 1000
+	// freshenEvery is the longest that a stream is silent.
+	freshenEvery = 15 * time.Second
+	// showAtOnce keeps an answer, whose events may each have a whole transaction, under gRPC's usual limit.
+	showAtOnce = 6
+)
+
+// follower is the EventService.
+type follower struct {
+	txmeshv1.UnimplementedEventServiceServer
+	*api
+	open atomic.Int64
+}
+
+func (f *follower) FollowEvents(request *txmeshv1.FollowEventsRequest, stream grpc.ServerStreamingServer[txmeshv1.FollowEventsResponse]) error {
+	defer f.open.Add(-1)
+	if f.open.Add(1) > maxFollowers {
+		return fault.New(fault.Overloaded, "", "this gateway has %d streams of events, the most allowed", maxFollowers)
+	}
+	ctx, client := stream.Context(), clientOf(stream.Context())
+	cursor, err := f.Events.Locate(ctx, strings.TrimSpace(request.Cursor))
+	if err := cmp.Or(intake.Known(request), err); err != nil {
+		return err
+	}
+	var sentAt time.Time
+	take := func(batch []*recordpb.Event, cursors []events.Cursor) (bool, error) {
+		if _, err := f.authenticate(ctx, authorization(ctx)); err != nil {
+			return false, err
+		}
+		select {
+		case <-f.stopping:
+			return false, status.Error(codes.Unavailable, "this gateway is stopping; follow again from your cursor")
+		default:
+		}
+		var own []*recordpb.Event
+		var after []string
+		for i, event := range batch {
+			if cursor = cursors[i]; event.Client == client {
+				own, after = append(own, event), append(after, cursor.String())
+			}
+		}
+		if len(own) == 0 && time.Since(sentAt) < freshenEvery {
+			return true, nil
+		} else if sentAt = time.Now(); len(own) == 0 {
+			return true, stream.Send(&txmeshv1.FollowEventsResponse{Cursor: cursor.String()})
+		}
+		shown, err := f.Events.Show(ctx, own)
+		for i, event := range shown {
+			event.Cursor = after[i]
+		}
+		for chunk := range slices.Chunk(shown, showAtOnce) {
+			if err == nil {
+				err = stream.Send(&txmeshv1.FollowEventsResponse{Events: chunk, Cursor: chunk[len(chunk)-1].Cursor})
+			}
+		}
+		return true, err
+	}
+	if _, err := take(nil, nil); err != nil {
+		return err
+	}
+	return f.Events.Follow(ctx, cursor, recheckKeyEvery, take)
+}
+
+// serverSent passes FollowEvents on as server-sent events. It returns an error only before it has written anything.
+func serverSent(w http.ResponseWriter, r *http.Request, conn *grpc.ClientConn, marshaler runtime.Marshaler) error {
+	request := new(txmeshv1.FollowEventsRequest)
+	if err := (strictQuery{}).Parse(request, r.URL.Query(), new(utilities.DoubleArray)); err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	// A client that reconnects by itself keeps its first URL.
+	request.Cursor = cmp.Or(r.Header.Get("Last-Event-ID"), request.Cursor)
+	ctx := metadata.AppendToOutgoingContext(r.Context(), "authorization", r.Header.Get("Authorization"))
+	if mesh := r.Header.Get(txmeshv1.MeshHeader); mesh != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, txmeshv1.MeshHeader, mesh)
+	}
+	stream, err := txmeshv1.NewEventServiceClient(conn).FollowEvents(ctx, request)
+	if err != nil {
+		return err
+	}
+	response, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Cache-Control", "no-store")
+	for ; err == nil; response, err = stream.Recv() {
+		if len(response.Events) == 0 {
+			fmt.Fprintf(w, "id: %s\n\n", response.Cursor)
+		}
+		for _, event := range response.Events {
+			data, _ := marshaler.Marshal(event)
+			fmt.Fprintf(w, "id: %s\nevent: %s\ndata: %s\n\n", event.Cursor, event.Type, data)
+		}
+		_ = http.NewResponseController(w).Flush()
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package orchestrator
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/store"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// waitEvery is the pause between looks at what waits. It asks nothing of NATS while nothing has ended.
+const waitEvery = 50 * time.Millisecond
+
+// waiter lets a chain's records go once those that they await have succeeded.
+type waiter struct {
+	*flow.Flow
+	chain string
+}
+
+func (w waiter) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
+	if w.Outdated(w.chain) {
+		return time.Second, nil
+	}
+	started := w.Now()
+	unblocked := w.View.Unblocked(w.chain)
+	// Very many that wait get no more than a tenth of the time.
+	pause := max(waitEvery, 10*w.Now().Sub(started))
+	for entries := range slices.Chunk(unblocked, queue.MaxBatch) {
+		states := map[string]txmeshv1.State{}
+		var refs []store.Ref
+		for _, entry := range entries {
+			for _, id := range entry.Awaited {
+				if _, asked := states[id]; !asked && !w.View.Live(id) {
+					states[id], refs = lifecycle.Waiting, append(refs, store.Ref{ID: id})
+				}
+			}
+		}
+		awaited, err := w.Load(ctx, refs)
+		if err != nil {
+			return 0, err
+		}
+		for i, held := range awaited {
+			// What was accepted in one batch with its follower may not be stored until that batch is repeated.
+			if states[refs[i].ID] = held.GetTransaction().GetState(); held.Record == nil {
+				pause = max(pause, 10*waitEvery)
+			}
+		}
+		records, err := w.Load(ctx, store.Refs(entries))
+		if err == nil {
+			_, err = w.Apply(ctx, records, func(r *lifecycle.Record) bool { return lifecycle.Resolve(r, states, w.Now()) })
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return pause, nil
+}
