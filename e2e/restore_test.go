@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/txmesh/txmesh/e2e/proxy"
 	"github.com/txmesh/txmesh/e2e/rig"
 	"github.com/txmesh/txmesh/internal/audit"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -190,5 +192,98 @@ func TestCopiedFilesAreRecoveredLikeABackup(t *testing.T) {
 		r.dev.Start()
 		r.Succeed(append(ids, r.Submit(rig.Issue(alice, "1")))...)
 		equal(t, "alice", r.Token.Read("balanceOf", alice), 211*demo)
+	})
+}
+
+func TestANodeThatIsCatchingUpHidesNoPayment(t *testing.T) {
+	withBackup(t, 1, func(r restored) {
+		alice := rig.Fresh()
+		r.Command("chains", "pause", rig.Chain)
+		var ids []string
+		for i := range 8 {
+			ids = append(ids, r.Submit(rig.Issue(alice, fmt.Sprint(i+1))))
+		}
+		r.Command("backup", r.file)
+		var head atomic.Uint64
+		head.Store(r.Node.Head())
+		r.Command("chains", "resume", rig.Chain)
+		r.Succeed(ids...)
+		r.lose()
+		r.Command("restore", r.file)
+
+		r.proxy.On("eth_getBlockByNumber", func(call proxy.Call, node proxy.Node) proxy.Reply {
+			if string(call.Params[0]) == `"latest"` {
+				call.Params[0] = proxy.JSON(hexutil.Uint64(min(head.Add(1), r.Node.Head())))
+			}
+			return node(call)
+		})
+		r.refused("a node was behind", "recover", "--fence", "2", "--set", "chains.alpha.finality=3")
+		r.proxy.Heal()
+		contains(t, r.Command("recover", "--fence", "2", "--set", "chains.alpha.finality=3"), "alpha: 0 transactions", "alpha: 0 doubtful")
+		r.Command("chains", "resume", rig.Chain)
+		r.dev.Start()
+		r.Succeed(ids...)
+		equal(t, "alice", r.Token.Read("balanceOf", alice), 36*demo)
+	})
+}
+
+func TestASecondRestoreDoesNotSettleWhatWasReleased(t *testing.T) {
+	withBackup(t, 16, func(r restored) {
+		alice := rig.Fresh()
+		restore := func() string {
+			r.lose()
+			r.Command("restore", r.file)
+			defer r.dev.Start()
+			return r.recover()
+		}
+		r.Command("backup", r.file)
+		lost := rig.Issue(alice, "1")
+		r.Succeed(r.Submit(lost))
+		restore()
+		twin := r.Submit(rig.Issue(alice, "1"))
+		r.Command("recover", "release", twin)
+		r.Command("backup", r.file)
+
+		contains(t, restore(), "alpha: 1 doubtful", twin)
+		repeat := r.Submit(lost)
+		r.Command("recover", "settle", repeat)
+		r.Command("recover", "release", twin)
+		r.Command("chains", "resume", rig.Chain)
+		r.Succeed(twin, repeat)
+		equal(t, "alice", r.Token.Read("balanceOf", alice), 2*demo)
+	})
+}
+
+func TestARecoveryThatIsRunAgainUsesALostKeysPaymentOnce(t *testing.T) {
+	withBackup(t, 16, func(r restored) {
+		alice := rig.Fresh()
+		r.Command("chains", "pause", rig.Chain)
+		coins := func(wei string) *rig.Request { return rig.Call(&txmeshv1.Call{To: alice.Hex(), Value: wei}) }
+		ids := r.SubmitAll([]*rig.Request{coins("1"), coins("2")})
+		r.Command("backup", r.file)
+		r.lose()
+		lostKey := rig.Fresh()
+		r.Node.Fund(lostKey, rig.Ether(1))
+		r.Node.Do("anvil_impersonateAccount", lostKey)
+		for _, wei := range []string{"0x1", "0x2"} {
+			r.Node.Mined(r.Node.Send(rig.Object{"from": lostKey, "to": alice, "value": wei}))
+		}
+		r.Command("restore", r.file)
+
+		// The first run ends between the two records.
+		var asked atomic.Int64
+		r.proxy.On("eth_getTransactionByHash", func(call proxy.Call, node proxy.Node) proxy.Reply {
+			if asked.Add(1) > 1 {
+				return proxy.Result(nil)
+			}
+			return node(call)
+		})
+		command := []string{"recover", "--also", lostKey.Hex(), "--fence", "32", "--set", "chains.alpha.finality=3"}
+		r.refused("no node gives the transaction", command...)
+		r.proxy.Heal()
+		contains(t, r.Command(command...), "alpha: 0 transactions", "alpha: 0 doubtful")
+		r.Signers = append(r.Signers, lostKey)
+		r.dev.Start()
+		r.Succeed(ids...)
 	})
 }

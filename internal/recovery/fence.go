@@ -112,11 +112,31 @@ func (c *Chain) fenceEnds(ctx context.Context, lanes map[common.Address]*lane, c
 		// The mesh plans nothing for a key that never had funds. A second top-up, sweep or delivery loses nothing.
 		pays := store.Serves(key) || len(c.View.Select(func(e *store.Entry) bool { return e.Signer == key.Address && !lifecycle.Internal(e.Client) })) > 0
 		if ends[key.Address] = l.next; pays && (l.mined > 0 || balance[0].Sign() > 0) {
-			ends[key.Address] = max(l.next, l.mined+count)
+			ends[key.Address] = max(l.next, l.mined) + count
 		}
 	}
 	_, err := store.Recoveries.Update(ctx, c.Store, c.Client.Name, func(r *recordpb.Recovery) bool { r.Fences = ends; return count > 0 })
 	return ends, err
+}
+
+// checkFence fails unless half of each fence is its own transactions. The old mesh saw none of those mined, so it
+// signed nothing past them. Without them the count that the fence began at may be a lagging node's, and the search
+// may have missed the last payments.
+func (c *Chain) checkFence(ctx context.Context, lanes map[common.Address]*lane, spenders []*spender, count uint64) error {
+	ends, own := store.Recoveries.Get(c.Store, c.Client.Name).Value.Fences, map[string]uint64{}
+	for _, s := range spenders {
+		if s.onlySpends(mark) && uint64(s.Nonce)+count >= ends[s.From.Hex()] {
+			own[s.From.Hex()]++
+		}
+	}
+	for address, end := range ends {
+		// A lane that has reached its end needs no fence, or has passed this check in an earlier run.
+		if lanes[common.HexToAddress(address)].next < end && own[address] < (count+1)/2 {
+			_, err := store.Recoveries.Update(ctx, c.Store, c.Client.Name, func(r *recordpb.Recovery) bool { r.Fences = nil; return true })
+			return errors.Join(fmt.Errorf("only %d of the last %d nonces of %s went to the fence: a node was behind, the old mesh still runs, or --fence is too low or has grown; see to that, and run this again", own[address], count, address), err)
+		}
+	}
+	return nil
 }
 
 // drive sends a key's next nonces, if it has moved or has stood still for too long.

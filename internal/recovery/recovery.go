@@ -60,6 +60,9 @@ func (c *Chain) Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkFence(ctx, lanes, spenders, options.Fence); err != nil {
+		return err
+	}
 	// The strays are stored while the lanes still say which they are, and none is taken until the lanes have moved on.
 	if err := c.keepStrays(ctx, lanes, spenders); err != nil {
 		return err
@@ -68,7 +71,7 @@ func (c *Chain) Run(ctx context.Context, options Options) error {
 		return err
 	}
 	for address, l := range lanes {
-		if store.Keys.Get(c.Store, address.Hex()).Revision == 0 || l.mined == 0 {
+		if l.mined == 0 {
 			continue
 		}
 		if _, err := store.Lanes.Update(ctx, c.Store, store.LaneName(c.Client.Name, address.Hex()), func(claims *recordpb.Lane) bool { lifecycle.Pass(claims, l.mined); return true }); err != nil {
@@ -86,7 +89,8 @@ func (c *Chain) Run(ctx context.Context, options Options) error {
 func (c *Chain) lanes(ctx context.Context, also []common.Address) (lanes map[common.Address]*lane, from uint64, err error) {
 	lanes, from = map[common.Address]*lane{}, math.MaxUint64
 	for _, address := range also {
-		lanes[address] = new(lane)
+		// It has a lane too, so that a second run does not list again the strays that the first has used.
+		lanes[address] = &lane{next: store.Lanes.Get(c.Store, store.LaneName(c.Client.Name, address.Hex())).Value.Next}
 	}
 	for _, key := range c.KeysOf(c.Client.Name) {
 		l := &lane{open: map[uint64]string{}}

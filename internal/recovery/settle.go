@@ -104,9 +104,10 @@ func (c *Chain) matchUnsigned(ctx context.Context) error {
 				return nil
 			}
 		}
-		// One that has had a nonce may have stood still on it while its twin was paid. Which of the mesh's own equal
-		// transactions is which matters to nobody.
-		alone := len(records) == 1 && paid == 1 && len(records[0].Transaction.Attempts) == 0 && !lifecycle.Doubtful(records[0].Record)
+		// One that has had a nonce may have stood still on it while its twin was paid. One that has waited may have
+		// been released as unpaid. Which of the mesh's own equal transactions is which matters to nobody.
+		waited := slices.ContainsFunc(records[0].GetTransaction().GetHistory(), func(step *txmeshv1.Step) bool { return step.State == lifecycle.Waiting })
+		alone := len(records) == 1 && paid == 1 && len(records[0].Transaction.Attempts) == 0 && !waited
 		if alone || !slices.ContainsFunc(records, func(held store.Held) bool { return !lifecycle.Internal(held.Client) }) {
 			if records, err = c.claim(ctx, records, strays); err != nil {
 				return err
