@@ -15,21 +15,22 @@ func (m *Mesh) Storage() backup.Mesh {
 	return backup.Mesh{Store: m.Store, Records: m.Records, Checkpoints: m.Relay.Checkpoints, KeyFiles: m.keyFiles(), Chains: m.Chains.Names()}
 }
 
-// Recoveries returns those of the chains that were restored and are not closed.
+// Recoveries returns those of the chains that were restored, and are not closed or still have doubtful records.
 func (m *Mesh) Recoveries(out io.Writer) (chains []*recovery.Chain, err error) {
 	decoders, err := m.decoders()
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range m.Chains.Names() {
-		switch store.Recoveries.Get(m.Store, name).Value.Stage {
-		case store.Copying:
+		r := &recovery.Chain{Flow: m.Flow, Client: m.Chains[name], Decoder: decoders[name], Say: func(format string, args ...any) {
+			fmt.Fprintf(out, "%s: %s\n", name, fmt.Sprintf(format, args...))
+		}}
+		switch stage := store.Recoveries.Get(m.Store, name).Value.Stage; {
+		case stage == store.Copying:
 			return nil, errors.New("the restore is not complete; run txmesh restore again")
-		case store.Restored, store.Recovering:
-			chains = append(chains, &recovery.Chain{Flow: m.Flow, Client: m.Chains[name], Decoder: decoders[name], Say: func(format string, args ...any) {
-				fmt.Fprintf(out, "%s: %s\n", name, fmt.Sprintf(format, args...))
-			}})
-		default:
+		// A gateway can hold one more request while the recovery is being closed.
+		case stage == store.Restored, stage == store.Recovering, len(r.Doubtful()) > 0:
+			chains = append(chains, r)
 		}
 	}
 	if len(chains) == 0 {
