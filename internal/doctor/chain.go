@@ -99,6 +99,8 @@ func (r *Report) tokens(ctx context.Context, m *mesh.Mesh, client *chain.Client)
 		role, _ := contracts.Token().ABI.Pack("OPERATOR_ROLE")
 		word, _ := client.Simulate(ctx, chain.Message{To: settings.Address, Data: role}, chain.Latest)
 		switch finding := strings.Join(lacking, ", ") + " cannot issue it"; {
+		case len(keys) == 0:
+			r.warn(subject, "no key serves clients here", "run: txmesh keys create")
 		case len(lacking) == 0:
 			r.ok(subject, "every key can issue it")
 		case common.BytesToHash(word) == contracts.OperatorRole:
@@ -123,6 +125,9 @@ func (r *Report) messengers(ctx context.Context, m *mesh.Mesh, client *chain.Cli
 		}
 	}
 	keys := m.Addresses(client.Name, store.Relays)
+	if len(keys) == 0 {
+		keys = m.Addresses(client.Name, store.Serves)
+	}
 	for _, address := range slices.Sorted(maps.Keys(protocols)) {
 		subject := "messenger " + address + " on " + client.Name
 		distrusted := slices.IndexFunc(keys, func(key common.Address) bool {
@@ -130,7 +135,9 @@ func (r *Report) messengers(ctx context.Context, m *mesh.Mesh, client *chain.Cli
 			word, _ := client.Simulate(ctx, chain.Message{To: address, Data: data}, chain.Latest)
 			return common.BytesToHash(word) != common.Hash{31: 1}
 		})
-		switch code, _ := chain.Ask[hexutil.Bytes](ctx, client, "eth_getCode", address, chain.Latest); {
+		switch code, err := chain.Ask[hexutil.Bytes](ctx, client, "eth_getCode", address, chain.Latest); {
+		case err != nil:
+			r.fail(subject, err.Error(), "check the endpoints")
 		case len(code) == 0:
 			r.fail(subject, "no contract is there", "check the messengers under relayer.sources")
 		case delivers[address] && len(keys) == 0:

@@ -25,6 +25,7 @@ type Report struct {
 	Out io.Writer
 	// Failures counts the findings that keep the mesh from working, or from keeping its guarantees.
 	Failures int
+	warnings int
 }
 
 func (r *Report) line(mark, subject, finding, fix string) {
@@ -38,7 +39,10 @@ func (r *Report) line(mark, subject, finding, fix string) {
 
 func (r *Report) ok(subject, finding string) { r.line("ok", subject, finding, "") }
 
-func (r *Report) warn(subject, finding, fix string) { r.line("warn", subject, finding, fix) }
+func (r *Report) warn(subject, finding, fix string) {
+	r.warnings++
+	r.line("warn", subject, finding, fix)
+}
 
 func (r *Report) fail(subject, finding, fix string) {
 	r.Failures++

@@ -13,15 +13,24 @@ import (
 
 	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/mesh"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
 )
 
 func (r *Report) nats(ctx context.Context, m *mesh.Mesh) {
 	settings := m.Config.NATS
+	// A stream that has met a full disk still answers reads. A service's user may not make this write.
+	if !slices.Contains(mesh.Services, settings.User) {
+		if _, err := store.Meshes.Update(ctx, m.Store, store.Only, func(*recordpb.Mesh) bool { return true }); err != nil {
+			r.fail("NATS", "it takes no write: "+err.Error(), "make room on its disk and under max_file_store, and then restart it")
+			return
+		}
+	}
 	if settings.URL == "" {
 		r.ok("NATS", "it is embedded, and syncs every write")
 		return
 	}
-	js, before := m.JetStream(), r.Failures
+	js, before := m.JetStream(), r.Failures+r.warnings
 	names := []string{bus.RecordStream, bus.IndexStream, bus.DeadStream, "KV_" + bus.LeaseBucket, "KV_" + bus.CheckpointBucket}
 	for _, queue := range bus.Queues {
 		names = append(names, queue.Stream())
@@ -34,7 +43,7 @@ func (r *Report) nats(ctx context.Context, m *mesh.Mesh) {
 		}
 	}
 	switch {
-	case r.Failures > before:
+	case r.Failures+r.warnings > before:
 	case settings.Replicas == 1:
 		r.warn("NATS", "each stream has one copy, so a lost disk loses what no backup has", "run three nodes, with nats.replicas: 3")
 	default:
