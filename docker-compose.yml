@@ -52,7 +52,7 @@ services:
   orchestrator:
     <<: *service
     command: [run, orchestrator]
-    volumes: [*settings, *contracts, "orchestrator-secrets:/secrets:ro"]
+    volumes: [*settings, *contracts, "orchestrator-secrets:/secrets:ro", "bank:/bank"]
   signer:
     <<: *service
     command: [run, signer]
@@ -74,12 +74,19 @@ services:
     command: [run, relayer]
     volumes: [*settings, *contracts, "relayer-secrets:/secrets:ro"]
 
+  bank:
+    <<: *txmesh
+    command: [bank, simulate]
+    restart: unless-stopped
+    volumes: [*settings, *contracts, "bank:/bank", "bank-secrets:/secrets:ro"]
+    depends_on:
+      bootstrap: {condition: service_completed_successfully}
   # The operator's commands: docker compose run --rm txmesh doctor
   txmesh:
     <<: *txmesh
     profiles: [tools]
     read_only: false
-    volumes: [*settings, *contracts, "operator-secrets:/secrets:ro"]
+    volumes: [*settings, *contracts, "operator-secrets:/secrets:ro", "bank:/bank:ro"]
   # The nats CLI, and the first API key: docker compose exec nats nats stream report
   nats:
     image: natsio/nats-box:0.19.2
@@ -212,6 +219,8 @@ volumes:
   alpha:
   beta:
   contracts:
+  bank:
+  bank-secrets:
   prometheus:
   grafana:
   bootstrap-secrets:

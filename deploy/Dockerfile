@@ -10,9 +10,9 @@ RUN go build -trimpath -ldflags=-s -o /txmesh ./cmd/txmesh
 FROM alpine:3.22.2
 # A new volume takes the owner of the folder that it is mounted on.
 RUN adduser -D -u 65532 txmesh && mkdir /volumes && cd /volumes \
- && mkdir /secrets /contracts bootstrap cli contracts nats redis operator \
+ && mkdir /secrets /bank /contracts bootstrap cli contracts nats redis operator \
           gateway orchestrator signer sender pending-watcher replacer relayer \
- && chown -R txmesh:txmesh /volumes /secrets /contracts
+ && chown -R txmesh:txmesh /volumes /secrets /bank /contracts
 COPY --from=build /txmesh /usr/local/bin/txmesh
 USER 65532:65532
 ENTRYPOINT ["txmesh"]

@@ -267,7 +267,7 @@ func TestTheInboxAppliesAnEntryOnceAndKeepsWhatItCannot(t *testing.T) {
 		trace := b.Get(id).Bank.TraceNumber
 		for want, text := range map[string]string{
 			"is not NACHA": "%PDF 10001", "differs from that of transaction " + id: strings.ReplaceAll(text, "0000001234", "0000001235"),
-			"in its amount, account": strings.Replace(text, "10001     ", "10002     ", 1), "991000019999999 matches none": strings.Replace(text, trace, "991000019999999", 1),
+			"in its amount, account": strings.Replace(text, "10001     ", "10002     ", 1), "991000019999999 matches none": strings.ReplaceAll(text, trace, "991000019999999"),
 		} {
 			b.receive("odd", []byte(text))
 			raised := b.Raised("BANK_INBOX")
@@ -285,5 +285,63 @@ func TestTheInboxAppliesAnEntryOnceAndKeepsWhatItCannot(t *testing.T) {
 		b.Succeed(b.Submit(rig.Funded(rig.Issue(alice, "1"), b.Account("20002", ""))))
 		equal(t, "alice", b.Token.Read("balanceOf", alice), 101*demo)
 		equal(t, "an alert", b.Alert("BANK_INBOX") != nil, false)
+	})
+}
+
+func TestARestoredBankSendsNoEntryAgain(t *testing.T) {
+	withBank(t, func(b banked) {
+		r := restored{b.stack, b.dev, t, filepath.Join(t.TempDir(), "backup")}
+		b.Unclaimed = func(mined audit.Mined) bool { return string(mined.Data) == "txmesh recover" }
+		alice, accounts := rig.Fresh(), map[string]string{}
+		for _, number := range []string{"10001", "20002", "30003", "40004", "50005", bank.NoFunds} {
+			accounts[number] = b.Account(number, "")
+		}
+		b.Succeed(b.Submit(rig.Issue(alice, "100")))
+		b.Command("bank", "pause")
+		issue := func(amount, number string) *rig.Request {
+			return rig.Funded(rig.Issue(alice, amount), accounts[number])
+		}
+		ids := b.SubmitAll([]*rig.Request{issue("1", "10001"), issue("2", "20002"), rig.Funded(rig.Redeem(alice, "4"), accounts["30003"])})
+		b.Succeed(ids[2])
+		b.Command("backup", r.file)
+		cursor := strings.Fields(sse(t, b.Mesh, "", "", "id: ")[0])[1]
+
+		// One is minted, one refunded and one credited. Two more are lost with NATS, one of them with its return.
+		b.Command("chains", "pause", rig.Chain)
+		b.Command("bank", "resume")
+		b.Banked(ids[1], "SENT")
+		b.REST(http.MethodPost, "/v1/transactions/"+ids[1]+":cancel", "")
+		b.Command("chains", "resume", rig.Chain)
+		lost := []*rig.Request{issue("8", "40004"), issue("16", bank.NoFunds)}
+		later := b.SubmitAll(lost)
+		b.Succeed(ids[0], later[0])
+		b.Banked(ids[1], "REFUNDED")
+		b.Reach(later[1], failed)
+		r.lose()
+
+		b.Command("restore", r.file)
+		b.dev.Start()
+		b.Raised("BANK_STALLED")
+		contains(t, b.REST(http.MethodGet, "/v1/events?cursor="+cursor, "").Text, "no longer kept")
+		r.refused("run first: txmesh recover", "bank", "resume", "--sent", b.outbox)
+		contains(t, b.Command("recover", "--fence", "4"), "bank resume --sent", "1 doubtful")
+		r.refused("give --sent", "bank", "resume")
+		some := t.TempDir()
+		shell(t, "cp $(ls "+b.outbox+"/* | tail -n 1) "+some)
+		r.refused("ask the bank for it", "bank", "resume", "--sent", some)
+		b.Command("bank", "resume", "--sent", b.outbox)
+		b.Command("chains", "resume", rig.Chain)
+		b.Raised("BANK_INBOX")
+		b.SubmitAll(lost)
+		b.Command("recover", "settle", "--all")
+		b.Succeed(ids[0], later[0], b.Submit(issue("32", "50005")))
+		equal(t, "the refunded one", b.Banked(ids[1], "REFUNDED").State, cancelled)
+		contains(t, b.Reach(later[1], failed).Failure, "R01")
+		b.Cleared("BANK_INBOX")
+		b.Banked(later[0], "SETTLED")
+		b.cents(map[string]int64{"10001": 100, "20002": 0, "30003": -400, "40004": 800, "50005": 3200, bank.NoFunds: 0})
+		equal(t, "alice", b.Token.Read("balanceOf", alice), 137*demo)
+		b.reconciled("dollars in 43.00 dollars out 6.00")
+		contains(t, sse(t, b.Mesh, "?cursor=start", "", "bank.refunded"), ids[1])
 	})
 }

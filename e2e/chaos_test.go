@@ -49,16 +49,19 @@ type chaos struct {
 	// tally is the recipient of the messages, whose payloads are the numbers below messages.
 	tally    *rig.Contract
 	messages int64
+	// bank is the simulated bank's folder, and customers have accounts there.
+	bank      string
+	customers []customer
 }
 
 func TestChaos(t *testing.T) {
 	node := rig.Anvil(t, chaosTick)
-	c := &chaos{t: t, random: rand.New(rand.NewPCG(*chaosSeed, 0)), holder: rig.Fresh(), supply: int64(*chaosRequests)}
+	c := &chaos{t: t, random: rand.New(rand.NewPCG(*chaosSeed, 0)), holder: rig.Fresh(), supply: int64(*chaosRequests), bank: t.TempDir()}
 	c.tally = node.Deploy(node.Artifact("Tally"))
 	c.endpoints = []*proxy.Proxy{proxy.Start(t, node.URL), proxy.Start(t, node.URL)}
 	// Apart from finality, the settings are the defaults.
 	c.Cluster = rig.StartCluster(t, rig.Shape{
-		Node: node, Endpoints: []any{c.endpoints[0].URL, c.endpoints[1].URL}, NATSNodes: 3, Replicas: 2, Keys: 2, Relays: true,
+		Node: node, Endpoints: []any{c.endpoints[0].URL, c.endpoints[1].URL}, NATSNodes: 3, Replicas: 2, Keys: 2, Relays: true, Bank: c.bank,
 		Sets: rig.Sets(fmt.Sprint("finality=", chaosFinality), "poll-interval=250ms"),
 	})
 	for _, url := range c.Gateways {
@@ -66,6 +69,8 @@ func TestChaos(t *testing.T) {
 	}
 	c.Succeed(c.Submit(rig.Issue(c.holder, fmt.Sprint(c.supply))))
 
+	c.enrol()
+	events := follow(t, c.Mesh, rig.Connect(t, c.Gateways[0]), rig.Connect(t, c.Gateways[1]))
 	started, slowest := time.Now(), time.Duration(0)
 	var order []int
 	for round := range *chaosFaults {
@@ -95,9 +100,12 @@ func TestChaos(t *testing.T) {
 		return err == nil && len(open.Messages) == 0 && c.tally.Read("count") >= c.messages
 	})
 	eachOnce(t, c.tally, c.messages)
+	legs, bounced, cents := c.auditDollars()
 	report := c.Audit()
-	equal(t, "succeeded", report.Succeeded, report.Ended)
-	equal(t, "the token's supply", c.Token.Read("totalSupply"), c.supply*demo)
+	equal(t, "succeeded", report.Succeeded, report.Ended-bounced)
+	equal(t, "the token's supply", c.Token.Read("totalSupply"), c.supply*demo+cents*cent)
+	events.matches(t, c.List(&txmeshv1.ListTransactionsRequest{PageSize: 1000}))
+	t.Logf("%d of the requests moved dollars; the bank holds %d cents for them, and each account's tokens are equal to its own", legs, cents)
 	for _, process := range c.Processes {
 		equal(t, process.Log+" is running", process.Running(), true)
 	}
@@ -112,6 +120,8 @@ func (c *chaos) load(count int, over time.Duration) {
 		switch c.random.IntN(10) {
 		case 0:
 			request, c.messages = c.Messenger.Call("sendMessage", interoperable(anvilID, c.tally.Address), number(c.messages), [][]byte{}), c.messages+1
+		case 5:
+			request = c.dollars()
 		case 1, 2:
 			request = rig.Transfer(c.holder, rig.Fresh(), "1")
 		case 3, 4:

@@ -23,6 +23,7 @@ import (
 	"github.com/txmesh/txmesh/contracts"
 	"github.com/txmesh/txmesh/e2e/compose"
 	"github.com/txmesh/txmesh/e2e/rig"
+	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/protocol"
 	"github.com/txmesh/txmesh/internal/testtool"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -30,6 +31,8 @@ import (
 
 // urlSecret is in the URLs of a live endpoint and of a dead one.
 const urlSecret = "pr0v1der-5ecret"
+
+const accountSecret = "7351902846"
 
 // composed is docker-compose.yml as local processes.
 type composed struct {
@@ -144,14 +147,34 @@ func TestTheComposeStackRunsTwiceOverTheSameState(t *testing.T) {
 			"TXMESH_CHAINS_ALPHA_ENDPOINTS": "http://" + testtool.FreeAddress() + "/" + urlSecret + ",http://alpha:8545/?key=" + urlSecret,
 		}
 	}
+	hook := receive(t, http.StatusInternalServerError)
+	for _, name := range []string{"bootstrap", "orchestrator"} {
+		for _, set := range []string{"url=" + hook.URL, "secret=" + webhookSecret, "clients=*", "types=bank", "retry-after=1s"} {
+			c.Services[name].Command = append(c.Services[name].Command, "--set", "webhooks.hook."+set)
+		}
+	}
 	info := c.up(map[string]int{"gateway": 2, "orchestrator": 2, "signer": 2, "sender": 2})
 	alice := rig.Fresh()
 	first := rig.Issue(alice, "100")
 	paid := c.Succeed(c.Submit(first))
 	c.Succeed(c.SubmitAll([]*rig.Request{rig.Transfer(alice, rig.Fresh(), "1"), rig.Redeem(alice, "1")})...)
+	funded := c.Submit(rig.Funded(rig.Issue(rig.Fresh(), "1"), c.Account(accountSecret, "")))
+	bounced := c.Submit(rig.Funded(rig.Issue(alice, "1"), c.Account(bank.NoFunds, "")))
+	renumbered := c.Submit(after(rig.Funded(rig.Redeem(alice, "1"), c.Account(bank.Renumbered, "")), paid.Id))
+	c.Succeed(renumbered, c.Submit(sequence(rig.Issue(alice, "2"), rig.Redeem(alice, "1"))))
 	c.replace()
 	c.relay(info)
 	c.Raised("ENDPOINT_DOWN")
+	c.Reach(bounced, failed)
+	c.Succeed(funded)
+	contains(t, c.txmesh("reconcile"), "unexplained")
+	contains(t, sse(t, c.Mesh, "?cursor=start", "", "bank.returned"), bounced)
+	rig.Eventually(t, "a webhook has come after a retry", func() bool {
+		hook.mu.Lock()
+		defer hook.mu.Unlock()
+		hook.status = http.StatusOK
+		return len(hook.taken) > 0
+	})
 	contains(t, c.txmesh("doctor"), "each stream has 3 copies", "nats.monitors[2]: the node syncs every write", "token DEMO on beta: every key can issue it")
 	report, err := c.output(c.Exec("nats", "nats", "stream", "report"))
 	contains(t, fmt.Sprint(report, err), "TXMESH_RECORDS", "<nil>")

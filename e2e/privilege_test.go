@@ -96,6 +96,8 @@ func (c *composed) forbiddenIsRefused() {
 			_, err = c.vault(token).Logical().Write("transit/keys/txmesh/config", rig.Object{"exportable": true})
 			contains(t, err, "permission denied")
 		}
+		_, err = c.vault(token).Logical().Write("transit/decrypt/txmesh-bank", nil)
+		equal(t, service+" may decrypt account numbers", !strings.Contains(err.Error(), "permission denied"), service == "orchestrator")
 		if _, err = c.unwrap(token); service == "signer" {
 			rig.Must(t, err)
 		} else {
@@ -112,7 +114,7 @@ func (c *composed) secrets(info stackInfo) []string {
 	signer := c.logins("signer")
 	return []string{
 		string(key), hex.EncodeToString(key), strings.ToUpper(hex.EncodeToString(key)), base64.RawStdEncoding.EncodeToString(key), new(big.Int).SetBytes(key).String(),
-		info.APIKey, urlSecret, c.rootToken(), signer.NATS.Password, signer.Redis.Password, signer.Vault["secret-id"],
+		info.APIKey, urlSecret, accountSecret, webhookSecret, c.rootToken(), signer.NATS.Password, signer.Redis.Password, signer.Vault["secret-id"],
 	}
 }
 

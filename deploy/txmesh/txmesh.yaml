@@ -19,6 +19,16 @@ redis:
 vault:
   address: http://vault:8200
 
+# The container "bank" simulates it.
+bank:
+  routing-number: "991000012"
+  company-id: "1000000001"
+  company-name: txmesh stack
+  outbox: /bank/outbox
+  inbox: /bank/inbox
+  simulated-day: 2s
+  poll-interval: 500ms
+
 chains:
   alpha:
     id: 31337

@@ -33,6 +33,8 @@ type Cluster struct {
 	Replicas map[string][]*testtool.Process
 	// Gateways are the URLs of the gateway's replicas.
 	Gateways []string
+	// Sets are the gateway's flags.
+	Sets []string
 	// Messenger is the ERC-7786 gateway.
 	Messenger *Contract
 }
@@ -44,6 +46,8 @@ type Shape struct {
 	NATSNodes, Replicas, Keys int
 	// Relays has the chain relay messages to itself.
 	Relays bool
+	// Bank is the folder of a simulated bank, or empty.
+	Bank string
 	// Sets are flags for every command.
 	Sets []string
 }
@@ -72,6 +76,12 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 		c.Signers = append(c.Signers, common.HexToAddress(c.Command("keys", "create")))
 		shape.Node.Fund(c.Signers[len(c.Signers)-1], Ether(100))
 	}
+	if shape.Bank != "" {
+		for _, set := range []string{"routing-number=" + Routing, "company-id=1000000001", "company-name=tests", "outbox=" + shape.Bank + "/outbox", "inbox=" + shape.Bank + "/inbox", "simulated-day=1s", "poll-interval=250ms"} {
+			shape.Sets = append(slices.Clone(shape.Sets), "--set", "bank."+set)
+		}
+		Start(t, dir, "bank", Binary(t), nil, append([]string{"bank", "simulate", "--config", c.Config}, shape.Sets...)...)
+	}
 	// The gateway reads a token's address at its start, so it starts once the others have deployed that.
 	for _, service := range Services[1:6] {
 		c.startReplicas(dir, service, shape)
@@ -87,7 +97,8 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 		shape.Sets = slices.Concat(shape.Sets, SourceSets(Chain, "messenger="+messenger, "destinations."+Chain+".messenger="+messenger, "process-historical-blocks-from-height=1"))
 		c.startReplicas(dir, "relayer", shape)
 	}
-	shape.Sets = slices.Concat(shape.Sets, Sets("tokens.DEMO.address="+c.Token.Address.Hex()))
+	shape.Sets = slices.Concat(shape.Sets, Sets("tokens.DEMO.address="+c.Token.Address.Hex(), fmt.Sprint("tokens.DEMO.dollars=", shape.Bank != "")))
+	c.Sets = shape.Sets
 	c.startReplicas(dir, "gateway", shape)
 	for i, url := range c.Gateways {
 		Must(t, c.Replicas["gateway"][i].Await(Ready(url)))
@@ -101,12 +112,12 @@ func (c *Cluster) startReplicas(dir, service string, shape Shape) {
 	c.t.Helper()
 	for i := range shape.Replicas {
 		args, env := append([]string{"run", service, "--config", c.Config}, shape.Sets...), []string(nil)
-		switch service {
-		case "gateway":
+		if service == "signer" || (shape.Bank != "" && (service == "gateway" || service == "orchestrator")) {
+			env = c.Env
+		}
+		if service == "gateway" {
 			address := testtool.FreeAddress()
 			args, c.Gateways = append(args, "--set", "api.listen="+address), append(c.Gateways, "http://"+address)
-		case "signer":
-			env = c.Env
 		}
 		c.Replicas[service] = append(c.Replicas[service], Start(c.t, dir, fmt.Sprint(service, i), Binary(c.t), env, args...))
 	}

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/checkpoint"
+	"github.com/txmesh/txmesh/internal/events"
 	"github.com/txmesh/txmesh/internal/keys"
 	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/store"
@@ -32,6 +33,9 @@ type Mesh struct {
 	*store.Store
 	Records     *store.JetStream
 	Checkpoints *checkpoint.Buckets
+	Events      events.Stream
+	// Bank says that there is one.
+	Bank bool
 	// KeyFiles is the keystore's folder.
 	KeyFiles string
 	Chains   []string

@@ -48,13 +48,10 @@ func Restore(ctx context.Context, m Mesh, file io.ReadSeeker, now func() time.Ti
 	if err := m.copyIn(ctx, file); err != nil {
 		return taken, fmt.Errorf("the restore is not complete; run it again: %w", err)
 	}
-	if _, err := store.Meshes.Update(ctx, m.Store, store.Only, func(mesh *recordpb.Mesh) bool { mesh.RestoredAt = timestamppb.New(now()); return true }); err != nil {
-		return taken, err
-	}
 	if err := errors.Join(m.Records.Sync(ctx, m.View), m.Checkpoint(ctx)); err != nil {
 		return taken, err
 	}
-	return taken, m.stop(ctx, chains, taken, func(chain string) *recordpb.Recovery { return earlier[chain] })
+	return taken, m.stop(ctx, chains, taken, now(), func(chain string) *recordpb.Recovery { return earlier[chain] })
 }
 
 func (m Mesh) makeRoom(ctx context.Context, header *recordpb.BackupHeader) error {
@@ -112,7 +109,7 @@ func (m Mesh) copyIn(ctx context.Context, file io.ReadSeeker) error {
 }
 
 // Mark does for a mesh whose files were copied back by other means what Restore does after copying.
-func Mark(ctx context.Context, m Mesh) (time.Time, error) {
+func Mark(ctx context.Context, m Mesh, now time.Time) (time.Time, error) {
 	if unused, err := m.Records.Unused(ctx); err != nil {
 		return time.Time{}, err
 	} else if unused || m.copying() {
@@ -122,11 +119,16 @@ func Mark(ctx context.Context, m Mesh) (time.Time, error) {
 	if err != nil {
 		return taken, err
 	}
-	return taken, m.stop(ctx, m.Chains, taken, func(chain string) *recordpb.Recovery { return store.Recoveries.Get(m.Store, chain).Value })
+	return taken, m.stop(ctx, m.Chains, taken, now, func(chain string) *recordpb.Recovery { return store.Recoveries.Get(m.Store, chain).Value })
 }
 
-// stop keeps chains from moving until they are recovered and resumed. A recovery that the backup itself was in goes on.
-func (m Mesh) stop(ctx context.Context, chains []string, taken time.Time, earlier func(chain string) *recordpb.Recovery) error {
+// stop keeps chains and the bank from moving until they are recovered and resumed. A recovery that the backup itself was in goes on.
+func (m Mesh) stop(ctx context.Context, chains []string, taken, now time.Time, earlier func(chain string) *recordpb.Recovery) error {
+	_, noMesh := store.Meshes.Update(ctx, m.Store, store.Only, func(mesh *recordpb.Mesh) bool { mesh.RestoredAt = timestamppb.New(now); return true })
+	_, noBank := store.Banks.Update(ctx, m.Store, store.Only, func(bank *recordpb.Bank) bool { bank.Restored = m.Bank || bank.LastFile > 0; return bank.Restored })
+	if err := errors.Join(noMesh, noBank, m.Events.Reset(ctx, m.Records)); err != nil {
+		return err
+	}
 	for _, chain := range chains {
 		before := earlier(chain)
 		_, err := store.Pauses.Update(ctx, m.Store, chain, func(pause *recordpb.Pause) bool { pause.Paused = true; return true })

@@ -48,7 +48,7 @@ func parse(text []byte) (ach.File, error) {
 	file, err := reader.Read()
 	if list, ok := errors.AsType[base.ErrorList](err); ok && len(list) > 0 {
 		if broken, ok := errors.AsType[*base.ParseError](list[0]); ok {
-			return file, fmt.Errorf("record %d is not NACHA", broken.Line)
+			return file, fmt.Errorf("record %d is not NACHA", max(broken.Line, 1))
 		}
 	}
 	switch {

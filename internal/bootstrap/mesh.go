@@ -41,7 +41,7 @@ func Mesh(ctx context.Context, v Volumes, cfg *config.Config, log *slog.Logger) 
 	type object = map[string]any
 	chains, sources, destinations := object{}, object{}, object{}
 	for name, made := range info.Chains {
-		chains[name] = object{"tokens": object{dev.TokenName: object{"address": made.Token}}}
+		chains[name] = object{"executor": made.Executor, "tokens": object{dev.TokenName: object{"address": made.Token, "dollars": cfg.Bank.Enabled()}}}
 		destinations[name] = object{"messenger": made.Messenger}
 		sources[name] = object{"messenger": made.Messenger, "destinations": destinations}
 	}

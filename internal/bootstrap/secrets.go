@@ -26,7 +26,7 @@ type Volumes string
 const operator = "operator"
 
 // roles says which AppRole each holder of a Vault login has. Making a key and recovering need the signer's.
-var roles = map[string]string{"signer": "signer", operator: "signer"}
+var roles = map[string]string{"signer": "signer", operator: "signer", "gateway": "gateway", "orchestrator": "orchestrator"}
 
 func (v Volumes) path(names ...string) string {
 	return filepath.Join(append([]string{string(v)}, names...)...)

@@ -15,9 +15,10 @@ import (
 	"github.com/txmesh/txmesh/internal/disk"
 )
 
-// Vault initialises and unseals the server, and makes the transit key. Each NAME.hcl among the policies becomes
+// Vault initialises and unseals the server, and makes the transit keys. Each NAME.hcl among the policies becomes
 // a policy and an AppRole.
-func Vault(ctx context.Context, v Volumes, settings config.Vault, policies string) error {
+func Vault(ctx context.Context, v Volumes, cfg *config.Config, policies string) error {
+	settings := cfg.Vault
 	client, err := api.NewClient(&api.Config{Address: settings.Address})
 	if err != nil {
 		return err
@@ -44,7 +45,9 @@ func Vault(ctx context.Context, v Volumes, settings config.Vault, policies strin
 	if methods["approle/"] == nil {
 		write("sys/auth/approle", map[string]any{"type": "approle"})
 	}
-	write(settings.Mount+"/keys/"+settings.TransitKey, map[string]any{"type": "aes256-gcm96", "derived": true})
+	for _, key := range []string{settings.TransitKey, cfg.Bank.TransitKey} {
+		write(settings.Mount+"/keys/"+key, map[string]any{"type": "aes256-gcm96", "derived": true})
+	}
 	for _, file := range files {
 		role := strings.TrimSuffix(file, ".hcl")
 		text, unread := os.ReadFile(filepath.Join(policies, file))

@@ -42,14 +42,14 @@ func restoreCommand() *cobra.Command {
 		case *copied == (len(args) > 0):
 			return errors.New("give either a file or --copied")
 		case *copied:
-			taken, err = backup.Mark(c.Context(), m.Storage())
+			taken, err = backup.Mark(c.Context(), m.Storage(), m.Now())
 		default:
 			taken, err = restore(c, m, args[0])
 		}
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(c.OutOrStdout(), "The mesh is as it was at %s, with every chain stopped. Once nothing of the old mesh runs, run: txmesh recover\n", taken.UTC().Format(time.RFC3339))
+		fmt.Fprintf(c.OutOrStdout(), "The mesh is as it was at %s, with the chains and the bank stopped. Once nothing of the old mesh runs, run: txmesh recover\n", taken.UTC().Format(time.RFC3339))
 		// An earlier entry would stand before those of the backup.
 		return journal(c, m, args...)
 	})

@@ -21,7 +21,7 @@ func bootstrapCommand() *cobra.Command {
 	stack := &cobra.Command{Use: "stack", Short: "Set up and unseal Vault, and make the streams, keys, contracts and a first API key", Args: cobra.NoArgs}
 	policies := stack.Flags().String("policies", "/etc/policies", "the `DIR` with Vault's policies")
 	configured(stack, func(c *cobra.Command, cfg *config.Config, log *slog.Logger, _ []string) error {
-		if err := bootstrap.Vault(c.Context(), bootstrap.Volumes(volumes), cfg.Vault, *policies); err != nil {
+		if err := bootstrap.Vault(c.Context(), bootstrap.Volumes(volumes), cfg, *policies); err != nil {
 			return fmt.Errorf("setting up Vault: %w", err)
 		}
 		return bootstrap.Mesh(c.Context(), bootstrap.Volumes(volumes), cfg, log)

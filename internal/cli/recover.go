@@ -57,6 +57,9 @@ func recoverCommand() *cobra.Command {
 				errs = append(errs, fmt.Errorf("%s: %w", r.Client.Name, err))
 			}
 		}
+		if store.Banks.Get(m.Store, store.Only).Value.Restored {
+			fmt.Fprintln(c.OutOrStdout(), "The bank is stopped too. Before you resume a chain, run: txmesh bank resume --sent DIR")
+		}
 		return errors.Join(errs...)
 	})
 }

@@ -187,7 +187,7 @@ func TestPathsAreRelativeToTheFile(t *testing.T) {
 
 func TestAMistakeInAFileNamesItsKey(t *testing.T) {
 	for added, want := range map[string]string{
-		"chain: {}":                       "chain: unknown key; the keys here are data-dir, api,",
+		"chain: {}":                       "chain: unknown key; the keys here are include, data-dir, api,",
 		"Log: {}":                         "Log: unknown key",
 		"    max_fee: 1":                  "chains.base.max_fee: unknown key",
 		"    name: other":                 "chains.base.name: unknown key",

@@ -12,7 +12,7 @@ import (
 
 // Storage is all that a backup holds.
 func (m *Mesh) Storage() backup.Mesh {
-	return backup.Mesh{Store: m.Store, Records: m.Records, Checkpoints: m.Relay.Checkpoints, KeyFiles: m.keyFiles(), Chains: m.Chains.Names()}
+	return backup.Mesh{Store: m.Store, Records: m.Records, Checkpoints: m.Relay.Checkpoints, Events: m.Events(), Bank: m.Config.Bank.Enabled(), KeyFiles: m.keyFiles(), Chains: m.Chains.Names()}
 }
 
 // Recoveries returns those of the chains that were restored, and are not closed or still have doubtful records.

@@ -1,0 +1,3 @@
+# It writes account numbers into the bank's files, and stores those that the bank corrects.
+path "transit/decrypt/txmesh-bank" { capabilities = ["update"] }
+path "transit/encrypt/txmesh-bank" { capabilities = ["update"] }
