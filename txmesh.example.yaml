@@ -40,6 +40,15 @@ chains:
     #    address: "0x5FbDB2315678afecb367f032d93F642f64180aa3"
     #    functions: {mint: mint, burn-from: burnFrom, transfer: transfer, transfer-from: transferFrom}
 
+# docs/bank.md explains this. Set dollars: true on each token that stands for dollars.
+#bank:
+#  routing-number: "991000012"
+#  company-id: "1000000001"
+#  company-name: Example Inc
+#  cutoffs: ["10:00", "16:00"]
+#  outbox: bank/outbox
+#  inbox: bank/inbox
+
 # docs/relayer.md explains these.
 #relayer:
 #  sources:

@@ -25,6 +25,8 @@ type Link interface {
 	Discard(token string)
 	// Inbox returns a local folder that has all of the bank's files.
 	Inbox() (string, error)
+	// Check fails unless the folders exist.
+	Check() error
 	Close() error
 }
 
@@ -74,9 +76,20 @@ func (f folders) Discard(token string) { _ = os.RemoveAll(filepath.Dir(f.staged(
 
 func (f folders) Inbox() (string, error) { return f.Bank.Inbox, nil }
 
+func (f folders) Check() error { return checkFolders(f.Bank, os.Stat) }
+
 func (folders) Close() error { return nil }
 
 // Ignored reports whether a name in an inbox is hidden, or that of a file which is still being written.
 func Ignored(name string) bool {
 	return strings.HasPrefix(name, ".") || slices.Contains([]string{".part", ".tmp", ".filepart"}, strings.ToLower(filepath.Ext(name)))
+}
+
+func checkFolders(settings *config.Bank, stat func(string) (fs.FileInfo, error)) error {
+	for key, dir := range map[string]string{"outbox": settings.Outbox, "inbox": settings.Inbox, "staging": cmp.Or(settings.Staging, settings.Outbox)} {
+		if info, err := stat(dir); err != nil || !info.IsDir() {
+			return fmt.Errorf("bank.%s: is not a folder that can be reached", key)
+		}
+	}
+	return nil
 }

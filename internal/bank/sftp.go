@@ -136,7 +136,9 @@ func (s server) Inbox() (string, error) {
 	return dir, nil
 }
 
+func (s server) Check() error { return checkFolders(s.Bank, s.files.Stat) }
+
 func (s server) Close() error {
-	_ = s.hangUp()
-	return s.files.Close()
+	defer s.files.Close()
+	return s.hangUp()
 }

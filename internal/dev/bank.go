@@ -1,9 +1,12 @@
 package dev
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -33,7 +36,7 @@ func simulateBank(settings *config.Bank, log *slog.Logger) (func(context.Context
 		return func(context.Context) {}, nil
 	}
 	simulator := &bank.Simulator{Bank: settings}
-	return func(ctx context.Context) { simulator.Run(ctx, log) }, simulator.Answer()
+	return func(ctx context.Context) { simulator.Run(ctx, log) }, errors.Join(simulator.Answer(), os.MkdirAll(cmp.Or(settings.Staging, settings.Outbox), 0o700))
 }
 
 // fund submits an issue that is paid for by a debit. It takes some banking days, so the tour comes back to it.

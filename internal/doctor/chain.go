@@ -82,6 +82,10 @@ func (r *Report) funds(ctx context.Context, m *mesh.Mesh, client *chain.Client) 
 // tokens simulates an issue of one base unit with each key, which tells whatever the token calls its roles.
 func (r *Report) tokens(ctx context.Context, m *mesh.Mesh, client *chain.Client) {
 	keys := m.Addresses(client.Name, store.Serves)
+	if client.Executor != "" {
+		r.executor(ctx, client, keys)
+		keys = append(keys, common.HexToAddress(client.Executor))
+	}
 	for _, name := range slices.Sorted(maps.Keys(client.Tokens)) {
 		settings, subject := client.Tokens[name], "token "+name+" on "+client.Name
 		if _, err := client.Decimals(ctx, settings.Address); err != nil {
@@ -148,4 +152,15 @@ func (r *Report) messengers(ctx context.Context, m *mesh.Mesh, client *chain.Cli
 			r.ok(subject, "it is deployed")
 		}
 	}
+}
+
+func (r *Report) executor(ctx context.Context, client *chain.Client, keys []common.Address) {
+	for _, key := range keys {
+		data, _ := contracts.Executor().ABI.Pack("hasRole", contracts.CallerRole, key)
+		if word, _ := client.Simulate(ctx, chain.Message{To: client.Executor, Data: data}, chain.Latest); common.BytesToHash(word) != (common.Hash{31: 1}) {
+			r.fail("executor on "+client.Name, key.Hex()+" may not call it", fmt.Sprintf("check its address, and have its admin call grantRole(%s, KEY)", contracts.CallerRole))
+			return
+		}
+	}
+	r.ok("executor on "+client.Name, "every key may call it")
 }

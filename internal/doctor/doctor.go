@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/txmesh/txmesh/internal/alert"
+	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/calldata"
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/mesh"
@@ -62,6 +63,9 @@ func (r *Report) Check(ctx context.Context, cfg *config.Config, log *slog.Logger
 	r.redis(ctx, cfg.Redis)
 	if m != nil {
 		r.keys(ctx, m)
+	}
+	if cfg.Bank.Enabled() {
+		r.bank(ctx, &cfg.Bank)
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Chains)) {
 		if client := r.endpoints(ctx, cfg.Chains[name]); client != nil && m != nil {
@@ -129,4 +133,16 @@ func (r *Report) keys(ctx context.Context, m *mesh.Mesh) {
 			r.ok("key "+key.Address, "it opens, and has a policy")
 		}
 	}
+}
+
+func (r *Report) bank(ctx context.Context, settings *config.Bank) {
+	link, err := bank.Connect(ctx, settings)
+	if err == nil {
+		err = errors.Join(link.Check(), link.Close())
+	}
+	if err != nil {
+		r.fail("bank", err.Error(), "make its folders, and check bank.sftp; give this command the orchestrator's login for that")
+		return
+	}
+	r.ok("bank", "its folders are there")
 }
