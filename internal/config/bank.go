@@ -10,9 +10,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/units"
 
-	// The image has no zone files.
-
-	_ "time/tzdata"
+	_ "time/tzdata" // The image has no zone files.
 )
 
 // Bank is the bank that takes our ACH files. With no routing number there is none.
