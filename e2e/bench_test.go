@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"math/big"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -14,49 +18,141 @@ import (
 	"github.com/ethereum/go-ethereum/core/types"
 	"github.com/ethereum/go-ethereum/crypto"
 	"github.com/ethereum/go-ethereum/rpc"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/txmesh/txmesh/e2e/rig"
+	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/testtool"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-var transactions = flag.Int("transactions", 20_000, "token transfers in the benchmark, and in its baseline")
+var (
+	transactions = flag.Int("transactions", 20_000, "token transfers in the benchmark, and in its baseline")
+	runs         = flag.Int("runs", 3, "runs of each benchmark of throughput and latency, of which the median is reported")
+)
 
-// BenchmarkThroughput sends token transfers to fresh addresses from one key, on geth --dev in its own process.
-func BenchmarkThroughput(b *testing.B) {
-	node := rig.Geth(b)
-	dev := rig.StartDev(b, node, append(rig.Sets("max-in-flight=8192"), "--rpc", "alpha="+node.URL)...)
-	baseline := sendPresigned(b, dev.Mesh)
+// figures are one run's, by their unit.
+type figures map[string]float64
 
-	dev.Succeed(dev.Submit(rig.Issue(dev.Signers[0], fmt.Sprint(*transactions))))
-	requests := make([]*rig.Request, *transactions)
-	for i := range requests {
-		requests[i] = rig.Transfer(dev.Signers[0], rig.Fresh(), "1")
+func (f figures) report(b *testing.B) {
+	b.ReportMetric(0, "ns/op")
+	for unit, value := range f {
+		b.ReportMetric(value, unit)
 	}
-	ended, err := dev.API.WatchTransactions(dev.Context(), &txmeshv1.WatchTransactionsRequest{EndedOnly: true})
+}
+
+// median gives each run servers of its own.
+func median(b *testing.B, run func(*testing.B) figures) {
+	all := map[string][]float64{}
+	for range *runs {
+		b.Run("run", func(b *testing.B) {
+			measured := run(b)
+			measured.report(b)
+			for unit, value := range measured {
+				all[unit] = append(all[unit], value)
+			}
+		})
+	}
+	b.Run("median", func(b *testing.B) {
+		middle := figures{}
+		for unit, values := range all {
+			middle[unit] = percentile(values, 50)
+		}
+		middle.report(b)
+	})
+}
+
+func percentile(values []float64, percent int) float64 {
+	return slices.Sorted(slices.Values(values))[min(len(values)*percent/100, len(values)-1)]
+}
+
+const roomy = "max-in-flight=8192"
+
+// BenchmarkOneProcess sends token transfers to fresh addresses from one key, on geth --dev in its own process.
+func BenchmarkOneProcess(b *testing.B) {
+	median(b, func(b *testing.B) figures { return inOneProcess(b, *transactions) })
+}
+
+// BenchmarkTenTimesAsMany is one run, to be held against BenchmarkOneProcess.
+func BenchmarkTenTimesAsMany(b *testing.B) { inOneProcess(b, 10**transactions).report(b) }
+
+func inOneProcess(b *testing.B, count int) figures {
+	node := rig.Geth(b)
+	dev := rig.StartDev(b, node, append(rig.Sets(roomy), "--rpc", "alpha="+node.URL)...)
+	measured := throughput(b, dev.Mesh, count)
+	measured["peak-MB"] = dev.Process.PeakMB()
+
+	// Prompts and events age out, which a purge stands in for.
+	conn, err := nats.Connect(dev.NATSURL)
+	rig.Must(b, err)
+	defer conn.Close()
+	js, _ := jetstream.New(conn)
+	for _, queue := range bus.Queues {
+		stream, err := js.Stream(b.Context(), queue.Stream())
+		rig.Must(b, errors.Join(err, stream.Purge(b.Context())))
+	}
+	dev.Process.End(syscall.SIGTERM)
+	rig.Must(b, filepath.Walk(filepath.Join(dev.Data, "nats"), func(path string, info fs.FileInfo, err error) error {
+		unit := "disk-KB/tx"
+		if strings.Contains(path, bus.EventStream) {
+			unit = "events-KB/tx"
+		}
+		if err == nil {
+			measured[unit] += float64(info.Size()) / 1000 / float64(count)
+		}
+		return err
+	}))
+	return measured
+}
+
+// BenchmarkSeparateProcesses has one process for each service, on nats-server, Redis and Vault.
+func BenchmarkSeparateProcesses(b *testing.B) {
+	median(b, func(b *testing.B) figures {
+		node := rig.Geth(b)
+		c := rig.StartCluster(b, rig.Shape{Node: node, Endpoints: []any{node.URL}, NATSNodes: 1, Replicas: 1, Keys: 1, Sets: rig.Sets(roomy)})
+		c.Processes = append(c.Processes, c.NATS[0].Process, c.Redis.Process)
+		return throughput(b, c.Mesh, *transactions)
+	})
+}
+
+func cpu(processes []*testtool.Process) (sum time.Duration) {
+	for _, process := range processes {
+		sum += process.CPU()
+	}
+	return sum
+}
+
+// throughput runs from the first submit to the last success reported, and has the auditor check the result.
+func throughput(b *testing.B, m *rig.Mesh, count int) figures {
+	baseline := sendPresigned(b, m)
+	m.Node.Fund(m.Signers[0], rig.Ether(10_000))
+	m.Succeed(m.Submit(rig.Issue(m.Signers[0], fmt.Sprint(count))))
+	requests := make([]*rig.Request, count)
+	for i := range requests {
+		requests[i] = rig.Transfer(m.Signers[0], rig.Fresh(), "1")
+	}
+	ended, err := m.API.WatchTransactions(m.Context(), &txmeshv1.WatchTransactionsRequest{EndedOnly: true})
 	rig.Must(b, err)
 	_, err = ended.Header()
 	rig.Must(b, err)
-	started, done := time.Now(), make(chan error)
+	calls, spent, nodeSpent, started, done := m.Node.Calls(), cpu(m.Processes), m.Node.Process.CPU(), time.Now(), make(chan error)
 	go func() {
 		var err error
-		for count := 0; count < len(requests) && err == nil; count++ {
+		for seen := 0; seen < count && err == nil; seen++ {
 			_, err = ended.Recv()
 		}
 		done <- err
 	}()
-	dev.SubmitAll(requests)
+	m.SubmitAll(requests)
 	rig.Must(b, <-done)
-	settled := float64(len(requests)) / time.Since(started).Seconds()
-
-	equal(b, "succeeded", dev.Audit().Succeeded, len(requests)+2)
-	peak := dev.Process.PeakMB()
-	usage := dev.Process.End(syscall.SIGTERM)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(settled, "settled/s")
-	b.ReportMetric(baseline, "baseline/s")
-	b.ReportMetric(settled/baseline, "of-baseline")
-	b.ReportMetric(peak, "peak-MB")
-	b.ReportMetric(float64((usage.UserTime()+usage.SystemTime()).Microseconds())/1000/float64(len(requests)), "CPU-ms/tx")
+	settled, each := float64(count)/time.Since(started).Seconds(), 1/float64(count)
+	measured := figures{
+		"settled/s": settled, "baseline/s": baseline, "of-baseline": settled / baseline, "calls/tx": float64(m.Node.Calls()-calls) * each,
+		"CPU-ms/tx": (cpu(m.Processes) - spent).Seconds() * 1000 * each, "node-CPU-ms/tx": (m.Node.Process.CPU() - nodeSpent).Seconds() * 1000 * each,
+	}
+	equal(b, "succeeded", m.Audit().Succeeded, count+2)
+	return measured
 }
 
 // BenchmarkCatchUp starts dev 10,000 blocks behind a source on anvil. Every other block holds a message.

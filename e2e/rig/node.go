@@ -1,9 +1,12 @@
 package rig
 
 import (
+	"encoding/json"
 	"math/big"
 	"net"
+	"net/http"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -19,7 +22,10 @@ import (
 type Node struct {
 	URL string
 	RPC *rpc.Client
-	t   testing.TB
+	// Process and metrics are set by Geth.
+	Process *testtool.Process
+	metrics string
+	t       testing.TB
 	// miner is held while a block is made, and guards paused.
 	miner  sync.Mutex
 	paused bool
@@ -60,12 +66,29 @@ func Geth(t testing.TB) *Node {
 	t.Helper()
 	dir, address := t.TempDir(), testtool.FreeAddress()
 	host, port, _ := net.SplitHostPort(address)
-	Must(t, Start(t, dir, "geth", "geth", []string{"HOME=" + dir},
+	metrics := testtool.FreeAddress()
+	process := Start(t, dir, "geth", "geth", []string{"HOME=" + dir},
 		"--dev", "--dev.period", "1", "--dev.gaslimit", "1000000000", "--miner.gaslimit", "1000000000", "--datadir", filepath.Join(dir, "data"),
 		"--http", "--http.addr", host, "--http.port", port, "--http.api", "eth,net,txpool", "--ipcdisable", "--verbosity", "2",
 		"--txpool.nolocals", "--txpool.accountslots", "50000", "--txpool.globalslots", "50000", "--txpool.accountqueue", "50000", "--txpool.globalqueue", "50000",
-	).AwaitPort(address))
-	return Dial(t, "http://"+address)
+		"--metrics", "--metrics.addr", host, "--metrics.port", strings.TrimPrefix(metrics, host+":"))
+	Must(t, process.AwaitPort(address))
+	n := Dial(t, "http://"+address)
+	n.Process, n.metrics = process, metrics
+	return n
+}
+
+// Calls returns how many JSON-RPC calls geth has served, with a batch's counted singly.
+func (n *Node) Calls() int {
+	n.t.Helper()
+	response, err := http.Get("http://" + n.metrics + "/debug/metrics") //nolint:noctx // Killing the process ends it.
+	Must(n.t, err)
+	defer response.Body.Close()
+	var counted struct {
+		Calls int `json:"rpc/requests"`
+	}
+	Must(n.t, json.NewDecoder(response.Body).Decode(&counted))
+	return counted.Calls
 }
 
 // With returns the same node for a subtest.

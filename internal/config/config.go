@@ -77,6 +77,7 @@ type Log struct {
 type Telemetry struct {
 	Listen       string `key:"listen" default:"127.0.0.1:0"`
 	TracesURL    string `key:"traces-url"`
+	Profiles     bool   `key:"profiles"`
 	TracePercent int    `key:"trace-percent" default:"100"`
 }
 

@@ -117,6 +117,17 @@ func (p *Process) PeakMB() float64 {
 	return kibibytes * 1024 / 1e6
 }
 
+// CPU returns the time that the running program has had, or 0 where there is no /proc.
+func (p *Process) CPU() time.Duration {
+	command, _ := p.current()
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", command.Process.Pid))
+	var user, system time.Duration
+	if fields := strings.Fields(string(stat)); len(fields) > 14 {
+		_, _ = fmt.Sscan(fields[13]+" "+fields[14], &user, &system)
+	}
+	return (user + system) * 10 * time.Millisecond
+}
+
 // Output returns all that the program has written, over all its starts.
 func (p *Process) Output() string {
 	text, _ := os.ReadFile(p.Log)
