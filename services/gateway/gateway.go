@@ -51,6 +51,8 @@ type Deps struct {
 	Decoders map[string]*calldata.Decoder
 	// MeshID is the same for every gateway on one store.
 	MeshID string
+	// Dev says that the chains hold nothing of value.
+	Dev bool
 	// Listener is bound already, so that a port which is taken stops the start.
 	Listener net.Listener
 	// TLS is nil for plain text.

@@ -45,6 +45,9 @@ func (i inspector) GetMesh(ctx context.Context, _ *txmeshv1.GetMeshRequest) (*tx
 		client := i.Chains[name]
 		mesh.Chains = append(mesh.Chains, &txmeshv1.MeshChain{Name: name, ChainId: client.ID, Tokens: slices.Sorted(maps.Keys(client.Tokens))})
 	}
+	if count := len(mesh.Chains); count == 1 || (count > 1 && i.Dev) {
+		mesh.DefaultChain = mesh.Chains[0].Name
+	}
 	return mesh, nil
 }
 

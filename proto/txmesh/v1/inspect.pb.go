@@ -66,7 +66,9 @@ type Mesh struct {
 	// The client whose key asked.
 	Client string `protobuf:"bytes,3,opt,name=client,proto3" json:"client,omitempty"`
 	// That key's scopes.
-	Scopes        []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	Scopes []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// The chain for a person who names none: the only one, or the first of txmesh dev. Else it is empty.
+	DefaultChain  string `protobuf:"bytes,5,opt,name=default_chain,json=defaultChain,proto3" json:"default_chain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,6 +129,13 @@ func (x *Mesh) GetScopes() []string {
 		return x.Scopes
 	}
 	return nil
+}
+
+func (x *Mesh) GetDefaultChain() string {
+	if x != nil {
+		return x.DefaultChain
+	}
+	return ""
 }
 
 type MeshChain struct {
@@ -880,12 +889,13 @@ var File_txmesh_v1_inspect_proto protoreflect.FileDescriptor
 const file_txmesh_v1_inspect_proto_rawDesc = "" +
 	"\n" +
 	"\x17txmesh/v1/inspect.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/request.proto\x1a\x1btxmesh/v1/transaction.proto\"\x10\n" +
-	"\x0eGetMeshRequest\"t\n" +
+	"\x0eGetMeshRequest\"\x99\x01\n" +
 	"\x04Mesh\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\x06chains\x18\x02 \x03(\v2\x14.txmesh.v1.MeshChainR\x06chains\x12\x16\n" +
 	"\x06client\x18\x03 \x01(\tR\x06client\x12\x16\n" +
-	"\x06scopes\x18\x04 \x03(\tR\x06scopes\"R\n" +
+	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12#\n" +
+	"\rdefault_chain\x18\x05 \x01(\tR\fdefaultChain\"R\n" +
 	"\tMeshChain\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bchain_id\x18\x02 \x01(\x04R\achainId\x12\x16\n" +
