@@ -37,6 +37,12 @@ linters:
             - { pkg: net, desc: nothing here reaches the network }
             - { pkg: os, desc: nothing here reaches the disk }
             - { pkg: github.com/nats-io, desc: nothing here reaches NATS }
+        the-client-is-light:
+          files: ["**/client/*.go"]
+          deny:
+            - { pkg: github.com/ethereum/go-ethereum, desc: a program that pays needs no node's code }
+            - { pkg: github.com/nats-io, desc: the client knows only the API }
+            - { pkg: github.com/txmesh/txmesh/internal, desc: the client knows only the API }
         the-auditor-stands-apart:
           files: ["**/internal/audit/**", "!$test"]
           deny:

@@ -1,0 +1,179 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// Ended reports whether a transaction is in a state that never changes.
+func Ended(tx *Transaction) bool {
+	return tx.GetState() >= txmeshv1.State_STATE_SUCCEEDED && tx.GetState() <= txmeshv1.State_STATE_EXPIRED
+}
+
+// Wait follows a transaction that Submit returned to its end, and calls changed, if that is not nil, with each
+// revision that it sees. It returns the last of them, with a FailedError unless that succeeded.
+//
+// It streams, and polls while it cannot. It outlasts any outage, so only ctx bounds it; the transaction goes
+// on when ctx ends. If the mesh does not have the transaction, as after a restore, Wait submits the same
+// request again, unless it has seen a cancellation.
+func (c *Client) Wait(ctx context.Context, tx *Transaction, changed func(*Transaction)) (*Transaction, error) {
+	return (&waiter{Client: c, id: tx.GetId(), request: tx.GetRequest(), changed: changed}).wait(ctx, tx)
+}
+
+// Watch is Wait for an onlooker: it submits nothing, and fails if the mesh does not have the transaction.
+func (c *Client) Watch(ctx context.Context, id string, changed func(*Transaction)) (*Transaction, error) {
+	tx, err := c.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return (&waiter{Client: c, id: tx.Id, changed: changed}).wait(ctx, tx)
+}
+
+// WatchAll calls changed for every transaction of the client that changes from now on, until ctx ends or the
+// stream breaks. It does not go on by itself, since that would hide what it has missed.
+func (c *Client) WatchAll(ctx context.Context, changed func(*Transaction)) error {
+	g := c.current.Load()
+	err := c.stream(ctx, g, "", changed)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if refused := refusal(err); refused != nil && refused.Code != codes.ResourceExhausted {
+		return refused
+	}
+	return &UnreachableError{g.blame(err)}
+}
+
+// stream ends with an error, which is io.EOF after a transaction's end.
+func (c *Client) stream(ctx context.Context, g *gateway, id string, changed func(*Transaction)) error {
+	ctx, cancel := context.WithCancel(c.authorize(ctx))
+	defer cancel()
+	if err := c.verify(ctx, g); err != nil {
+		return err
+	}
+	stream, err := g.api.WatchTransactions(ctx, &txmeshv1.WatchTransactionsRequest{Id: id})
+	for err == nil {
+		var tx *Transaction
+		if tx, err = stream.Recv(); err == nil {
+			changed(tx)
+		}
+	}
+	return err
+}
+
+type waiter struct {
+	*Client
+	id string
+	// request is nil if it must not be submitted again.
+	request *Request
+	changed func(*Transaction)
+	last    *Transaction
+	seenAt  time.Time
+	// stall ends the stay in a region. Progress sets it back.
+	stall *time.Timer
+	// polls counts those since the last progress.
+	polls int
+}
+
+func (w *waiter) wait(ctx context.Context, tx *Transaction) (*Transaction, error) {
+	if w.id == "" {
+		return nil, errors.New("the transaction to wait for has no id")
+	}
+	for w.see(tx); !Ended(w.last); {
+		g := w.current.Load()
+		switch err := w.stay(ctx); {
+		case err != nil:
+			// It is not wrapped, so that no caller takes it for a refusal of the request.
+			return w.last, fmt.Errorf("transaction %s cannot be followed: %s", w.id, err.Error())
+		case Ended(w.last):
+		case ctx.Err() != nil:
+			return w.last, ctx.Err()
+		case time.Since(w.seenAt) >= w.config.FailoverAfter:
+			w.leave(g)
+		}
+	}
+	if last := w.last; last.State != txmeshv1.State_STATE_SUCCEEDED {
+		return last, &FailedError{Transaction: last, Reason: last.Failure.GetReason(), Detail: last.Failure.GetDetail(), Certificate: last.Certificate}
+	}
+	return w.last, nil
+}
+
+// stay follows the transaction until it ends, or makes no progress for too long.
+func (w *waiter) stay(outer context.Context) error {
+	ctx, cancel := context.WithCancel(outer)
+	defer cancel()
+	w.stall = time.AfterFunc(w.config.FailoverAfter, cancel)
+	defer w.stall.Stop()
+	for !Ended(w.last) && ctx.Err() == nil {
+		g := w.current.Load()
+		err := w.stream(ctx, g, w.id, w.see)
+		if Ended(w.last) || ctx.Err() != nil {
+			break
+		}
+		// A refusal is looked into at once, but only the first, so that the loop cannot spin.
+		if refusal(err) == nil || w.polls > 0 {
+			if w.polls == 0 {
+				w.notify(Polling, g, g, status.Convert(err).Message())
+			}
+			// A stall cuts the pause short, and must not cost the poll.
+			sleep(ctx, w.config.Polls[min(w.polls, len(w.config.Polls)-1)])
+		}
+		w.polls++
+		if err := w.poll(outer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// poll asks each gateway once. It fails only on an answer that waiting cannot change.
+func (w *waiter) poll(ctx context.Context) error {
+	var tx *Transaction
+	err := w.call(ctx, 0, false, func(ctx context.Context, g *gateway) (err error) {
+		tx, err = g.api.GetTransaction(ctx, &txmeshv1.GetTransactionRequest{Id: w.id})
+		return err
+	})
+	if refused, ok := errors.AsType[*RefusedError](err); ok && refused.Code == codes.NotFound && w.request != nil {
+		if tx, err = w.Submit(ctx, w.request); err == nil {
+			w.id = tx.Id
+			w.notify(Resubmitted, w.current.Load(), w.current.Load(), "the mesh did not have transaction "+w.id)
+		}
+	}
+	if _, silent := errors.AsType[*UnreachableError](err); silent {
+		return nil
+	} else if err == nil {
+		w.see(tx)
+	}
+	return err
+}
+
+func (w *waiter) see(tx *Transaction) {
+	if proto.Equal(tx, w.last) {
+		return
+	}
+	if w.last, w.seenAt, w.polls = tx, time.Now(), 0; tx.CancelRequested {
+		w.request = nil
+	}
+	if w.stall != nil {
+		w.stall.Reset(w.config.FailoverAfter)
+	}
+	if w.changed != nil {
+		w.changed(tx)
+	}
+}
+
+// leave moves the client to the next region, unless it has left this one already or knows no other.
+func (w *waiter) leave(from *gateway) {
+	others := w.from(from)
+	i := slices.IndexFunc(others, func(g *gateway) bool { return g.region() != from.region() })
+	if now := w.current.Load(); i >= 0 && now.region() == from.region() && w.current.CompareAndSwap(now, others[i]) {
+		w.notify(MovedRegion, now, others[i], fmt.Sprintf("transaction %s made no progress for %s", w.id, w.config.FailoverAfter))
+	}
+}
