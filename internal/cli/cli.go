@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/txmesh/txmesh/internal/clientcli"
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/mesh"
 )
@@ -36,10 +37,11 @@ func Main(args []string) int {
 	root.AddCommand(devCommand(), runCommand(), keysCommand(), apiKeysCommand(), tokenCommand(), alertsCommand(), chainsCommand(), deadLettersCommand(), relayerCommand(), messagesCommand(), auditCommand())
 	root.AddCommand(backupCommand(), restoreCommand(), recoverCommand(), doctorCommand(), bootstrapCommand())
 	root.AddCommand(executorCommand(), bankCommand(), reconcileCommand(), webhooksCommand())
+	root.AddCommand(clientcli.Commands()...)
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "txmesh:", err)
-		return 1
+		return clientcli.ExitCode(err)
 	}
 	return 0
 }
