@@ -32,6 +32,8 @@ func Connect(url string, log *slog.Logger, options ...nats.Option) (jetstream.Je
 		nats.ReconnectWait(250*time.Millisecond),
 		// Writes must fail while there is no server, not pile up to be sent long after their caller gave up.
 		nats.ReconnectBufSize(-1),
+		// Each batch read makes a queue, and the longest has 1,024 messages.
+		nats.SyncQueueLen(2048),
 		nats.PingInterval(2*time.Second),
 		nats.MaxPingsOutstanding(3),
 		nats.IgnoreAuthErrorAbort(),

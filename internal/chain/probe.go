@@ -22,7 +22,8 @@ const (
 func (p *Pool) probeSoon(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.probing || time.Since(p.probedAt) < probeEvery {
+	// One endpoint has none to be compared with, and each call shows whether it answers.
+	if p.probing || time.Since(p.probedAt) < probeEvery || (len(p.endpoints) == 1 && len(p.Troubles()) == 0) {
 		return
 	}
 	p.probing = true

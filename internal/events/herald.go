@@ -84,7 +84,7 @@ func (h Herald) resume(ctx context.Context) (position, last uint64, err error) {
 // derive hands over the events up to each revision at which no record is missing.
 func (h Herald) derive(ctx context.Context, position uint64, ready chan<- []*recordpb.Event) error {
 	pending := map[string][]*recordpb.Event{}
-	return h.Records.Changes(ctx, position, func(message store.Message, held store.Held, whole bool) error {
+	return h.Records.Changes(ctx, h.View, position, func(message store.Message, held store.Held, whole bool) error {
 		if _, recovery, ok := store.Recoveries.Of(message); ok && recovery.Stage == store.Copying {
 			return errRestoring
 		}

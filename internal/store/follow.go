@@ -62,7 +62,8 @@ func (l *JetStream) Prime(ctx context.Context, s *Store) error {
 // Checkpoint stores where the live records are, if the log has grown enough since the last time.
 func (s *Store) Checkpoint(ctx context.Context) error {
 	checkpoint, position := checkpoints.Get(s, Only), s.View.Position()
-	if position < checkpoint.Revision+checkpointEvery || s.View.outdated.Load() {
+	// Making one sorts the live records, so many of those make it rarer.
+	if position < checkpoint.Revision+checkpointEvery+uint64(s.View.size()) || s.View.outdated.Load() {
 		return nil
 	}
 	checkpoint.Value = &recordpb.LiveCheckpoint{FromSequence: position + 1}
@@ -100,27 +101,6 @@ func (l *JetStream) Follow(ctx context.Context, view *View, passedOver func(Mess
 			passedOver(message, err)
 		}
 		return true, nil
-	})
-}
-
-// Changes hands over each revision after a position, with its record if it is one, until take fails. A revision
-// that is superseded before it is read is left out. Whenever whole is set, its successor has been handed over.
-func (l *JetStream) Changes(ctx context.Context, after uint64, take func(message Message, held Held, whole bool) error) error {
-	var end uint64
-	var gap bool
-	return l.tail(ctx, bus.RecordStream, bus.RecordStored, after+1, func(message Message) (_ bool, err error) {
-		// A successor lies between its gap and the stream's end, so a stretch to the end with no gap has them all.
-		if gap, after = gap || message.Revision != after+1, message.Revision; gap && after >= end {
-			if end, err = l.lastRevision(ctx, bus.RecordStream); err != nil {
-				return false, err
-			}
-			gap = false
-		}
-		held, err := RecordOf(message)
-		if errors.Is(err, ErrNewerFormat) {
-			return false, err
-		}
-		return true, take(message, held, !gap && after >= end)
 	})
 }
 

@@ -92,9 +92,18 @@ func (v *View) Backlog(name string) iter.Seq[*Entry] {
 
 // Select returns the live records that match, in the order of their revisions.
 func (v *View) Select(match func(*Entry) bool) []*Entry {
+	return v.selectFrom(func() map[string]*Entry { return v.entries }, match)
+}
+
+// Notable is Select among a chain's records that can expire, are held, or are the mesh's own. It costs nothing for
+// the rest of a backlog.
+func (v *View) Notable(name string, match func(*Entry) bool) []*Entry {
+	return v.selectFrom(func() map[string]*Entry { return cmp.Or(v.chains[name], new(chainView)).notable }, match)
+}
+
+func (v *View) selectFrom(from func() map[string]*Entry, match func(*Entry) bool) (entries []*Entry) {
 	v.mu.RLock()
-	var entries []*Entry
-	for _, entry := range v.entries {
+	for _, entry := range from() {
 		if match(entry) {
 			entries = append(entries, entry)
 		}
@@ -102,6 +111,12 @@ func (v *View) Select(match func(*Entry) bool) []*Entry {
 	v.mu.RUnlock()
 	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Compare(a.Revision, b.Revision) })
 	return entries
+}
+
+func (v *View) size() int {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return len(v.entries) + len(v.legs)
 }
 
 // Refs names entries, to load them.

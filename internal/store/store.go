@@ -146,10 +146,13 @@ func (s *Store) Commit(ctx context.Context, now time.Time, records []Held, docum
 	if err := s.index(ctx, stamp, listed); err != nil {
 		return nil, fmt.Errorf("indexing in NATS: %w", err)
 	}
+	written := s.View.expect(records, messages)
 	revisions, err := s.Log.Write(ctx, messages, len(documents) > 0)
 	if err != nil {
+		written(nil)
 		return nil, fmt.Errorf("writing to NATS: %w", err)
 	}
+	written(revisions)
 	stored := make([]Held, len(records))
 	for i, revision := range revisions {
 		if messages[i].Revision = revision; i < len(records) {

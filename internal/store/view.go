@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -52,8 +53,12 @@ type View struct {
 	documents map[string]map[string]Message
 	messages  map[string]*OpenMessage
 	legs      map[string]*Leg
-	moved     signal
-	watchers  map[*Watcher]struct{}
+	// writing has what this process is storing, by its key, until following the log shows it.
+	writing map[string]*written
+	// tap is nil unless Changes is reading along.
+	tap      chan change
+	moved    signal
+	watchers map[*Watcher]struct{}
 }
 
 type chainView struct {
@@ -61,6 +66,8 @@ type chainView struct {
 	backlog list.List
 	// waiting holds those that something other than the chain keeps from the backlog.
 	waiting, flying map[string]*Entry
+	// notable holds those that can expire, are held, or are the mesh's own.
+	notable map[string]*Entry
 	// lanes is flying in order, or nil after a change.
 	lanes   []Lane
 	changed signal
@@ -86,7 +93,7 @@ func (s *signal) fire() {
 func newView() *View {
 	return &View{
 		entries: map[string]*Entry{}, ended: map[string]uint64{}, chains: map[string]*chainView{},
-		documents: map[string]map[string]Message{}, messages: map[string]*OpenMessage{}, legs: map[string]*Leg{}, watchers: map[*Watcher]struct{}{},
+		documents: map[string]map[string]Message{}, messages: map[string]*OpenMessage{}, legs: map[string]*Leg{}, writing: map[string]*written{}, watchers: map[*Watcher]struct{}{},
 	}
 }
 
@@ -94,8 +101,8 @@ func newView() *View {
 func (v *View) Follow(message Message) (err error) {
 	var held Held
 	isRecord := strings.HasPrefix(message.Key, recordPrefix)
-	if isRecord && !v.knows(message) {
-		held, err = decodeRecord(message)
+	if isRecord {
+		held, err = v.recordIn(message)
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -119,15 +126,9 @@ func (v *View) Follow(message Message) (err error) {
 	if id := strings.TrimPrefix(message.Key, recordPrefix); v.ended[id] <= v.position {
 		delete(v.ended, id)
 	}
+	v.pass(message, held, err)
 	v.moved.fire()
 	return err
-}
-
-// knows spares the decoding of what this process wrote itself.
-func (v *View) knows(message Message) bool {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return v.revisionOf(strings.TrimPrefix(message.Key, recordPrefix)) >= message.Revision
 }
 
 func (v *View) revisionOf(id string) uint64 {
@@ -192,6 +193,7 @@ func (v *View) forget(id string, before uint64) {
 	}
 	delete(chain.flying, id)
 	delete(chain.waiting, id)
+	delete(chain.notable, id)
 	delete(v.entries, id)
 	chain.lanes = nil
 	chain.changed.fire()
@@ -209,7 +211,7 @@ func (v *View) applyRecord(held Held) {
 	chain, old, stage := v.chain(tx.Chain), v.entries[id], lifecycle.Next(held.Record)
 	chain.changed.fire()
 	entry := &Entry{
-		Ref: Ref{ID: id, Revision: held.Revision}, Chain: tx.Chain, Client: held.Client, Signer: held.Pin,
+		Ref: Ref{ID: id, Revision: held.Revision}, Chain: shared(tx.Chain), Client: shared(held.Client), Signer: shared(held.Pin),
 		State: tx.State, Hold: held.Hold, RevertedWith: held.RevertedWith, Awaited: held.Awaited, Created: tx.CreatedAt.AsTime().UnixNano(),
 	}
 	entry.Entered = lifecycle.Entered(tx.History).GetAt().AsTime().UnixNano()
@@ -236,6 +238,9 @@ func (v *View) applyRecord(held Held) {
 		chain.backlog.Remove(old.place)
 	}
 	v.entries[id] = entry
+	if delete(chain.notable, id); stage != lifecycle.Done && (entry.Expires != 0 || entry.Hold != recordpb.Hold_HOLD_UNSPECIFIED || entry.Client == lifecycle.MeshClient) {
+		chain.notable[id] = entry
+	}
 	switch {
 	case stage == lifecycle.Done:
 		delete(v.entries, id)
@@ -249,9 +254,12 @@ func (v *View) applyRecord(held Held) {
 	}
 }
 
+// shared lets a long backlog have one copy of a name.
+func shared(name string) string { return unique.Make(name).Value() }
+
 func (v *View) chain(name string) *chainView {
 	if v.chains[name] == nil {
-		v.chains[name] = &chainView{waiting: map[string]*Entry{}, flying: map[string]*Entry{}}
+		v.chains[name] = &chainView{waiting: map[string]*Entry{}, flying: map[string]*Entry{}, notable: map[string]*Entry{}}
 	}
 	return v.chains[name]
 }

@@ -63,9 +63,7 @@ func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, 
 	if age := t.Now().Sub(t.readAt); roster == t.roster && age < idleEvery && (!t.busy || age < busyEvery) {
 		return busyEvery / 4, nil
 	}
-	own, err := t.Load(ctx, store.Refs(t.View.Select(func(entry *store.Entry) bool {
-		return entry.Chain == t.chain.Name && entry.Client == lifecycle.MeshClient
-	})))
+	own, err := t.Load(ctx, store.Refs(t.View.Notable(t.chain.Name, func(entry *store.Entry) bool { return entry.Client == lifecycle.MeshClient })))
 	if err == nil {
 		own, err = t.Apply(ctx, own, t.withdraw)
 	}

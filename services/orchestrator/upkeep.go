@@ -50,7 +50,7 @@ func (u *upkeep) expire(ctx context.Context) (more bool, err error) {
 		return false, nil
 	}
 	now := u.Now()
-	due := u.View.Select(func(entry *store.Entry) bool { return entry.Chain == u.chain && store.Due(entry.Expires, now) })
+	due := u.View.Notable(u.chain, func(entry *store.Entry) bool { return store.Due(entry.Expires, now) })
 	records, err := u.Load(ctx, store.Refs(due[:min(len(due), queue.MaxBatch)]))
 	if err == nil {
 		_, err = u.Apply(ctx, records, func(r *lifecycle.Record) bool { return lifecycle.Expire(r, now) })
@@ -85,7 +85,7 @@ func (u *upkeep) alert(ctx context.Context) error {
 	}
 	seen := map[group]bool{}
 	var examples []*store.Entry
-	for _, entry := range u.View.Select(func(entry *store.Entry) bool { return entry.Chain == u.chain && holdAlerts[entry.Hold] != "" }) {
+	for _, entry := range u.View.Notable(u.chain, func(entry *store.Entry) bool { return holdAlerts[entry.Hold] != "" }) {
 		if g := (group{entry.Hold, entry.Signer}); !seen[g] {
 			seen[g], examples = true, append(examples, entry)
 		}
