@@ -67,7 +67,7 @@ func percentile(values []float64, percent int) float64 {
 	return slices.Sorted(slices.Values(values))[min(len(values)*percent/100, len(values)-1)]
 }
 
-const roomy = "max-in-flight=8192"
+const roomy = "max-in-flight=4096"
 
 // BenchmarkOneProcess sends token transfers to fresh addresses from one key, on geth --dev in its own process.
 func BenchmarkOneProcess(b *testing.B) {

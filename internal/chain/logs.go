@@ -101,9 +101,7 @@ func (r *LogReader) Read(ctx context.Context, from, to uint64) ([]Event, uint64,
 
 // EventsIn returns all of a block's matching events, from its receipts. Unlike a list of logs, that is proof.
 func (c *Client) EventsIn(ctx context.Context, block *Block, filter Filter) ([]Event, error) {
-	// Some chains leave their blooms empty.
-	if bloom := block.Bloom; len(bloom) == types.BloomByteLength && types.Bloom(bloom) != (types.Bloom{}) &&
-		(!types.Bloom(bloom).Test(filter.Address[:]) || !types.Bloom(bloom).Test(filter.Topic[:])) {
+	if filter.Excludes(block) {
 		return nil, nil
 	}
 	blockOf := map[common.Hash]common.Hash{}
@@ -123,4 +121,12 @@ func (c *Client) EventsIn(ctx context.Context, block *Block, filter Filter) ([]E
 		}
 	}
 	return events, nil
+}
+
+// Excludes reports whether a block's header alone shows that it has no such event.
+func (f Filter) Excludes(block *Block) bool {
+	// Some chains leave their blooms empty.
+	bloom := block.Bloom
+	return len(block.Transactions) == 0 || (len(bloom) == types.BloomByteLength && types.Bloom(bloom) != (types.Bloom{}) &&
+		(!types.Bloom(bloom).Test(f.Address[:]) || !types.Bloom(bloom).Test(f.Topic[:])))
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -15,6 +16,12 @@ import (
 	"github.com/txmesh/txmesh/internal/mesh"
 	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/store"
+)
+
+// A copy of a stream that is being written is always a little behind.
+const (
+	behindAfter = 1000
+	silentAfter = 10 * time.Second
 )
 
 func (r *Report) nats(ctx context.Context, m *mesh.Mesh) {
@@ -69,7 +76,9 @@ func (r *Report) stream(info *jetstream.StreamInfo, replicas int) {
 		r.fail("NATS stream "+name, "its limits drop old records, whose requests would be paid again", "run: nats stream edit "+name+" --max-age 0 --max-msgs=-1 --max-bytes=-1")
 	}
 	if info.Cluster != nil {
-		if i := slices.IndexFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Offline || !peer.Current }); i >= 0 {
+		if i := slices.IndexFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool {
+			return peer.Offline || peer.Lag > behindAfter || peer.Active > silentAfter
+		}); i >= 0 {
 			r.warn("NATS stream "+name, "its copy on "+info.Cluster.Replicas[i].Name+" is behind or offline", "bring that node back, or wait for it")
 		}
 	}

@@ -110,7 +110,19 @@ func (l *JetStream) Length(ctx context.Context) (uint64, error) {
 }
 
 // tail hands over a stream's messages from a sequence on, and waits for more, as long as take wants them.
-func (l *JetStream) tail(ctx context.Context, stream, prefix string, from uint64, take func(Message) (more bool, err error)) error {
+// It goes on over a broken flow, unless that keeps breaking.
+func (l *JetStream) tail(ctx context.Context, stream, prefix string, from uint64, take func(Message) (more bool, err error)) (err error) {
+	for breaks, done := 0, false; breaks < 3 && !done && ctx.Err() == nil; breaks++ {
+		err = l.tailOnce(ctx, stream, prefix, from, func(message Message) (more bool, err error) {
+			more, err = take(message)
+			from, breaks, done = message.Revision+1, 0, !more || err != nil
+			return more, err
+		})
+	}
+	return cmp.Or(err, ctx.Err())
+}
+
+func (l *JetStream) tailOnce(ctx context.Context, stream, prefix string, from uint64, take func(Message) (more bool, err error)) error {
 	consumer, err := l.js.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from,
 		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 10 * time.Second,

@@ -9,6 +9,9 @@ import (
 	"github.com/txmesh/txmesh/internal/chain"
 )
 
+// fewBlocks is how many headers cost no more than asking for a count and for logs.
+const fewBlocks = 3
+
 // manyEvents is about the most that one reading holds in memory.
 const manyEvents = 2000
 
@@ -38,6 +41,9 @@ func newReader(s *source) *reader {
 // read returns the events from one block up to another, or up to an earlier one, and the last block that they cover.
 func (r *reader) read(ctx context.Context, final *chain.Block, from, to uint64) ([]chain.Event, uint64, error) {
 	to = min(to, from+chain.MaxSpan-1)
+	if r.quiet(ctx, final, from, to) {
+		return nil, to, nil
+	}
 	wanted, counted := r.between(ctx, final, from, to)
 	for counted && wanted > manyEvents && to > from {
 		to = from + (to-from)/2
@@ -69,6 +75,18 @@ func (r *reader) read(ctx context.Context, final *chain.Block, from, to uint64) 
 	}
 	events, err := r.walk(ctx, final, from, to, listed)
 	return events, to, err
+}
+
+// quiet reports whether a range is the last few blocks, and their headers show that they hold no message.
+func (r *reader) quiet(ctx context.Context, final *chain.Block, from, to uint64) bool {
+	for height := from; height <= to; height++ {
+		if from+fewBlocks <= final.Height() {
+			return false
+		} else if block, err := r.lineage.At(ctx, final, height); err != nil || !r.filter.Excludes(block) {
+			return false
+		}
+	}
+	return true
 }
 
 // between returns how many messages a range holds, if a node can tell.

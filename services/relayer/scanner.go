@@ -41,6 +41,7 @@ type scanner struct {
 	started map[string]bool
 	placed  bool
 	trouble trouble
+	pace    pace
 	// final is the newest final block, as read in this step.
 	final  *chain.Block
 	hashes map[uint64]func() (string, error)
@@ -63,7 +64,7 @@ func (s *scanner) step(ctx context.Context) (time.Duration, error) {
 	if s.member.report(s, s.trouble.lasting(s.patience())); behind {
 		return 0, err
 	}
-	return s.Settings.PollInterval, err
+	return max(s.Settings.PollInterval, s.pace.pause(s.final)), err
 }
 
 // work reports whether there is more to do at once.
