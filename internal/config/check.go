@@ -102,6 +102,9 @@ func (c *Chain) check(m *mistakes, key string) {
 	m.unless(c.MaxInFlight >= 1 && c.MaxInFlight <= 50_000, key+".max-in-flight", "must be from 1 to 50000")
 	m.unless(c.GasMarginPercent <= 1000, key+".gas-margin-percent", "must be at most 1000")
 	m.unless(c.TopUp.DailyCap.Cmp(c.TopUp.Amount) >= 0, key+".top-up.daily-cap", "must be at least top-up.amount")
+	// Every client is told this URL, so it may hold no login and no query.
+	m.unless(c.Explorer == "" || (hasScheme(c.Explorer, "http", "https") && !strings.ContainsAny(c.Explorer, "@?#")),
+		key+".explorer", "must be an http or https URL with no login, query or fragment, such as https://basescan.org")
 
 	if c.Executor != "" {
 		m.contract(key+".executor", &c.Executor)

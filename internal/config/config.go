@@ -94,6 +94,7 @@ type Chain struct {
 	Endpoints          []Endpoint        `key:"endpoints"`
 	Tokens             map[string]*Token `key:"tokens"`
 	Executor           string            `key:"executor"`
+	Explorer           string            `key:"explorer"`
 	ABIs               []string          `key:"abis"`
 	Finality           Finality          `key:"finality" default:"finalized"`
 	Legacy             bool              `key:"legacy"`

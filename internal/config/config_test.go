@@ -243,6 +243,7 @@ func TestAValueOutOfBoundsNamesItsKey(t *testing.T) {
 		"chains.base.rpc-timeout":             {"0"},
 		"chains.base.max-fee":                 {"0", "0.5", "1,000 gwei"},
 		"chains.base.max-market-multiple":     {"1"},
+		"chains.base.explorer":                {"scan.example", "javascript:alert(1)", "https://u:p@scan.example", "https://scan.example/?key=k"},
 		"chains.base.max-in-flight":           {"0", "50001"},
 		"chains.base.gas-margin-percent":      {"1001", "20%"},
 		"chains.base.tokens.A.address":        {usdc[:41], usdc[:41] + "4", "0x" + strings.Repeat("0", 40)},

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/console"
 	"github.com/txmesh/txmesh/internal/mesh"
 	"github.com/txmesh/txmesh/internal/telemetry"
 )
@@ -83,6 +84,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return fmt.Errorf("the simulated bank: %w", err)
 	}
+	m.Link = new(console.Link)
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { answer(running); return nil })
 	group.Go(func() error { return m.Run(running, mesh.Services, listener) })
@@ -98,7 +100,7 @@ func Run(ctx context.Context, options Options) (err error) {
 				return fmt.Errorf("the demo: %w", err)
 			}
 		}
-		greet(options.Out, info, first, cfg.DataDir)
+		greet(options.Out, info, first, cfg.DataDir, m.Link.Offer(info.URL, info.APIKey))
 		return nil
 	})
 	if err := group.Wait(); ctx.Err() == nil {
@@ -122,7 +124,7 @@ func lock(dir string) (func(), error) {
 }
 
 // greet has curl read the API key from a file, so that it is in no terminal's or service manager's log.
-func greet(out io.Writer, info *Info, chain, dir string) {
+func greet(out io.Writer, info *Info, chain, dir, link string) {
 	header := "'@" + strings.ReplaceAll(filepath.Join(dir, headerFile), "'", `'\''`) + "'"
 	fmt.Fprintf(out, `txmesh is ready at %[1]s, and keeps its state in %[2]s. Stop it with Ctrl-C. To issue tokens:
 
@@ -132,5 +134,9 @@ To see what became of it:
 
   curl '%[1]s/v1/transactions:lookup?idempotency_key=first' -H %[3]s
 
-`, info.URL, dir, header, chain, TokenName, alice)
+To open the console (the link signs in once, within %.0[7]f minutes):
+
+  %[8]s
+
+`, info.URL, dir, header, chain, TokenName, alice, console.LinkLife.Minutes(), link)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/checkpoint"
 	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/console"
 	"github.com/txmesh/txmesh/internal/flow"
 	"github.com/txmesh/txmesh/internal/intake"
 	"github.com/txmesh/txmesh/internal/nonce"
@@ -61,6 +62,8 @@ type Mesh struct {
 	Embeds bool
 	// Telemetry, if set, is told what Run does.
 	Telemetry *telemetry.Telemetry
+	// Link, if set, signs in to the console of Run's gateway.
+	Link *console.Link
 	// Placed is closed once Run's relayer, if it has one, has its checkpoints.
 	Placed chan struct{}
 

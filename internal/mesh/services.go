@@ -134,7 +134,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 		"gateway": func() error {
 			return gateway.Run(ctx, gateway.Deps{
 				Flow: m.Flow, Records: m.Records, Intake: m.Intake, Chains: m.Chains, Relay: m.Relay, Listener: listener, TLS: secure, Ready: ready,
-				Decoders: decoders, MeshID: m.id, Dev: m.role == Dev, Events: m.Events(), Sealer: sealer,
+				Decoders: decoders, MeshID: m.id, Dev: m.role == Dev, Events: m.Events(), Sealer: sealer, Queues: m.Queues, Link: m.Link,
 			})
 		},
 		"orchestrator": func() error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +30,16 @@ type DeadLetter struct {
 	Data    []byte
 }
 
+// Queue returns the queue and the chain that it came from, and false if it came from no queue.
+func (l DeadLetter) Queue() (bus.Queue, string, bool) {
+	for _, queue := range bus.Queues {
+		if chain, found := strings.CutPrefix(l.Subject, queue.Subject("")); found {
+			return queue, chain, true
+		}
+	}
+	return "", "", false
+}
+
 // Reject moves a delivery to the dead letters.
 func (q *Queues) Reject(ctx context.Context, delivery Delivery, cause string) {
 	meta, err := delivery.message.Metadata()
@@ -54,9 +63,14 @@ func (q *Queues) Bury(ctx context.Context, subject string, sequence uint64, data
 
 // DeadLetters yields those that are there at the call, oldest first.
 func (q *Queues) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter, error] {
+	return q.DeadLettersFrom(ctx, 1)
+}
+
+// DeadLettersFrom leaves out those before a sequence.
+func (q *Queues) DeadLettersFrom(ctx context.Context, first uint64) iter.Seq2[DeadLetter, error] {
 	return func(yield func(DeadLetter, error) bool) {
 		stream, err := q.js.Stream(ctx, bus.DeadStream)
-		for next := uint64(1); err == nil; {
+		for next := max(first, 1); err == nil; {
 			var message *jetstream.RawStreamMsg
 			message, err = stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(bus.DeadPrefix+">"))
 			if errors.Is(err, jetstream.ErrMsgNotFound) || (err == nil && message.Sequence > stream.CachedInfo().State.LastSeq) {
@@ -79,7 +93,7 @@ func (q *Queues) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter, error] {
 
 // Redrive puts a dead letter back on its queue, and reports false for one that came from no queue.
 func (q *Queues) Redrive(ctx context.Context, letter DeadLetter) (bool, error) {
-	if !slices.ContainsFunc(bus.Queues, func(queue bus.Queue) bool { return strings.HasPrefix(letter.Subject, queue.Subject("")) }) {
+	if _, _, queued := letter.Queue(); !queued {
 		return false, nil
 	}
 	if _, err := q.js.Publish(ctx, letter.Subject, letter.Data); errors.Is(err, jetstream.ErrNoStreamResponse) {

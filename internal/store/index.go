@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -82,4 +83,29 @@ func (l *JetStream) IndexGarbage(ctx context.Context, after uint64) (garbage []M
 // IndexLength returns the sequence of the index's last entry.
 func (l *JetStream) IndexLength(ctx context.Context) (uint64, error) {
 	return l.lastRevision(ctx, bus.IndexStream)
+}
+
+// Listed is an index entry: some transactions of a chain that were accepted, or that ended in a state.
+type Listed struct {
+	*recordpb.IndexEntry
+	Chain string
+	// State is unspecified for those that were accepted.
+	State txmeshv1.State
+}
+
+// IndexAfter returns the next entries of all clients after a sequence or, if that is 0, from a time on. It also
+// returns the sequence to go on after, and whether there are more.
+func (l *JetStream) IndexAfter(ctx context.Context, after uint64, since time.Time) (entries []Listed, last uint64, more bool, err error) {
+	ask := query{Sequence: after + 1, NextFor: bus.IndexStored + ">", Batch: 1024, MaxBytes: batchBytes}
+	if last = after; after == 0 {
+		ask.Sequence, ask.StartTime = 0, &since
+	}
+	messages, more, err := l.askAny(ctx, bus.IndexStream, ask)
+	for _, message := range messages {
+		entry, key := new(recordpb.IndexEntry), strings.Split(strings.TrimPrefix(message.Key, bus.IndexStored), ".")
+		if last = message.Revision; len(key) == 3 && decode(message, entry) == nil {
+			entries = append(entries, Listed{entry, key[1], txmeshv1.State(txmeshv1.State_value["STATE_"+strings.ToUpper(key[2])])})
+		}
+	}
+	return entries, last, more, err
 }

@@ -37,6 +37,12 @@ var scopes = map[string]string{
 	txmeshv1.BankService_CreateBankAccount_FullMethodName:       byRequest,
 	txmeshv1.BankService_GetBankAccount_FullMethodName:          apikey.Read,
 	txmeshv1.EventService_FollowEvents_FullMethodName:           apikey.Read,
+
+	txmeshv1.ConsoleService_ListExplorers_FullMethodName:      anyScope,
+	txmeshv1.ConsoleService_SearchTransactions_FullMethodName: apikey.Read,
+	txmeshv1.ConsoleService_GetOverview_FullMethodName:        apikey.Admin,
+	txmeshv1.ConsoleService_ListDeadLetters_FullMethodName:    apikey.Admin,
+	txmeshv1.ConsoleService_RedriveDeadLetter_FullMethodName:  apikey.Admin,
 }
 
 // journaled names the operators' methods as the audit log does.
@@ -45,6 +51,8 @@ var journaled = map[string]string{
 	txmeshv1.RelayerService_RetryMessage_FullMethodName:   "messages retry",
 	txmeshv1.RelayerService_BackfillBlocks_FullMethodName: "relayer backfill",
 	txmeshv1.RelayerService_RewindRelayer_FullMethodName:  "relayer rewind",
+
+	txmeshv1.ConsoleService_RedriveDeadLetter_FullMethodName: "dead-letters redrive",
 }
 
 // authorize holds a call against its key's rate and scopes. A stream has no request yet.

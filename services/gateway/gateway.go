@@ -19,12 +19,15 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/txmesh/txmesh/internal/activity"
 	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/calldata"
 	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/console"
 	"github.com/txmesh/txmesh/internal/events"
 	"github.com/txmesh/txmesh/internal/flow"
 	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/queue"
 	"github.com/txmesh/txmesh/internal/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -41,6 +44,7 @@ const (
 type Deps struct {
 	Flow    *flow.Flow
 	Records *store.JetStream
+	Queues  *queue.Queues
 	Intake  *intake.Intake
 	Chains  chain.Set
 	Relay   txmeshv1.RelayerServiceServer
@@ -53,6 +57,8 @@ type Deps struct {
 	MeshID string
 	// Dev says that the chains hold nothing of value.
 	Dev bool
+	// Link signs in to the console. Only dev has one.
+	Link *console.Link
 	// Listener is bound already, so that a port which is taken stops the start.
 	Listener net.Listener
 	// TLS is nil for plain text.
@@ -71,6 +77,7 @@ func Run(ctx context.Context, deps Deps) error {
 	txmeshv1.RegisterInspectServiceServer(server, inspector{api: service})
 	txmeshv1.RegisterBankServiceServer(server, teller{api: service})
 	txmeshv1.RegisterEventServiceServer(server, &follower{api: service})
+	txmeshv1.RegisterConsoleServiceServer(server, overseer{api: service, meter: &activity.Meter{Records: deps.Records, Store: deps.Flow.Store}})
 	reflection.Register(server)
 	checks := health.NewServer()
 	grpc_health_v1.RegisterHealthServer(server, checks)

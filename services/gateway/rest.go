@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/txmesh/txmesh/internal/console"
 	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -62,7 +63,12 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(txmeshv1.OpenAPI)
 	})
+	mux.Handle(console.Path, console.Handler(a.Link))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/" && strings.Contains(r.Header.Get("Accept"), "text/html") {
+			http.Redirect(w, r, console.Path, http.StatusFound)
+			return
+		}
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if err := a.admit(w, r); err != nil {
 			writeError(r.Context(), routes, marshaler, w, r, err)
@@ -78,7 +84,7 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 	if err := errors.Join(routes.HandlePath(http.MethodGet, "/v1/events", follow), txmeshv1.RegisterBankServiceHandler(ctx, routes, conn), txmeshv1.RegisterInspectServiceHandler(ctx, routes, conn)); err != nil {
 		return nil, err
 	}
-	return mux, errors.Join(txmeshv1.RegisterMeshServiceHandler(ctx, routes, conn), txmeshv1.RegisterRelayerServiceHandler(ctx, routes, conn))
+	return mux, errors.Join(txmeshv1.RegisterMeshServiceHandler(ctx, routes, conn), txmeshv1.RegisterConsoleServiceHandler(ctx, routes, conn), txmeshv1.RegisterRelayerServiceHandler(ctx, routes, conn))
 }
 
 func tooLarge() error {

@@ -65,3 +65,14 @@ http:
       get: /v1/bank-accounts/{id}
     - selector: txmesh.v1.BankService.ListBankFiles
       get: /v1/bank-files
+    - selector: txmesh.v1.ConsoleService.GetOverview
+      get: /v1/overview
+    - selector: txmesh.v1.ConsoleService.SearchTransactions
+      get: /v1/transactions:search
+    - selector: txmesh.v1.ConsoleService.ListExplorers
+      get: /v1/explorers
+    - selector: txmesh.v1.ConsoleService.ListDeadLetters
+      get: /v1/dead-letters
+    - selector: txmesh.v1.ConsoleService.RedriveDeadLetter
+      post: /v1/dead-letters/{sequence}:redrive
+      body: "*"

@@ -1,0 +1,62 @@
+// Lists and searches the client's transactions.
+
+import { get, query, session } from './api.js';
+import { h } from './dom.js';
+import { counted, moment } from './format.js';
+import { ago, badge, empty, heading, muted, note, onward, table, transactionLink, wei } from './parts.js';
+import { describe } from './request.js';
+
+/** @typedef {import('./dom.js').Child} Child */
+/** @typedef {import('./main.js').Fields} Fields */
+
+const states = ['waiting', 'queued', 'signed', 'pending', 'mined', 'succeeded', 'failed', 'cancelled', 'expired'];
+
+/** @param {Fields} fields @returns {Promise<Child[]>} */
+export async function transactions(fields) {
+  const body = await get('v1/transactions:search', { query: fields.q, state: fields.state, chain: fields.chain, page_token: fields.page })
+    .then((found) => results(found, fields), (error) => {
+      if (error.status !== 400) throw error;
+      return h('div', { role: 'alert' }, note('bad', error.message));
+    });
+  return [heading('Transactions', muted(`of the client ${session.mesh.client}`)), form(fields), body];
+}
+
+/** @param {Fields} fields @returns {HTMLElement} */
+function form(fields) {
+  const onsubmit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    const hash = `#/transactions${query(Object.fromEntries([...new FormData(event.target)].map(([name, value]) => [name, value.trim()])))}`;
+    if (hash === location.hash) dispatchEvent(new Event('refresh'));
+    else location.hash = hash;
+  };
+  /** @type {(name: string, options: string[]) => HTMLElement} */
+  const select = (name, options) => h('select', { id: name, name, 'aria-label': name, onchange: (event) => event.target.form.requestSubmit() },
+    h('option', { value: '' }, `Any ${name}`), options.map((option) => h('option', { selected: option === fields[name] && '' }, option)));
+  return h('form.search', { role: 'search', onsubmit },
+    h('input', { id: 'q', name: 'q', type: 'search', value: fields.q, 'aria-label': 'Search', placeholder: 'Id, idempotency key, hash or address  ( / )', spellcheck: 'false', autocomplete: 'off' }),
+    select('state', states), select('chain', session.mesh.chains.map((chain) => chain.name)), h('button.primary', null, 'Search'));
+}
+
+/** @param {any} found @param {Fields} fields @returns {HTMLElement} */
+function results(found, fields) {
+  const page = found.next_page_token, seen = (Number(fields.seen) || 0) + found.searched, scanned = fields.q && (seen > 0 || page);
+  const rows = found.transactions.map((tx) => [
+    transactionLink(tx.id), badge(tx.state), tx.chain, [describe(tx.chain, tx.request), h('div.muted.clip', null, tx.held_by || tx.failure?.detail)],
+    h('div.clip.key', { title: tx.idempotency_key }, tx.idempotency_key), wei(tx.certificate?.fee_paid), ago(tx.created_at),
+  ]);
+  const reach = page
+    ? `Searched the newest ${counted(seen, 'transaction')}${found.searched_back_to ? `, back to ${moment(found.searched_back_to)}` : ''}. Older ones are not searched yet.`
+    : `Searched all ${counted(seen, 'transaction')}${fields.state || fields.chain ? ' that the filters allow' : ''}.`;
+  return h('section.card', null,
+    rows.length ? table(['Id', 'State', 'Chain', 'Request', 'Idempotency key', '>Fee', '>Accepted'], rows) : nothing(fields, page),
+    h('div.foot', null, muted(scanned && reach, scanned && fields.page && ' Newer matches are on the pages before.'),
+      onward('transactions', { ...fields, page, seen }, fields.q ? 'Search further back' : 'Older')));
+}
+
+/** @param {Fields} fields @param {string} more @returns {HTMLElement} */
+function nothing(fields, more) {
+  if (more) return empty('No match so far', 'An id or an idempotency key is found at once. A hash or an address takes a search, which a filter shortens.');
+  if (fields.page) return empty('No older match', 'That was the end of the list.');
+  if (fields.q || fields.state || fields.chain) return empty('No match', 'A key sees only its own client\'s transactions. ', h('a', { href: '#/transactions' }, 'Show them all'));
+  return empty('No transactions yet', 'Submit one with POST /v1/transactions, and it appears here. ', h('a', { href: '#/api' }, 'See the API'));
+}

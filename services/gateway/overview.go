@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/txmesh/txmesh/internal/activity"
+	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/chain"
+	"github.com/txmesh/txmesh/internal/intake"
+	"github.com/txmesh/txmesh/internal/lifecycle"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+)
+
+// overseer is the ConsoleService.
+type overseer struct {
+	txmeshv1.UnsafeConsoleServiceServer
+	*api
+	meter *activity.Meter
+}
+
+func (o overseer) ListExplorers(context.Context, *txmeshv1.ListExplorersRequest) (*txmeshv1.ListExplorersResponse, error) {
+	urls := map[string]string{}
+	for name, client := range o.Chains {
+		if client.Explorer != "" {
+			urls[name] = strings.TrimRight(client.Explorer, "/")
+		}
+	}
+	return &txmeshv1.ListExplorersResponse{Urls: urls}, nil
+}
+
+func (o overseer) GetOverview(ctx context.Context, request *txmeshv1.GetOverviewRequest) (*txmeshv1.Overview, error) {
+	names := o.Chains.Names()
+	charted, err := intake.Chain(o.Chains, cmp.Or(request.Chain, cmp.Or(names...)))
+	if err != nil {
+		return nil, err
+	}
+	overview := &txmeshv1.Overview{Chain: charted.Name, IntervalSeconds: uint32(activity.Step / time.Second), Chains: make([]*txmeshv1.ChainStatus, len(names))}
+	var readers errgroup.Group
+	for n, name := range names {
+		readers.Go(func() (err error) { overview.Chains[n], err = o.chainStatus(ctx, o.Chains[name]); return err })
+	}
+	readers.Go(func() (err error) { overview.DeadLetters, err = o.Queues.DeadCount(ctx); return err })
+	readers.Go(func() (err error) {
+		overview.Intervals, overview.CatchingUp, err = o.meter.Intervals(ctx, charted.Name, o.Flow.Now())
+		return err
+	})
+	return overview, readers.Wait()
+}
+
+func (o overseer) chainStatus(ctx context.Context, client *chain.Client) (status *txmeshv1.ChainStatus, err error) {
+	status = &txmeshv1.ChainStatus{Name: client.Name, Queues: map[string]uint64{}}
+	// A pool learns of its endpoints only by being used, and a gateway seldom uses it.
+	asking, cancel := context.WithTimeout(ctx, laneReadTimeout)
+	defer cancel()
+	if head, err := client.Height(asking); err != nil {
+		status.ReadError = strings.ToValidUTF8(err.Error(), "?")
+	} else {
+		status.Head = &head
+	}
+	troubles, lags := map[string]string{}, client.Transport.(*chain.Pool).Lags()
+	for _, trouble := range client.Troubles() {
+		troubles[trouble.Endpoint] = strings.ToValidUTF8(strings.TrimPrefix(trouble.Cause, trouble.Endpoint+": "), "?")
+	}
+	for _, e := range client.Endpoints {
+		status.Endpoints = append(status.Endpoints, &txmeshv1.EndpointStatus{
+			Name: e.Name, Region: e.Region, Trouble: cmp.Or(troubles[e.Name], status.ReadError), LagBlocks: lags[e.Name],
+		})
+	}
+	census := o.Flow.View.Census(client.Name)
+	for state := lifecycle.Waiting; !lifecycle.Terminal(state); state++ {
+		live := &txmeshv1.StateCount{State: state, Count: uint64(census[state].Count)}
+		if status.Live = append(status.Live, live); live.Count > 0 {
+			live.Since = timestamppb.New(census[state].Since)
+		}
+	}
+	for _, q := range bus.Queues {
+		if status.Queues[string(q)], err = o.Queues.Count(ctx, q, client.Name); err != nil {
+			return nil, err
+		}
+	}
+	return status, nil
+}
