@@ -24,6 +24,7 @@ import (
 	"github.com/txmesh/txmesh/e2e/compose"
 	"github.com/txmesh/txmesh/e2e/rig"
 	"github.com/txmesh/txmesh/internal/bank"
+	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/protocol"
 	"github.com/txmesh/txmesh/internal/testtool"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -129,6 +130,28 @@ func (c *composed) replace() {
 	c.Reach(ids[1], cancelled)
 }
 
+// redrive has the gateway put back a dead letter of each queue, though it may write only some of them.
+func (c *composed) redrive() {
+	letters := func() (all []*txmeshv1.DeadLetter) {
+		rig.Eventually(c.t, "each queue has a dead letter", func() bool {
+			page, err := txmeshv1.NewConsoleServiceClient(c.Conn).ListDeadLetters(c.Context(), new(txmeshv1.ListDeadLettersRequest))
+			rig.Must(c.t, err)
+			all = page.DeadLetters
+			return len(all) == len(bus.Queues)
+		})
+		return all
+	}
+	for _, queue := range bus.Queues {
+		_, err := c.output(c.Exec("nats", "nats", "publish", queue.Subject("alpha"), "garbage"))
+		rig.Must(c.t, err)
+	}
+	before := letters()
+	for _, letter := range before {
+		equal(c.t, "redriving from "+letter.Subject, c.REST(http.MethodPost, fmt.Sprintf("/v1/dead-letters/%d:redrive", letter.Sequence), "").Status, http.StatusOK)
+	}
+	equal(c.t, "all have come back anew", letters()[0].Sequence > before[len(before)-1].Sequence, true)
+}
+
 func TestTheComposeStackRunsTwiceOverTheSameState(t *testing.T) {
 	t.Parallel()
 	project, err := compose.Open(t.TempDir(), rig.Binary(t))
@@ -179,11 +202,12 @@ func TestTheComposeStackRunsTwiceOverTheSameState(t *testing.T) {
 	report, err := c.output(c.Exec("nats", "nats", "stream", "report"))
 	contains(t, fmt.Sprint(report, err), "TXMESH_RECORDS", "<nil>")
 
-	for _, path := range []string{"alerts", "relayers", "transactions", "messages"} {
+	for _, path := range []string{"alerts", "relayers", "transactions", "messages", "overview", "lanes", "bank-files", "explorers", "transactions:search?query=" + paid.Certificate.Hash} {
 		response := c.REST(http.MethodGet, "/v1/"+path, "")
 		equal(t, path, response.Status, http.StatusOK)
 		c.told.WriteString(response.Text)
 	}
+	c.redrive()
 	var metrics string
 	for name := range c.Processes {
 		if c.Ports[name+":9100"] != "" {

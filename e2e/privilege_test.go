@@ -64,11 +64,13 @@ func (c *composed) forbiddenIsRefused() {
 	everyone := []string{
 		"txmesh.write.record.doc.key.x", "txmesh.write.record.doc.api-key.x", "txmesh.write.record.doc.pause.alpha", "txmesh.write.record.doc.recovery.alpha",
 		"$JS.API.STREAM.DELETE.TXMESH_DEAD", "$JS.API.STREAM.PURGE.TXMESH_INDEX", "$JS.API.STREAM.UPDATE.TXMESH_RECORDS", "$JS.API.STREAM.CREATE.X",
+		"$JS.API.STREAM.MSG.DELETE.TXMESH_RECORDS", "$JS.API.STREAM.MSG.DELETE.TXMESH_INDEX",
 	}
 	owners := map[string]string{
 		"txmesh.write.record.doc.spending.alpha.x": "signer", "txmesh.write.record.doc.lane.alpha.x": "signer replacer", "txmesh.write.record.doc.chain.x": "pending-watcher",
 		"$JS.API.CONSUMER.MSG.NEXT.TXMESH_ISSUE.alpha": "signer", "$JS.API.CONSUMER.MSG.NEXT.TXMESH_SEND.alpha": "sender", "txmesh.issue.alpha": "orchestrator replacer",
 		"$KV.TXMESH_CHECKPOINTS.x": "relayer gateway", "$KV.TXMESH_LEASES.sender.x": "sender",
+		"$JS.API.STREAM.MSG.DELETE.TXMESH_DEAD": "gateway", "$JS.API.STREAM.MSG.GET.TXMESH_ISSUE": "orchestrator",
 	}
 	for _, service := range rig.Services {
 		login := c.logins(service)
