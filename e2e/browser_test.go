@@ -82,7 +82,7 @@ func (b *browser) sees(parts ...string) {
 // open goes to one of the console's pages. What the last one showed is removed, so that it cannot pass for this one.
 func (b *browser) open(path string, parts ...string) {
 	b.t.Helper()
-	b.eval(`document.querySelector('main').replaceChildren(), location.hash === %[1]q ? dispatchEvent(new Event('refresh')) : location.hash = %[1]q`, "#/"+path)
+	b.eval(`document.querySelector('main').replaceChildren(), history.pushState(null, '', %q), dispatchEvent(new Event('hashchange'))`, "#/"+path)
 	rig.Eventually(b.t, path+" is drawn", func() bool { return b.eval(`document.querySelector('main').children.length > 0`) == "true" })
 	b.sees(parts...)
 }
@@ -91,7 +91,7 @@ func (b *browser) open(path string, parts ...string) {
 func (b *browser) press(label string) {
 	b.t.Helper()
 	b.sees(label)
-	b.eval(`[...document.querySelectorAll('button, a, summary')].findLast((e) => e.innerText.startsWith(%q)).focus()`, label)
+	b.eval(`[...document.querySelectorAll('button, a, summary')].findLast((e) => e.checkVisibility() && e.innerText.startsWith(%q)).focus()`, label)
 	b.do(chromedp.KeyEvent("\r"))
 }
 

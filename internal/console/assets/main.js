@@ -34,6 +34,8 @@ const [main, nav, stale, client, theme, leave, skip] = ['main', 'nav', '#stale',
 
 // Only the latest turn may draw, since answers come in any order.
 let turn = 0;
+// A refresh fell due while the tab was hidden.
+let overdue = false;
 /** What main shows, and since when. @type {{hash: string, at: string} | null} */
 let drawn = null;
 
@@ -51,7 +53,7 @@ function askForKey(problem) {
   signOut();
   frame();
   drawn = null;
-  stale.textContent = '';
+  stale.textContent = document.querySelector('#toast').textContent = '';
   document.title = 'Sign in · txmesh';
   const input = h('input', { id: 'key', type: 'password', required: '', autocomplete: 'current-password', placeholder: 'txm_…' });
   const onsubmit = (/** @type {Event} */ event) => {
@@ -108,7 +110,7 @@ async function show() {
   if (mine !== turn) return;
   main.ariaBusy = 'false';
   if (content) draw(hash, content);
-  if (again) setTimeout(() => mine === turn && !document.hidden && show(), refreshMs);
+  if (again) setTimeout(() => mine === turn && !(overdue = document.hidden) && show(), refreshMs);
 }
 
 /** @param {string} hash @param {Child[]} content */
@@ -137,7 +139,11 @@ leave.onclick = () => askForKey();
 skip.onclick = () => main.focus();
 addEventListener('hashchange', show);
 addEventListener('refresh', show);
-document.addEventListener('visibilitychange', () => !document.hidden && hasKey() && show());
+document.addEventListener('visibilitychange', () => {
+  if (document.hidden || !overdue) return;
+  overdue = false;
+  show();
+});
 addEventListener('keydown', async (event) => {
   if (event.key !== '/' || event.ctrlKey || event.metaKey || !session.mesh || event.target.closest('input, select, dialog')) return;
   event.preventDefault();

@@ -56,7 +56,7 @@ function charts({ intervals, interval_seconds: step }) {
     chart({
       title: 'Throughput', figure: total('succeeded'), caption: `succeeded in 10 min, ${total('unsuccessful')} did not`, starts, format: (n) => `${rounded(n)}/s`,
       series: [
-        { name: 'succeeded', tone: 'good', bars: true, values: rate('succeeded') }, { name: 'not', tone: 'bad', bars: true, values: rate('unsuccessful') },
+        { name: 'succeeded', tone: 'good', bars: true, values: rate('succeeded') }, { name: 'did not', tone: 'bad', bars: true, values: rate('unsuccessful') },
         { name: 'accepted', tone: 'busy', values: rate('accepted').map((n) => n || null) },
       ],
     }),

@@ -10,7 +10,7 @@ export function describe(chain, request, whole = false) {
   const party = (label, address) => address && [muted(` ${label} `), explored(chain, 'address', address, whole ? address : short(address))];
   for (const verb of ['issue', 'redeem', 'transfer']) {
     const move = request?.[verb];
-    if (move) return [`${verb} `, h('b', null, `${move.amount} ${move.token}`), party('from', move.from), party('to', move.to), move.bank_account && muted(' with dollars')];
+    if (move) return [`${verb} `, h('b', null, `${move.amount} ${move.token}`), party('from', move.from), party('to', move.to), move.bank_account && muted(' via the bank')];
   }
   const call = request?.call;
   if (call) return [call.to ? 'call' : 'deploy a contract', party('to', call.to), Number(call.value) > 0 && [muted(' with '), h('b', null, wei(call.value))]];

@@ -25,8 +25,8 @@ export async function transaction(id) {
     h('div.columns', null,
       h('div', null, card('Timeline', ended(tx) ? `took ${between(tx.created_at, tx.updated_at)}` : 'UTC', timeline(tx)),
         steps && card('Steps', 'all happen, or none', h('ol.steps', null, steps.map((step) => h('li', null, describe(chain, step), calldata(step.call?.data))))),
-        request.after.length > 0 && await dependencies(request.after), tx.bank && bankLeg(tx.bank)),
-      h('div', null, tx.certificate && certificate(chain, tx.certificate), card('Request', null, facts({
+        request.after.length > 0 && await dependencies(request.after)),
+      h('div', null, tx.certificate && certificate(chain, tx.certificate), tx.bank && bankLeg(tx.bank), card('Request', null, facts({
         'Idempotency key': tx.idempotency_key, Accepted: [moment(tx.created_at), ' ', muted(ago(tx.created_at))], Speed: request.speed,
         Retries: `${tx.retries} of ${request.max_retries ?? 0}`, Expires: request.expires_at && moment(request.expires_at),
         'Must be signed by': explored(chain, 'address', request.signer), 'Gas limit': Number(request.gas_limit) > 0 && count(request.gas_limit),
@@ -66,9 +66,12 @@ function timeline(tx) {
     ...tx.history.map((s) => ({ at: s.at, tone: toneOf(s.state), title: word(s.state), detail: s.detail })),
     ...(tx.bank?.history ?? []).map((s) => ({ at: s.at, tone: toneOf(s.status), title: `bank: ${word(s.status)}`, detail: s.detail })),
   ].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
-  return h('ol.timeline', null, entries.map((e, i) => h(`li.${e.tone}`, null,
-    h('div', null, h('b', null, e.title), h('div.muted', null, e.detail)),
-    h('time', { datetime: e.at, title: moment(e.at) }, i > 0 && muted(`+${between(entries[i - 1].at, e.at)} `), e.at.slice(11, 19)))));
+  return h('ol.timeline', null, entries.map(({ at, tone, title, detail }, i) => {
+    const before = entries[i - 1]?.at ?? at, newDay = at.slice(0, 10) !== before.slice(0, 10);
+    return h(`li.${tone}`, null,
+      h('time', { datetime: at, title: moment(at) }, Date.parse(at) > Date.parse(before) && muted(`+${between(before, at)} `), newDay && `${at.slice(0, 10)} `, at.slice(11, 19)),
+      h('b', null, title), h('div.muted', null, detail));
+  }));
 }
 
 /** @param {any} tx @returns {Child} */
@@ -85,7 +88,7 @@ function tries({ chain, attempts, certificate: mined }) {
 /** @param {string} chain @param {any} c @returns {HTMLElement} */
 const certificate = (chain, c) => card('Certificate', c.status ? 'final' : 'final, and reverted', facts({
   Hash: explored(chain, 'tx', c.hash), Block: explored(chain, 'block', c.block_number), 'Block hash': h('span.mono', null, c.block_hash),
-  'Fee paid': [wei(c.fee_paid), muted(` ${count(c.gas_used)} gas at `, wei(c.effective_gas_price))], Contract: explored(chain, 'address', c.contract_address),
+  'Fee paid': [wei(c.fee_paid), muted(` · ${count(c.gas_used)} gas at `, wei(c.effective_gas_price))], Contract: explored(chain, 'address', c.contract_address),
 }));
 
 /** @param {string} chain @param {any} c @returns {Child} */
