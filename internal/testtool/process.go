@@ -121,11 +121,11 @@ func (p *Process) PeakMB() float64 {
 func (p *Process) CPU() time.Duration {
 	command, _ := p.current()
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", command.Process.Pid))
-	var user, system time.Duration
+	var user, system int64
 	if fields := strings.Fields(string(stat)); len(fields) > 14 {
 		_, _ = fmt.Sscan(fields[13]+" "+fields[14], &user, &system)
 	}
-	return (user + system) * 10 * time.Millisecond
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
 // Output returns all that the program has written, over all its starts.
