@@ -174,3 +174,12 @@ func TestAStagedCopyIsDeliveredOnceWhoeverTries(t *testing.T) {
 		t.Errorf("the outbox has %v", left)
 	}
 }
+
+func TestAReturnMatchesAlsoWhenOurNumberCannotBeDecrypted(t *testing.T) {
+	notice := bank.Notice{Code: "R01", Debit: true, Cents: 100, Number: "00123-456789"}
+	for ours, want := range map[[2]string]bool{{"123456789", "6789"}: true, {"923456789", "6789"}: false, {"", "6789"}: true, {"", "6780"}: false} {
+		if got := notice.About(true, 100, ours[0], ours[1]); got != want {
+			t.Errorf("against %q it is %v, want %v", ours, got, want)
+		}
+	}
+}

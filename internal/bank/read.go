@@ -31,13 +31,18 @@ type Notice struct {
 // Changes reports whether it is a notification of change.
 func (n Notice) Changes() bool { return strings.HasPrefix(n.Code, "C") }
 
-// About reports whether it describes an entry of ours. A notification of change has no amount.
-func (n Notice) About(debit bool, cents uint64, number string) bool {
+// About reports whether it describes an entry of ours. A notification of change has no amount. Where our number
+// cannot be decrypted, and so is empty, its last digits stand in: a return that is set aside lets its tokens be minted.
+func (n Notice) About(debit bool, cents uint64, number, lastFour string) bool {
 	// Some banks fill the field with zeros, or drop the dashes.
 	plain := func(text string) string {
 		return strings.TrimLeft(strings.ToUpper(strings.NewReplacer("-", "", " ", "").Replace(text)), "0")
 	}
-	return n.Code != "" && n.Debit == debit && (n.Cents == cents || (n.Changes() && n.Cents == 0)) && plain(n.Number) == plain(number)
+	same := plain(n.Number) == plain(number)
+	if number == "" {
+		same = strings.HasSuffix(plain(n.Number), plain(lastFour))
+	}
+	return n.Code != "" && n.Debit == debit && (n.Cents == cents || (n.Changes() && n.Cents == 0)) && same
 }
 
 // parse is lenient, since each entry is held against our own records anyway. Its error says where the file is

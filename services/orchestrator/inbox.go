@@ -138,7 +138,7 @@ func (b *banker) apply(ctx context.Context, notice bank.Notice) (problem string,
 	switch {
 	case err != nil:
 		return "", err
-	case !notice.About(entry == held.Leg.Main && lifecycle.Debits(held.Record), held.Leg.Cents, numbers[0]):
+	case !notice.About(entry == held.Leg.Main && lifecycle.Debits(held.Record), held.Leg.Cents, numbers[0], entry.Account.Shown.LastFour):
 		return "differs from that of transaction " + held.ID() + " in its amount, account or direction", nil
 	case !notice.Changes():
 		_, err = b.Apply(ctx, records, func(r *lifecycle.Record) bool {
