@@ -288,6 +288,30 @@ func TestTheInboxAppliesAnEntryOnceAndKeepsWhatItCannot(t *testing.T) {
 	})
 }
 
+func TestOneBadFileHoldsUpNoOther(t *testing.T) {
+	archive := t.TempDir()
+	rig.Must(t, os.WriteFile(filepath.Join(archive, "sent"), nil, 0o600))
+	withBank(t, func(b banked) {
+		// No file can be archived, and the inbox's first cannot be opened.
+		loop := filepath.Join(b.inbox, "0")
+		rig.Must(t, os.Symlink(loop, loop))
+		var ids []string
+		for _, number := range []string{"10001", "20002"} {
+			ids = append(ids, b.Banked(b.Submit(rig.Funded(rig.Issue(rig.Fresh(), "1"), b.Account(number, ""))), "SENT").Id)
+		}
+		b.sendBack("20002", true, "R01")
+		contains(t, b.Reach(ids[1], failed).Failure, "R01")
+		b.Raised("BANK_STALLED")
+		rig.Eventually(t, "the hold is over", func() bool { return time.Since(b.Get(ids[0]).Bank.SettlesAt.AsTime()) > time.Second })
+		equal(t, "the state while a file cannot be opened", b.Get(ids[0]).State, txmeshv1.State_STATE_WAITING)
+		shell(t, "rm "+loop+" "+archive+"/sent")
+		b.Succeed(ids[0])
+		b.Cleared("BANK_STALLED")
+		shell(t, "diff -r "+b.outbox+" "+archive+"/sent")
+		b.cents(map[string]int64{"10001": 100, "20002": 0})
+	}, "--set", "bank.archive="+archive)
+}
+
 func TestARestoredBankSendsNoEntryAgain(t *testing.T) {
 	withBank(t, func(b banked) {
 		r := restored{b.stack, b.dev, t, filepath.Join(t.TempDir(), "backup")}

@@ -23,7 +23,7 @@ type Link interface {
 	Deliver(token, name string) error
 	// Discard removes what is left of a staged copy.
 	Discard(token string)
-	// Inbox returns a local folder that has all of the bank's files.
+	// Inbox returns a local folder that has all of the bank's files, or with an error those that could be had.
 	Inbox() (string, error)
 	// Check fails unless the folders exist.
 	Check() error

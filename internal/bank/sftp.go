@@ -115,6 +115,7 @@ func (s server) Inbox() (string, error) {
 	if err = cmp.Or(err, os.MkdirAll(dir, 0o700)); err != nil {
 		return "", fmt.Errorf("bank.inbox: %w", err)
 	}
+	var trouble error
 	for _, file := range files {
 		// A bank may use one name every day.
 		copied := filepath.Join(dir, fmt.Sprintf("%s-%d-%.150s", file.ModTime().UTC().Format("20060102T150405"), file.Size(), filepath.Base(file.Name())))
@@ -129,11 +130,11 @@ func (s server) Inbox() (string, error) {
 			_, err = io.Copy(out, io.LimitReader(remote, MaxFileBytes+1))
 			return errors.Join(err, remote.Close())
 		})
-		if err != nil {
-			return "", fmt.Errorf("fetching %q from bank.inbox: %w", file.Name(), err)
+		if err != nil && trouble == nil {
+			trouble = fmt.Errorf("fetching %q from bank.inbox: %w", file.Name(), err)
 		}
 	}
-	return dir, nil
+	return dir, trouble
 }
 
 func (s server) Check() error { return checkFolders(s.Bank, s.files.Stat) }

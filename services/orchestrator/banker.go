@@ -31,8 +31,9 @@ type banker struct {
 	sealer   bank.Sealer
 	chains   chain.Set
 
-	// link is open only during a step that needs it.
-	link bank.Link
+	// link is open only during a step that needs it. A step tries to log in once, and keeps a failure in unreached.
+	link      bank.Link
+	unreached error
 	// readAt is a time before which every file that the inbox had is applied.
 	readAt time.Time
 	// read has the inbox's files that are applied, by name, size and time. It is as of a count of adoptions.
@@ -55,7 +56,7 @@ func (b *banker) step(ctx context.Context, _ []queue.Prompt) (time.Duration, err
 	default:
 		err = errors.Join(b.adopt(ctx), b.readInbox(ctx), b.cut(ctx), b.deliver(ctx), b.advance(ctx), b.follow(ctx))
 	}
-	if b.link != nil {
+	if b.unreached = nil; b.link != nil {
 		_, b.link = b.link.Close(), nil
 	}
 	if err == nil {
@@ -72,11 +73,11 @@ func (b *banker) step(ctx context.Context, _ []queue.Prompt) (time.Duration, err
 	return min(b.settings.PollInterval, 20*time.Second), nil
 }
 
-func (b *banker) connect(ctx context.Context) (err error) {
-	if b.link == nil {
-		b.link, err = bank.Connect(ctx, b.settings)
+func (b *banker) connect(ctx context.Context) error {
+	if b.link == nil && b.unreached == nil {
+		b.link, b.unreached = bank.Connect(ctx, b.settings)
 	}
-	return err
+	return b.unreached
 }
 
 // each hands over the newest revisions of the legs that match, a batch at a time.

@@ -18,31 +18,32 @@ import (
 	"github.com/txmesh/txmesh/internal/store"
 )
 
-// deliver takes each file that is cut to the bank.
-func (b *banker) deliver(ctx context.Context) error {
+// deliver takes each file that is cut to the bank. One that fails holds up no other.
+func (b *banker) deliver(ctx context.Context) (trouble error) {
 	var unknown []alert.Trouble
 	for _, number := range store.Banks.Get(b.Store, store.Only).Value.Undelivered {
-		for state := bank.Cut; state == bank.Cut || state == bank.Staged; {
+		var failure error
+		for state := bank.Cut; failure == nil && (state == bank.Cut || state == bank.Staged); {
 			file, err := bank.FetchFile(ctx, b.Store, number)
 			if err != nil {
 				return err
 			}
 			switch state = file.Value.Shown.GetState(); state {
 			case bank.Cut:
-				err = b.stage(ctx, number, file)
+				failure = b.stage(ctx, number, file)
 			case bank.Staged:
-				err = b.handOver(ctx, file)
+				failure = b.handOver(ctx, file)
 			case bank.Unknown:
 				unknown = append(unknown, alert.Trouble{Kind: alert.BankFileUnknown, Subject: file.Value.Shown.Name, Cause: "its upload was cut short, and " + bank.ErrUnknown.Error()})
 			default:
-				err = b.retire(ctx, number, file)
+				failure = b.retire(ctx, number, file)
 			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", file.Value.Shown.GetName(), err)
+			if failure != nil && trouble == nil {
+				trouble = fmt.Errorf("%s: %w", file.Value.Shown.GetName(), failure)
 			}
 		}
 	}
-	return alert.Reconcile(ctx, b.Flow, "", unknown, alert.BankFileUnknown)
+	return errors.Join(trouble, alert.Reconcile(ctx, b.Flow, "", unknown, alert.BankFileUnknown))
 }
 
 // stage writes a copy under a new token. Only the copy whose token gets stored is ever delivered.

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -31,7 +32,8 @@ func (b *banker) inboxDue(now time.Time) bool {
 	})
 }
 
-// readInbox applies the bank's files, and leaves them where they are.
+// readInbox applies the bank's files, and leaves them where they are. One that cannot be opened may have a return, so
+// it lets no hold end, but the others are applied.
 func (b *banker) readInbox(ctx context.Context) error {
 	started := b.Now()
 	if !b.inboxDue(started) {
@@ -40,9 +42,9 @@ func (b *banker) readInbox(ctx context.Context) error {
 	if err := b.connect(ctx); err != nil {
 		return err
 	}
-	dir, err := b.link.Inbox()
-	if err != nil {
-		return err
+	dir, trouble := b.link.Inbox()
+	if dir == "" {
+		return trouble
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -54,20 +56,25 @@ func (b *banker) readInbox(ctx context.Context) error {
 		if bank.Ignored(entry.Name()) || errors.Is(err, fs.ErrNotExist) || (err == nil && !info.Mode().IsRegular()) {
 			continue
 		} else if err != nil {
-			return err
+			trouble = cmp.Or(trouble, err)
+			continue
 		}
 		version := fmt.Sprint(entry.Name(), " ", info.Size(), " ", info.ModTime().UnixNano())
 		if read[version] = b.read[version]; !read[version] {
-			if read[version], err = b.readFile(ctx, dir, info); err != nil {
+			done, err := b.readFile(ctx, dir, info)
+			if _, ofFile := errors.AsType[*fs.PathError](err); ofFile {
+				trouble = cmp.Or(trouble, err)
+			} else if err != nil {
 				return fmt.Errorf("%q: %w", entry.Name(), err)
 			}
+			read[version] = done
 		}
 		whole = whole && read[version]
 	}
-	if b.read = read; whole {
+	if b.read = read; whole && trouble == nil {
 		b.readAt = started
 	}
-	return nil
+	return trouble
 }
 
 // readFile reports false for a file that is to be looked at again.
