@@ -312,6 +312,30 @@ func TestOneBadFileHoldsUpNoOther(t *testing.T) {
 	}, "--set", "bank.archive="+archive)
 }
 
+func TestAFileThatTheBankHasAnsweredIsConfirmedAndNotSentAgain(t *testing.T) {
+	outbox := t.TempDir()
+	withBank(t, func(b banked) {
+		// A staged copy cannot be renamed while the outbox has a folder of its name.
+		for days := -1; days <= 1; days++ {
+			rig.Must(t, os.Mkdir(filepath.Join(outbox, "txmesh-"+time.Now().UTC().AddDate(0, 0, days).Format("20060102")+"-000001.ach"), 0o700))
+		}
+		id := b.Submit(rig.Funded(rig.Issue(rig.Fresh(), "1"), b.Account("10001", "")))
+		rig.Eventually(t, "it is staged", func() bool { return strings.Contains(b.Command("bank", "files"), "staged") })
+		b.dev.Process.Kill()
+		b.outbox = t.TempDir()
+		shell(t, "cd "+b.dev.Data+"/staging; mv .txmesh-*/part "+b.outbox+"/taken.ach; rmdir .txmesh-* "+outbox+"/*")
+		b.sendBack("10001", true, "R01")
+		b.dev.Start()
+		name := b.Raised("BANK_FILE_UNKNOWN").Subject
+		b.Reach(id, failed)
+		output, err := rig.Run(t, "", nil, "bank", "resend", name, "--config", b.Config)
+		contains(t, fmt.Sprint(output, err), "the bank has this file")
+		b.Command("bank", "confirm", name)
+		b.Cleared("BANK_FILE_UNKNOWN")
+		equal(t, "the outbox", shell(t, "ls "+outbox), "")
+	}, "--set", "bank.outbox="+outbox)
+}
+
 func TestARestoredBankSendsNoEntryAgain(t *testing.T) {
 	withBank(t, func(b banked) {
 		r := restored{b.stack, b.dev, t, filepath.Join(t.TempDir(), "backup")}

@@ -3,12 +3,14 @@ package bank
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/queue"
 	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/store"
 	"github.com/txmesh/txmesh/internal/units"
@@ -65,9 +67,29 @@ func Decide(ctx context.Context, s *store.Store, name string, bankHasIt bool, no
 		} else if shown.Name == name && shown.State == Unknown {
 			if shown.State = Cut; bankHasIt {
 				shown.State, shown.DeliveredAt = Delivered, timestamppb.New(now)
+			} else if err := unanswered(ctx, s, number, file.Value); err != nil {
+				return err
 			}
 			return s.PutAll(ctx, file)
 		}
 	}
 	return fmt.Errorf("no file of unknown delivery is named %s; txmesh bank files lists them", units.Quote(name))
+}
+
+// unanswered fails if the bank has returned or corrected an entry of a file, which proves that it has the file.
+func unanswered(ctx context.Context, s *store.Store, number uint64, file *recordpb.File) error {
+	for ids := range slices.Chunk(file.Ids, queue.MaxBatch) {
+		records, err := s.Read(ctx, ids, true)
+		if err != nil {
+			return err
+		}
+		for _, held := range records {
+			for _, entry := range []*recordpb.Entry{held.GetLeg().GetMain(), held.GetLeg().GetRefund()} {
+				if entry.GetFile() == number && (entry.ReturnCode != "" || entry.Corrected) {
+					return fmt.Errorf("the bank has this file, since it has answered its entry %s; run: txmesh bank confirm %s", entry.Trace, file.Shown.Name)
+				}
+			}
+		}
+	}
+	return nil
 }
