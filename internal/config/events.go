@@ -42,6 +42,9 @@ func (c *Config) checkEvents(m *mistakes) {
 		m.unless(hasScheme(hook.URL, "http", "https"), key+".url", "must be an http or https URL")
 		m.unless(len(hook.Clients) > 0, key+".clients", "name the clients whose events it gets, or * for all")
 		m.unless(len(hook.RetryAfter) > 0 && slices.Min(hook.RetryAfter) > 0, key+".retry-after", "needs at least one pause, each above zero")
+		// The stream of retries drops an event after 30 days, with no dead letter.
+		m.unless(hook.RetryFor <= 14*24*time.Hour && !slices.ContainsFunc(hook.RetryAfter, func(pause time.Duration) bool { return pause > 14*24*time.Hour }),
+			key, "retry-for and each of retry-after must be at most 336h")
 		for i, client := range hook.Clients {
 			hook.Clients[i] = strings.ToLower(client)
 		}
