@@ -2,6 +2,7 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,7 +117,7 @@ func (s Stream) Follow(ctx context.Context, from Cursor, patience time.Duration,
 			more, err = take(nil, nil)
 			continue
 		} else if failure != nil {
-			return failure
+			return cmp.Or(ctx.Err(), failure)
 		}
 		if meta, err := message.Metadata(); err != nil || meta.Sequence.Stream != from.sequence {
 			return errors.New("a delivery of events was lost")
