@@ -393,3 +393,34 @@ func TestARestoredBankSendsNoEntryAgain(t *testing.T) {
 		contains(t, sse(t, b.Mesh, "?cursor=start", "", "bank.refunded"), ids[1])
 	})
 }
+
+func TestAReturnThatWasUndoneAfterTheBackupIsNotUndoneAgain(t *testing.T) {
+	withBank(t, func(b banked) {
+		r := restored{b.stack, b.dev, t, filepath.Join(t.TempDir(), "backup")}
+		b.Unclaimed = func(mined audit.Mined) bool { return string(mined.Data) == "txmesh recover" }
+		alice, bob := rig.Fresh(), rig.Fresh()
+		b.Succeed(b.Submit(rig.Issue(alice, "5")), b.Submit(rig.Issue(bob, "3")))
+		issue, redeem := b.Submit(rig.Funded(rig.Issue(alice, "10"), b.Account("10001", ""))), b.Submit(rig.Funded(rig.Redeem(bob, "3"), b.Account("20002", "")))
+		b.Succeed(issue, redeem)
+		b.Banked(redeem, "SETTLED")
+		b.Command("backup", r.file)
+		b.sendBack("10001", true, "R10")
+		b.sendBack("20002", false, "R02")
+		linked := []string{b.Linked(issue, rig.Redeem(alice, "10")).Id, b.Linked(redeem, rig.Issue(bob, "3")).Id}
+		r.lose()
+
+		// The recovery is closed before the returns are read again.
+		b.Command("restore", r.file)
+		b.dev.Start()
+		b.Command("recover", "--fence", "4")
+		b.Command("recover", "close")
+		b.Command("bank", "resume", "--nothing-sent")
+		b.Command("chains", "resume", rig.Chain)
+		rig.Eventually(t, "both are linked", func() bool { return b.Get(issue).Bank.LinkedId != "" && b.Get(redeem).Bank.LinkedId != "" })
+		contains(t, b.Command("recover", "settle", "--all"), "settled: 2")
+		b.Succeed(linked...)
+		equal(t, "alice", b.Token.Read("balanceOf", alice), 5*demo)
+		equal(t, "bob", b.Token.Read("balanceOf", bob), 3*demo)
+		b.reconciled("without a bank account 8.00")
+	})
+}

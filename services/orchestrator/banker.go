@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/txmesh/txmesh/internal/alert"
 	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/chain"
@@ -18,6 +20,8 @@ import (
 	"github.com/txmesh/txmesh/internal/lifecycle"
 	"github.com/txmesh/txmesh/internal/queue"
 	"github.com/txmesh/txmesh/internal/store"
+	"github.com/txmesh/txmesh/internal/token"
+	"github.com/txmesh/txmesh/internal/units"
 )
 
 // atOnce keeps a batch of records, with a value or two for each, inside one atomic write.
@@ -189,11 +193,22 @@ func (b *banker) undo(ctx context.Context, held store.Held) (err error) {
 			return err
 		}
 	}
+	// After a restore, an unexplained payment may be this very undoing, also once the recovery is closed. What the
+	// holder has now is then no measure of it, and only the same amount can be settled by that payment.
+	amount := units.Stored(held.Token.Amount)
+	strays, err := b.ReadStrays(ctx, client.Name, store.Digest(token.Payload(lifecycle.Undo(proto.CloneOf(held.Record), amount, b.Now()))))
+	if err != nil {
+		return err
+	}
+	paid := len(strays[0].Value.Hashes) > 0 || strays[0].Value.Overflowed
+	if paid {
+		balance = amount
+	}
 	batch := b.Batch()
 	var linked *lifecycle.Record
 	batch.Decide(held, func(r *lifecycle.Record) bool { linked = lifecycle.Undo(r, balance, b.Now()); return true })
 	if linked != nil {
-		if store.Recoveries.Get(b.Store, client.Name).Value.Stage == store.Recovering {
+		if paid || store.Recoveries.Get(b.Store, client.Name).Value.Stage == store.Recovering {
 			lifecycle.Doubt(linked, "the return that it undoes may have been undone after the backup that the mesh was restored from", b.Now())
 		}
 		batch.Create(linked)
