@@ -178,7 +178,9 @@ func TestWebhooksAreSignedRetriedAndRedeliveredAndADeadOneDelaysNothing(t *testi
 		good.has(t, 20*5, 1)
 		contains(t, good.bodies, `"type":"transaction.succeeded"`, last.Certificate.Hash, last.IdempotencyKey)
 		contains(t, b.Raised("WEBHOOK_FAILING"), "moved", "HTTP 307")
-		contains(t, strings.Fields(b.Command("webhooks", "list")), "moved dev transaction.succeeded 0 20")
+		rig.Eventually(t, "all of its events are in retry", func() bool {
+			return strings.Contains(fmt.Sprint(strings.Fields(b.Command("webhooks", "list"))), "moved dev transaction.succeeded 0 20")
+		})
 
 		moved.mu.Lock()
 		moved.status = http.StatusOK
