@@ -183,3 +183,23 @@ func TestAReturnMatchesAlsoWhenOurNumberCannotBeDecrypted(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAccentInABanksFileLosesNoReturn(t *testing.T) {
+	var accounts []*txmeshv1.BankAccount
+	for _, holder := range strings.Fields("a b c d e f g Muller") {
+		accounts = append(accounts, &txmeshv1.BankAccount{Holder: holder})
+	}
+	for _, some := range [][]*txmeshv1.BankAccount{accounts[7:], accounts} {
+		text, err := bank.Answer(write(t, some...), func(string, bool) string { return "R01" })
+		if err != nil {
+			t.Fatal(err)
+		}
+		for how, name := range map[string]string{"Latin-1": "M\xdcLLER ", "UTF-8 by characters": "MÜLLER ", "UTF-8 by bytes": "MÜLLER"} {
+			for _, end := range []string{"\n", "\r\n", ""} {
+				if got, want := describe([]byte(strings.NewReplacer("MULLER ", name, "\n", end).Replace(string(text)))), describe(text); got != want {
+					t.Errorf("%s, with lines that end in %q:\n got %s\nwant %s", how, end, got, want)
+				}
+			}
+		}
+	}
+}

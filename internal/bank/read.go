@@ -7,9 +7,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/moov-io/ach"
 	"github.com/moov-io/base"
+
+	"github.com/txmesh/txmesh/internal/units"
 )
 
 // MaxFileBytes is about 300,000 returns.
@@ -45,10 +48,32 @@ func (n Notice) About(debit bool, cents uint64, number, lastFour string) bool {
 	return n.Code != "" && n.Debit == debit && (n.Cents == cents || (n.Changes() && n.Cents == 0)) && same
 }
 
+// ascii keeps each field in its place, whether a bank counts its records in bytes or in characters. The library
+// guesses the encoding from a file's start, and loses the entries around a name for which it guessed wrong.
+func ascii(text []byte) []byte {
+	plain := make([]byte, 0, len(text))
+	for line := range bytes.Lines(text) {
+		inBytes := len(bytes.TrimRight(line, "\r\n"))%ach.RecordLength == 0
+		for len(line) > 0 {
+			r, size := utf8.DecodeRune(line)
+			if size == 1 {
+				r = rune(line[0])
+			}
+			if r < utf8.RuneSelf {
+				plain = append(plain, line[0])
+			} else if plain = append(plain, (units.Latin(string(r)) + " ")[0]); inBytes {
+				plain = append(plain, "   "[:size-1]...)
+			}
+			line = line[size:]
+		}
+	}
+	return plain
+}
+
 // parse is lenient, since each entry is held against our own records anyway. Its error says where the file is
 // broken and quotes none of it.
 func parse(text []byte) (ach.File, error) {
-	reader := ach.NewReader(bytes.NewReader(bytes.TrimRight(bytes.TrimPrefix(text, []byte("\ufeff")), "\x1a\x00")))
+	reader := ach.NewReader(bytes.NewReader(ascii(bytes.TrimRight(bytes.TrimPrefix(text, []byte("\ufeff")), "\x1a\x00"))))
 	reader.SetValidation(&ach.ValidateOpts{SkipAll: true, CustomReturnCodes: true, AllowMissingFileHeader: true, AllowMissingFileControl: true})
 	file, err := reader.Read()
 	if list, ok := errors.AsType[base.ErrorList](err); ok && len(list) > 0 {
