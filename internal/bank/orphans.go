@@ -1,6 +1,7 @@
 package bank
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ func OrphanName(id string, debit bool) string {
 
 // Reopen lets a restored bank go on, given a folder with every file that went out after the backup, or none. It
 // stores their entries, so that a record takes its own in place of a new one, and returns how many files they were.
-func Reopen(ctx context.Context, s *store.Store, settings *config.Bank, dir string, now time.Time) (int, error) {
+func Reopen(ctx context.Context, s *store.Store, settings *config.Bank, dir string, neverSent []uint, now time.Time) (int, error) {
 	sent, err := readSent(settings, dir)
 	if err != nil {
 		return 0, err
@@ -44,20 +45,27 @@ func Reopen(ctx context.Context, s *store.Store, settings *config.Bank, dir stri
 	maps.DeleteFunc(sent, func(number uint64, _ ach.File) bool {
 		return number <= book.LastFile && !slices.Contains(book.Undelivered, number)
 	})
+	count := len(sent)
+	for _, number := range neverSent {
+		if _, given := sent[uint64(number)]; given || uint64(number) <= book.LastFile {
+			return 0, fmt.Errorf("--never-sent: file %d is in %s, or was cut before the backup", number, dir)
+		}
+		sent[uint64(number)] = ach.File{}
+	}
 	for _, number := range slices.Sorted(maps.Keys(sent)) {
 		if number > book.LastFile+1 {
-			return 0, fmt.Errorf("file %d went out, so file %d was cut too, and it is not in %s; ask the bank for it", number, book.LastFile+1, dir)
+			return 0, fmt.Errorf("file %d went out, so file %d was cut too, and it is not in %s; ask the bank for it, and if it never got it, add --never-sent %[2]d", number, book.LastFile+1, dir)
 		}
 		last, err := keepOrphans(ctx, s, settings, number, sent[number], now)
 		if err != nil {
 			return 0, err
 		}
 		if book.Adoptions++; number >= book.LastFile {
-			book.LastFile, book.LastTrace = number, last
+			book.LastFile, book.LastTrace = number, cmp.Or(last, book.LastTrace)
 		}
 	}
 	book.Restored = false
-	return len(sent), s.PutAll(ctx, counters)
+	return count, s.PutAll(ctx, counters)
 }
 
 var identification = regexp.MustCompile(`^[0-9a-f]{15}$`)

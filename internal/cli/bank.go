@@ -57,6 +57,7 @@ func resumeBankCommand() *cobra.Command {
 	command := &cobra.Command{Use: "resume", Short: "Let a paused or restored bank go on"}
 	sent := command.Flags().String("sent", "", "after a restore: a `DIR` with every file that reached the bank after the backup")
 	nothing := command.Flags().Bool("nothing-sent", false, "after a restore: no file reached the bank after the backup")
+	never := command.Flags().UintSlice("never-sent", nil, "with --sent: the `NUMBER` of a file that was cut after the backup, and that the bank never got")
 	command.MarkFlagsMutuallyExclusive("sent", "nothing-sent")
 	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		switch restored := store.Banks.Get(m.Store, store.Only).Value.Restored; {
@@ -70,7 +71,7 @@ func resumeBankCommand() *cobra.Command {
 		case *sent == "" && !*nothing:
 			return errors.New("the mesh was restored from a backup, and would send its entries again; give --sent, or --nothing-sent")
 		default:
-			count, err := bank.Reopen(c.Context(), m.Store, &m.Config.Bank, *sent, m.Now())
+			count, err := bank.Reopen(c.Context(), m.Store, &m.Config.Bank, *sent, *never, m.Now())
 			if err != nil {
 				return err
 			}

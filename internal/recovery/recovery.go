@@ -5,8 +5,10 @@ package recovery
 import (
 	"context"
 	"crypto/ecdsa"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
 
@@ -117,6 +119,9 @@ func (c *Chain) lanes(ctx context.Context, also []common.Address) (lanes map[com
 
 // Close stops holding new requests that equal a stray.
 func (c *Chain) Close(ctx context.Context) error {
+	if store.Banks.Get(c.Store, store.Only).Value.Restored || slices.ContainsFunc(c.View.Legs(), func(leg *store.Leg) bool { return leg.Task == lifecycle.ToUndo }) {
+		return errors.New("the bank's returns since the backup are not all applied; run txmesh bank resume, and let it read its inbox")
+	}
 	if count := len(c.Doubtful()); count > 0 {
 		return fmt.Errorf("%s has %d doubtful transactions; settle or release them first", c.Client.Name, count)
 	}

@@ -18,7 +18,7 @@ type Leg struct {
 	File uint64
 	// Since is when the hold ends, and without a hold when the record last changed.
 	Since time.Time
-	// Holder names the chain, the token and the account whose tokens it is about.
+	// Holder is the same for debits whose returns would burn from one balance.
 	Holder   string
 	LinkedID string
 }
@@ -34,9 +34,13 @@ func (v *View) applyLeg(held Held) {
 	if task == lifecycle.ToClear {
 		since = entry.SettlesAt.AsTime()
 	}
+	holder := held.ID()
+	if lifecycle.Debits(held.Record) {
+		holder = tx.Chain + held.Token.GetContract() + lifecycle.Holder(held.Record)
+	}
 	v.legs[held.ID()] = &Leg{
 		Ref: Ref{held.ID(), held.Revision}, Task: task, File: entry.GetFile(), Since: since,
-		Holder: tx.Chain + held.Token.GetContract() + lifecycle.Holder(held.Record), LinkedID: tx.Bank.LinkedId,
+		Holder: holder, LinkedID: tx.Bank.LinkedId,
 	}
 }
 

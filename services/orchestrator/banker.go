@@ -211,6 +211,10 @@ func (b *banker) undo(ctx context.Context, held store.Held) (err error) {
 		if paid || store.Recoveries.Get(b.Store, client.Name).Value.Stage == store.Recovering {
 			lifecycle.Doubt(linked, "the return that it undoes may have been undone after the backup that the mesh was restored from", b.Now())
 		}
+		// Keys may differ in their roles and policies.
+		if signer := held.Transaction.Request.Signer; signer != "" && store.Serves(store.Keys.Get(b.Store, signer).Value) {
+			linked.Pin = signer
+		}
 		batch.Create(linked)
 	}
 	// The document makes the write atomic, so the linked transaction's amount is decided once.
