@@ -412,11 +412,11 @@ func TestAReturnThatWasUndoneAfterTheBackupIsNotUndoneAgain(t *testing.T) {
 		linked := []string{b.Linked(issue, rig.Redeem(alice, "10")).Id, b.Linked(redeem, rig.Issue(bob, "3")).Id}
 		r.lose()
 
-		// The recovery is closed before the returns are read again.
+		// The recovery cannot be closed before the returns are read again.
 		b.Command("restore", r.file)
 		b.dev.Start()
 		b.Command("recover", "--fence", "4")
-		b.Command("recover", "close")
+		r.refused("not all applied", "recover", "close")
 		b.Command("bank", "resume", "--nothing-sent")
 		b.Command("chains", "resume", rig.Chain)
 		rig.Eventually(t, "both are linked", func() bool { return b.Get(issue).Bank.LinkedId != "" && b.Get(redeem).Bank.LinkedId != "" })
