@@ -150,7 +150,7 @@ func TestATopUpToAKeyThatIsRetiredMeanwhileIsCancelled(t *testing.T) {
 	treasury := common.HexToAddress(s.Command("keys", "create", "--treasury"))
 	s.Node.Fund(treasury, rig.Ether(50))
 	rig.Eventually(t, "a top-up is sent", func() bool { return len(s.proxy.Sent()) > 0 })
-	s.Command("keys", "retire", key.Hex(), "--sweep-to", treasury.Hex())
+	s.Command("keys", "retire", key.Hex(), "--sweep-to", treasury.Hex(), "--force")
 	rig.Eventually(t, "its nonce is spent", func() bool { return s.Node.Nonce(treasury) == 1 })
 	equal(t, "the retired key's balance", s.Node.Balance(key).Sign(), 0)
 }

@@ -94,6 +94,7 @@ func TestABackupUnderLoadIsRestoredAndNobodyIsPaidTwice(t *testing.T) {
 		equal(t, "the nonce before the recovery", r.Node.Nonce(r.Signers[0]), nonce)
 
 		contains(t, r.recover(), "alpha: 0 doubtful", "chains resume alpha")
+		r.Command("bank", "resume", "--nothing-sent")
 		r.Command("chains", "resume", rig.Chain)
 		slices.Reverse(requests)
 		ids := r.SubmitAll(requests)
