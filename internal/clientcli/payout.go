@@ -100,6 +100,9 @@ func (p *payoutRun) read() error {
 	if bad := slices.CompactFunc(problems, func(a, b payout.Problem) bool { return a.Line == b.Line }); len(bad) > 0 {
 		return exit(refused, "%s has %s, so nothing was sent", p.file, counted(len(bad), "bad row"))
 	}
+	if doubts := sheet.Doubts; len(doubts) > 0 {
+		p.note("Warning: line %d: %s. Check the total: %s like that.", doubts[0].Line, doubts[0].Cause, counted(len(doubts), "row"))
+	}
 	if len(sheet.Ignored) > 0 {
 		p.note("Columns that are not read: %.200s", strings.Join(sheet.Ignored, ", "))
 	}

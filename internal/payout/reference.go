@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/txmesh/txmesh/internal/units"
@@ -25,6 +26,7 @@ var (
 	numericDate = regexp.MustCompile(`^(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})$`)
 	namedDays   = []string{"2 Jan 2006", "2 January 2006", "2-Jan-06", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006"}
 	months      = []string{"2006-1", "1/2006", "Jan 2006", "January 2006", "Jan-06", "Jan-2006"}
+	lostLetter  = regexp.MustCompile(`\?[?\pL]`)
 	unseen      = strings.NewReplacer("\u200b", "", "\u200e", "", "\u200f", "", "\u2060", "", "\ufeff", "")
 )
 
@@ -43,6 +45,19 @@ func checkReference(text string) error {
 		return fmt.Errorf("%s has a control character", units.Quote(text))
 	case exponent.MatchString(text):
 		return fmt.Errorf("%s is a number that a spreadsheet has shortened; format the column as text, and enter it again", units.Quote(text))
+	}
+	return nil
+}
+
+// checkLetters finds the letters that a spreadsheet has damaged, which would give a paid row a new key. It takes
+// the cell as it is written, since tidy changes some of the damage.
+func checkLetters(cell string) error {
+	const mend = "write it as it was, and save the file as CSV UTF-8"
+	switch meant, err := charmap.Windows1252.NewEncoder().String(cell); {
+	case err == nil && meant != cell && utf8.ValidString(meant):
+		return fmt.Errorf("%s is %s, opened in the wrong encoding; %s", units.Quote(cell), units.Quote(meant), mend)
+	case lostLetter.MatchString(cell) && !strings.Contains(cell, "://"):
+		return fmt.Errorf("%s has a ? where a spreadsheet may have lost a letter; %s", units.Quote(cell), mend)
 	}
 	return nil
 }

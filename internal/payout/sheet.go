@@ -41,6 +41,8 @@ type Sheet struct {
 	Rows []*Row
 	// Problems are in the order of their lines.
 	Problems []Problem
+	// Doubts are the rows whose amount and next cell look like one amount with a decimal comma.
+	Doubts []Problem
 	// Ignored names the other columns.
 	Ignored []string
 }
@@ -54,7 +56,7 @@ func Read(file io.Reader, token *txmeshv1.Token) (*Sheet, error) {
 	s := &Sheet{Ignored: slices.DeleteFunc(slices.Clone(t.names), func(name string) bool { return name == "" || slices.Contains(known, name) })}
 	s.checkAbove(t)
 	// Where commas separate, they are not the decimal mark unless an amount shows it.
-	m := marks{point: t.separator == ','}
+	m, split := marks{point: t.separator == ','}, new(splits)
 	for reader := t.reader(t.below); ; {
 		cells, err := reader.Read()
 		if err == io.EOF {
@@ -66,6 +68,7 @@ func Read(file io.Reader, token *txmeshv1.Token) (*Sheet, error) {
 			s.blame(t.line+broken.StartLine, "", errors.New(`has a stray or unclosed quote; put such a cell in quotes, and double those within it`))
 		} else if line, _ := reader.FieldPos(0); !blank(cells) {
 			s.add(t, t.line+line, cells, token, &m)
+			split.note(t, reader, t.line+line, cells)
 		}
 	}
 	for _, row := range s.Rows {
@@ -75,6 +78,8 @@ func Read(file io.Reader, token *txmeshv1.Token) (*Sheet, error) {
 	if len(s.Rows)+len(s.Problems) == 0 {
 		return nil, errors.New("has no rows below its header")
 	}
+	problems, doubts := split.judge()
+	s.Problems, s.Doubts = append(s.Problems, problems...), doubts
 	slices.SortStableFunc(s.Problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
 	s.count()
 	return s, nil
@@ -116,6 +121,9 @@ func (s *Sheet) add(t *table, line int, cells []string, token *txmeshv1.Token, m
 	row.Address, err = readAddress(t.cell(cells, "address"))
 	s.blame(line, "address: ", err)
 	s.blame(line, "reference: ", checkReference(row.Reference))
+	if i := slices.Index(t.names, "reference"); i >= 0 && i < len(cells) {
+		s.blame(line, "reference: ", checkLetters(cells[i]))
+	}
 	for _, pair := range [][2]string{{"chain", token.Chain}, {"token", token.Name}} {
 		if given := t.cell(cells, pair[0]); given != "" && !strings.EqualFold(given, pair[1]) {
 			s.blame(line, pair[0]+": ", fmt.Errorf("is %s, and this payout's is %s", units.Quote(given), pair[1]))

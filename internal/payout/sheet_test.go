@@ -113,7 +113,8 @@ func TestEveryBadRowIsNamedByItsLine(t *testing.T) {
 		{"$A,12,50,,", "split the amount"},
 		{"$A,1,000", "split the amount"},
 		{"$A,1,250.50,", "split the amount"},
-		{"$A,1,250,", ""},
+		{"$A,1,250,", "split the amount"},
+		{"$A,1.00,250,", ""},
 		{"$A,1,rent,,March", "has 5 cells"},
 		{"$A,1,5\" nail,", "stray or unclosed quote"},
 		{"$A,1,1.23457E+15,", "has shortened"},
@@ -138,6 +139,40 @@ func TestEveryBadRowIsNamedByItsLine(t *testing.T) {
 	got := read(t, text).Problems
 	if !slices.EqualFunc(got, want, func(g, w Problem) bool { return g.Line == w.Line && strings.Contains(g.Cause, w.Cause) }) {
 		t.Fatalf("got %v, want %v", got, want)
+	}
+}
+
+func TestACommaThatMayHaveSplitAnAmountIsRefusedOnAnySignOfIt(t *testing.T) {
+	for _, c := range []struct{ rows, refused, doubted string }{
+		{"$A,12,50\n$B,3", "line 3 leaves out its last cell", ""},
+		{"$A,1,250\n$B,3", "line 3 leaves out its last cell", ""},
+		{"$A,1.250,5\n$B,3", "as 1250.00 if 5 is the next cell", ""},
+		{"$A,12,50\n$B,\"3,5\",", "line 3 has a decimal comma", ""},
+		{"$A,12,50\n$B,3,25,rent", "line 3 has such a comma", ""},
+		{"$A,12,50\n$B,3,00", "line 3 has only zeros there", ""},
+		{"$A,12,50\n$B,3,rent", "line 3 has text in the second", ""},
+		{"$A,12,50\n$B,3,51", "", "is read as the amount 12"},
+		{"$A,1,250\n$B,3,1001\n$B,3,rent\n$B,3,", "", ""},
+		{"$A,12.00,50\n$A,\"12\",50\n$A,12, 50\n$A,12,20260131\n$B,3", "", ""},
+	} {
+		sheet := read(t, "address,amount,reference\n"+c.rows)
+		for want, got := range map[*string][]Problem{&c.refused: sheet.Problems, &c.doubted: sheet.Doubts} {
+			if (*want != "") != (len(got) > 0) || (len(got) > 0 && (got[0].Line != 2 || !strings.Contains(got[0].Cause, *want))) {
+				t.Errorf("%q: got %v, want %q", c.rows, got, *want)
+			}
+		}
+	}
+}
+
+func TestLettersThatASpreadsheetHasDamagedAreRefused(t *testing.T) {
+	for reference, want := range map[string]string{
+		"MÃ¼ller": `is "Müller", opened in the wrong encoding`, "voilÃ\u00a0": `is "voilà"`, "5 â‚¬": `is "5 €"`, "??": "lost a letter", "?ukasz": "lost a letter",
+		"Müller": "", "SÃO JOÃO": "", "工资": "", "Bonus?": "", "https://example.com/?invoice=1": "",
+	} {
+		got := read(t, "address,amount,reference\n$A,1,"+reference).Problems
+		if (want != "") != (len(got) > 0) || (len(got) > 0 && !strings.Contains(got[0].Cause, want)) {
+			t.Errorf("%q: got %v, want %q", reference, got, want)
+		}
 	}
 }
 
