@@ -22,7 +22,7 @@ type Transaction = txmeshv1.Transaction
 
 // Action is what a request can ask for.
 type Action interface {
-	*txmeshv1.Issue | *txmeshv1.Redeem | *txmeshv1.Transfer | *txmeshv1.Call | *txmeshv1.Raw
+	*txmeshv1.Issue | *txmeshv1.Redeem | *txmeshv1.Transfer | *txmeshv1.Call | *txmeshv1.Sequence | *txmeshv1.Raw
 }
 
 // NewRequest returns a request whose options can still be set. Derive the idempotency key from what is being
@@ -38,6 +38,8 @@ func NewRequest[A Action](chain, idempotencyKey string, action A) *Request {
 		request.Action = &txmeshv1.SubmitTransactionRequest_Transfer{Transfer: action}
 	case *txmeshv1.Call:
 		request.Action = &txmeshv1.SubmitTransactionRequest_Call{Call: action}
+	case *txmeshv1.Sequence:
+		request.Action = &txmeshv1.SubmitTransactionRequest_Sequence{Sequence: action}
 	case *txmeshv1.Raw:
 		request.Action = &txmeshv1.SubmitTransactionRequest_Raw{Raw: action}
 	}

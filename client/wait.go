@@ -80,6 +80,8 @@ type waiter struct {
 	stall *time.Timer
 	// polls counts those since the last progress.
 	polls int
+	// heard is that the mesh has shown the transaction during this stay.
+	heard bool
 }
 
 func (w *waiter) wait(ctx context.Context, tx *Transaction) (*Transaction, error) {
@@ -95,6 +97,8 @@ func (w *waiter) wait(ctx context.Context, tx *Transaction) (*Transaction, error
 		case Ended(w.last):
 		case ctx.Err() != nil:
 			return w.last, ctx.Err()
+		case w.heard && w.last.State == txmeshv1.State_STATE_WAITING:
+			// It may wait for days, in any region. The next stay shows whether this one still answers.
 		case time.Since(w.seenAt) >= w.config.FailoverAfter:
 			w.leave(g)
 		}
@@ -109,7 +113,7 @@ func (w *waiter) wait(ctx context.Context, tx *Transaction) (*Transaction, error
 func (w *waiter) stay(outer context.Context) error {
 	ctx, cancel := context.WithCancel(outer)
 	defer cancel()
-	w.stall = time.AfterFunc(w.config.FailoverAfter, cancel)
+	w.heard, w.stall = false, time.AfterFunc(w.config.FailoverAfter, cancel)
 	defer w.stall.Stop()
 	for !Ended(w.last) && ctx.Err() == nil {
 		g := w.current.Load()
@@ -155,7 +159,7 @@ func (w *waiter) poll(ctx context.Context) error {
 }
 
 func (w *waiter) see(tx *Transaction) {
-	if proto.Equal(tx, w.last) {
+	if w.heard = true; proto.Equal(tx, w.last) {
 		return
 	}
 	if w.last, w.seenAt, w.polls = tx, time.Now(), 0; tx.CancelRequested {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,6 +30,7 @@ func TestTheGoClient(t *testing.T) {
 			{"meshes are not mixed, at the start or later", meshesAreNotMixed},
 			{"Wait polls when it cannot stream", waitPolls},
 			{"Wait leaves a region that shows no progress", waitLeavesARegion},
+			{"Wait stays with a transaction that waits, until its region is silent", waitStays},
 			{"Wait submits again what the mesh lacks, unless it was cancelled", waitResubmits},
 			{"a failure has its certificate, and a refusal its field", errorsAreTyped},
 			{"a batch waits out the key's rate", batchesAreThrottled},
@@ -158,6 +161,32 @@ func waitLeavesARegion(t *testing.T, s *stack) {
 	_, err := c.pays(t, s, rig.Issue(rig.Fresh(), "1"))
 	rig.Must(t, err)
 	contains(t, c.told(t, client.MovedRegion), "in east to "+c.fronts[2].URL+" in west", "no progress")
+}
+
+func waitStays(t *testing.T, s *stack) {
+	// No key can pay for it, so it stays queued.
+	first := s.Submit(rig.Call(&txmeshv1.Call{To: rig.Fresh().Hex(), Value: "1000000 ether"}))
+	id := s.Submit(after(rig.Issue(rig.Fresh(), "1"), first))
+	c := s.caller(t, client.Config{FailoverAfter: 2 * time.Second}, "east", "west")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var streams atomic.Int64
+	c.fronts[0].On(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+		if streams.Add(1) == 1 {
+			pass.ServeHTTP(w, r)
+		} else {
+			proxy.Mute(w, r, pass)
+		}
+	}, "WatchTransactions")
+	c.fronts[1].On(func(http.ResponseWriter, *http.Request, http.Handler) { cancel() }, "WatchTransactions")
+	_, err := c.Watch(ctx, id, nil)
+	equal(t, "the error", err, context.Canceled)
+	equal(t, "streams in the first region", streams.Load(), 2)
+	c.told(t, client.MovedRegion)
+
+	_, err = c.Cancel(t.Context(), first)
+	rig.Must(t, err)
+	s.Reach(id, failed)
 }
 
 func waitResubmits(t *testing.T, s *stack) {
