@@ -16,6 +16,7 @@ func TestInspectingStoresNothing(t *testing.T) {
 	faulty(t, func(s *stack, _ *rig.Dev) {
 		s.play(t, []scenario{
 			{"a dry run quotes what a submit then pays", dryRunQuotes},
+			{"a dry run knows of steps, dependencies and dollars", dryRunForesees},
 			{"each question needs its scope", inspectionScopes},
 			{"a call meant for another mesh is refused", otherMeshIsRefused},
 			{"lanes show which nonce blocks", lanesShowTheHead},
@@ -53,6 +54,29 @@ func dryRunQuotes(t *testing.T, s *stack) {
 	contains(t, found, tx.Id, tx.Certificate.Hash)
 	equal(t, "an unused key is listed", strings.Contains(found, "never"), false)
 	equal(t, "alice", s.Token.Read("balanceOf", alice), 1_500_000)
+}
+
+func dryRunForesees(t *testing.T, s *stack) {
+	dryRun := func(request *rig.Request) *txmeshv1.Quote {
+		quote, err := txmeshv1.NewInspectServiceClient(s.Conn).DryRunTransaction(s.Context(), request)
+		rig.Must(t, err)
+		return quote
+	}
+	alice, account := rig.Fresh(), s.Account(accountSecret, "")
+	whole := sequence(rig.Issue(alice, "2"), rig.Redeem(alice, "1"))
+	equal(t, "the sequence's gas limit", dryRun(whole).GasLimit, s.Succeed(s.Submit(whole)).Attempts[0].GasLimit)
+	contains(t, dryRun(sequence(rig.Issue(alice, "1"), rig.Redeem(alice, "3"))).Failure, "step 2", "ERC20InsufficientBalance")
+
+	debit := dryRun(rig.Funded(rig.Issue(alice, "1"), account))
+	contains(t, debit.HeldBy, "its debit")
+	equal(t, "the debit has a fee", debit.ExpectedFee != "", true)
+	equal(t, "what holds a credit", dryRun(rig.Funded(rig.Redeem(alice, "1"), account)).HeldBy, "")
+
+	first := s.Submit(rig.Call(&txmeshv1.Call{To: alice.Hex(), Value: "1000000 ether"}))
+	contains(t, dryRun(after(rig.Issue(alice, "1"), first)).HeldBy, first)
+	s.REST(http.MethodPost, "/v1/transactions/"+first+":cancel", "{}")
+	s.Reach(first, cancelled)
+	contains(t, dryRun(after(rig.Issue(alice, "1"), first)).Failure, "DEPENDENCY", first)
 }
 
 func inspectionScopes(t *testing.T, s *stack) {

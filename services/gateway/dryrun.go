@@ -30,6 +30,11 @@ func (i inspector) DryRunTransaction(ctx context.Context, request *intake.Reques
 	case stored:
 		return &txmeshv1.Quote{Request: record.Transaction.Request, Existing: record.Transaction}, nil
 	}
+	if err := i.resolve(ctx, record); err != nil {
+		return nil, err
+	} else if failure := record.Transaction.Failure; failure != nil {
+		return &txmeshv1.Quote{Request: record.Transaction.Request, Failure: failure}, nil
+	}
 	client := i.Chains[record.Transaction.Chain]
 	signers := i.signersOf(record)
 	if len(signers) == 0 {
@@ -39,7 +44,25 @@ func (i inspector) DryRunTransaction(ctx context.Context, request *intake.Reques
 	if err != nil {
 		return nil, unreadable(client, err)
 	}
+	// What it waits for may mend a revert. A debit cannot, and is not made for a request that reverts.
+	if quote.HeldBy = cmp.Or(record.Transaction.HeldBy, quote.HeldBy); quote.HeldBy == "" && quote.Failure == nil && lifecycle.Debits(record) {
+		quote.HeldBy = "it waits until its debit has settled, and the hold has passed"
+	}
 	return quote, nil
+}
+
+// resolve ends a previewed record if its time has passed, or one that it awaits has ended without success.
+func (i inspector) resolve(ctx context.Context, r *lifecycle.Record) error {
+	if lifecycle.Expire(r, i.Flow.Now()) || len(r.Awaited) == 0 {
+		return nil
+	}
+	awaited, err := i.Flow.Read(ctx, r.Awaited, true)
+	states := map[string]txmeshv1.State{}
+	for n, held := range awaited {
+		states[r.Awaited[n]] = held.GetTransaction().GetState()
+	}
+	lifecycle.Resolve(r, states, i.Flow.Now())
+	return err
 }
 
 // signersOf lists the keys that the orchestrator could choose from.
