@@ -24,7 +24,7 @@ import (
 // TestClientCommands runs each script as a client of its own, on one dev. Only one script uses the chain beta.
 func TestClientCommands(t *testing.T) {
 	t.Parallel()
-	dev, certificates := rig.StartDev(t, nil, rig.Sets("abis="+rig.ArtifactPath("Probe"))...), t.TempDir()
+	dev, certificates := rig.StartDev(t, nil, append(rig.Sets("abis="+rig.ArtifactPath("Probe")), "--set", "bank.simulated-day=400ms", "--set", "bank.poll-interval=100ms")...), t.TempDir()
 	beta := dev.Info.Chains["beta"]
 	tokens := map[string]*rig.Contract{"alpha": dev.Token, "beta": rig.Dial(t, beta.RPC).At(contracts.Token(), beta.Token)}
 	probe, lossy := dev.Node.Deploy(dev.Node.Artifact("Probe")), proxy.StartFront(t, dev.URL, nil)

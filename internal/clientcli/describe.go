@@ -12,6 +12,7 @@ import (
 
 	"github.com/txmesh/txmesh/client"
 	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/token"
 	"github.com/txmesh/txmesh/internal/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -50,15 +51,17 @@ func describeRequest(request *client.Request) string {
 	issue, redeem, transfer, call := request.GetIssue(), request.GetRedeem(), request.GetTransfer(), request.GetCall()
 	switch {
 	case issue != nil:
-		return fmt.Sprintf("issue %s %s to %s", issue.Amount, issue.Token, issue.To)
+		return fmt.Sprintf("issue %s %s to %s%s", issue.Amount, issue.Token, issue.To, with(", debiting bank account ", issue.BankAccount))
 	case redeem != nil:
-		return fmt.Sprintf("redeem %s %s from %s", redeem.Amount, redeem.Token, redeem.From)
+		return fmt.Sprintf("redeem %s %s from %s%s", redeem.Amount, redeem.Token, redeem.From, with(", crediting bank account ", redeem.BankAccount))
 	case transfer != nil:
 		return fmt.Sprintf("transfer %s %s%s to %s", transfer.Amount, transfer.Token, with(" from ", transfer.From), transfer.To)
 	case call != nil && call.Value != "0":
 		return cmp.Or(with("call ", call.To), "deploy") + " with " + ether(call.Value)
 	case call != nil:
 		return cmp.Or(with("call ", call.To), "deploy")
+	case request.GetSequence() != nil:
+		return "sequence of " + counted(len(request.GetSequence().Steps), "step")
 	}
 	message := request.ProtoReflect()
 	if action := message.WhichOneof(message.Descriptor().Oneofs().ByName("action")); action != nil {
@@ -71,13 +74,25 @@ func describeFailure(failure *txmeshv1.Failure) string {
 	return failure.GetReason() + with(": ", failure.GetDetail())
 }
 
+func bankStatus(status txmeshv1.BankStatus) string {
+	if status == txmeshv1.BankStatus_BANK_STATUS_UNSPECIFIED {
+		return ""
+	}
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(status.String(), "BANK_STATUS_"), "_", " "))
+}
+
+// describeState names the dollars too, since they can be returned after the transaction has succeeded.
+func describeState(tx *client.Transaction) string {
+	return lifecycle.Name(tx.State) + with(", bank ", bankStatus(tx.Bank.GetStatus()))
+}
+
 // describeProgress is a transaction's state, and the last that is known of why.
 func describeProgress(tx *client.Transaction) string {
 	detail := tx.HeldBy
 	if n := len(tx.History); detail == "" && n > 0 {
 		detail = tx.History[n-1].Detail
 	}
-	return lifecycle.Name(tx.State) + with(": ", detail)
+	return describeState(tx) + with(": ", detail)
 }
 
 func describeTransaction(tx *client.Transaction) [][]string {
@@ -93,6 +108,20 @@ func describeTransaction(tx *client.Transaction) [][]string {
 		"chain", tx.Chain, "request", describeRequest(tx.Request), "key", tx.IdempotencyKey, "metadata", pairs(tx.Request.GetMetadata()),
 		"created", when(tx.CreatedAt), "hash", hash, "block", block, "fee", ether(certificate.GetFeePaid()), "contract", certificate.GetContractAddress(),
 	)
+	rows = append(rows, facts("after", strings.Join(tx.Request.GetAfter(), ", "), "undoes", tx.ParentId)...)
+	if tx.Request.GetSequence() != nil {
+		for i, part := range token.Parts(tx.Request) {
+			rows = append(rows, []string{fmt.Sprint("step ", i+1), describeRequest(part)})
+		}
+	}
+	if leg := tx.Bank; leg != nil {
+		holdEnds := ""
+		if leg.SettlesAt != nil {
+			holdEnds = when(leg.SettlesAt)
+		}
+		rows = append(rows, facts("bank", bankStatus(leg.Status), "trace number", leg.TraceNumber, "hold ends", holdEnds,
+			"return", leg.ReturnCode+with(" ", leg.ReturnReason), "undone by", leg.LinkedId, "shortfall", with("$", leg.Shortfall))...)
+	}
 	for _, event := range certificate.GetEvents() {
 		rows = append(rows, []string{"event", cmp.Or(event.Name, "unknown") + "(" + pairs(event.Args) + ")"})
 	}
@@ -104,6 +133,10 @@ func describeHistory(tx *client.Transaction) [][]string {
 	for _, step := range tx.History {
 		rows = append(rows, []string{when(step.At), lifecycle.Name(step.State), step.Detail})
 	}
+	for _, step := range tx.Bank.GetHistory() {
+		rows = append(rows, []string{when(step.At), "bank " + bankStatus(step.Status), step.Detail})
+	}
+	slices.SortStableFunc(rows[1:], func(a, b []string) int { return cmp.Compare(a[0], b[0]) })
 	return rows
 }
 
@@ -112,6 +145,8 @@ func describeQuote(quote *txmeshv1.Quote) [][]string {
 	switch {
 	case quote.Existing != nil:
 		outcome = fmt.Sprintf("would send nothing: it is transaction %s of %s, %s", quote.Existing.Id, when(quote.Existing.CreatedAt), lifecycle.Name(quote.Existing.State))
+	case quote.Failure != nil && quote.HeldBy != "":
+		outcome = "would fail as things stand: " + describeFailure(quote.Failure) + "; but " + quote.HeldBy
 	case quote.Failure != nil:
 		outcome = "would fail: " + describeFailure(quote.Failure)
 	case quote.HeldBy != "":

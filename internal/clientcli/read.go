@@ -48,7 +48,7 @@ func listCommand() *cobra.Command {
 			}
 			if r.json {
 				r.show(tx)
-			} else if rows = append(rows, []string{tx.Id, when(tx.CreatedAt), tx.Chain, lifecycle.Name(tx.State), describeRequest(tx.Request)}); len(rows) == maxTableRows {
+			} else if rows = append(rows, []string{tx.Id, when(tx.CreatedAt), tx.Chain, describeState(tx), describeRequest(tx.Request)}); len(rows) == maxTableRows {
 				r.table(rows)
 				rows = nil
 			}

@@ -33,16 +33,18 @@ func issueCommand() *cobra.Command {
 	command := tokenCommand("issue AMOUNT TOKEN --to ADDRESS", "Create tokens",
 		"  txmesh issue 12.50 DEMO --to "+alice+"\n  txmesh issue 12.50 DEMO --to "+alice+" --chain beta --dry-run")
 	to := required(command, "to", "the `ADDRESS` that gets them")
+	account := command.Flags().String("bank-account", "", "the `ID` of a bank account to debit first, which takes days")
 	return submitting(command, func(args []string) (*txmeshv1.Issue, error) {
-		return &txmeshv1.Issue{Amount: args[0], Token: args[1], To: *to}, nil
+		return &txmeshv1.Issue{Amount: args[0], Token: args[1], To: *to, BankAccount: *account}, nil
 	})
 }
 
 func redeemCommand() *cobra.Command {
 	command := tokenCommand("redeem AMOUNT TOKEN --from ADDRESS", "Destroy a holder's tokens", "  txmesh redeem 2 DEMO --from "+alice)
 	from := required(command, "from", "the holder's `ADDRESS`")
+	account := command.Flags().String("bank-account", "", "the `ID` of a bank account to credit once the tokens are gone")
 	return submitting(command, func(args []string) (*txmeshv1.Redeem, error) {
-		return &txmeshv1.Redeem{Amount: args[0], Token: args[1], From: *from}, nil
+		return &txmeshv1.Redeem{Amount: args[0], Token: args[1], From: *from, BankAccount: *account}, nil
 	})
 }
 
@@ -96,6 +98,7 @@ func submitting[A client.Action](command *cobra.Command, action func(args []stri
 	retries := flags.Uint32("max-retries", 3, "the `COUNT` of further tries after a revert")
 	expires := flags.String("expires-at", "", "the `TIME` at which to give up, such as 2030-01-31T12:00:00Z")
 	labels := flags.StringArray("metadata", nil, "a label of your own, as `NAME=VALUE`; may be repeated")
+	after := flags.StringArray("after", nil, "the `ID` of a transaction that must succeed first; may be repeated")
 	dryRun := flags.Bool("dry-run", false, "simulate it and quote the fee; store and send nothing")
 	return connected(command, func(r *run) error {
 		made, err := action(r.args)
@@ -103,7 +106,7 @@ func submitting[A client.Action](command *cobra.Command, action func(args []stri
 			return err
 		}
 		request := client.NewRequest("", *key, made)
-		request.Speed, request.Signer, request.GasLimit, request.MaxRetries = *speed, *signer, *gasLimit, retries
+		request.Speed, request.Signer, request.GasLimit, request.MaxRetries, request.After = *speed, *signer, *gasLimit, retries, *after
 		if request.Chain, err = r.chain(*chain); err != nil {
 			return err
 		}
