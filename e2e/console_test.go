@@ -102,7 +102,9 @@ func (o *operator) signsIn() {
 func (o *operator) seesEmptyPages() {
 	o.open("transactions", "No transactions yet")
 	o.open("bank", "No bank files")
-	o.open("dead-letters", "No dead letters")
+	o.eval(`history.pushState(null, '', '#/dead-letters'), dispatchEvent(new Event('hashchange')), document.querySelector('#theme').focus()`)
+	o.sees("No dead letters")
+	equal(o.t, "the focus, moved while the page loads", o.eval("document.activeElement.id"), "theme")
 	o.open("lanes", "Nothing in flight", o.Signers[0].Hex())
 	o.open("constructor", "no such page")
 	o.open("transactions/"+strings.Repeat("0", 32), "none of your transactions has it")

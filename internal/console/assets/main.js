@@ -86,6 +86,7 @@ async function show() {
     return redeem(id ?? '').then(show, (error) => hasKey() ? show() : askForKey(error.message));
   }
   if (!hasKey()) return askForKey();
+  const focus = document.activeElement;
   let content, again = true;
   main.ariaBusy = String(drawn?.hash !== hash);
   try {
@@ -109,18 +110,19 @@ async function show() {
   }
   if (mine !== turn) return;
   main.ariaBusy = 'false';
-  if (content) draw(hash, content);
+  if (content) draw(hash, content, focus);
   if (again) setTimeout(() => mine === turn && !(overdue = document.hidden) && show(), refreshMs);
 }
 
-/** @param {string} hash @param {Child[]} content */
-function draw(hash, content) {
+/** @param {string} hash @param {Child[]} content @param {Element} focus Where that was when the page was asked for. */
+function draw(hash, content, focus) {
   if (drawn?.hash === hash) patch(main, nodes(content));
   else {
     // A filter that was just changed keeps the focus.
     const focused = main.contains(document.activeElement) && document.activeElement.id;
     main.replaceChildren(...nodes(content));
-    (focused && document.getElementById(focused) || main).focus({ preventScroll: true });
+    // A slow page must not take the focus from where a person has put it meanwhile.
+    if ([focus, document.body].includes(document.activeElement)) (focused && document.getElementById(focused) || main).focus({ preventScroll: true });
     scrollTo(0, 0);
   }
   drawn = { hash, at: new Date().toISOString() };
