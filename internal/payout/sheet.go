@@ -41,7 +41,7 @@ type Sheet struct {
 	Rows []*Row
 	// Problems are in the order of their lines.
 	Problems []Problem
-	// Doubts are the rows whose amount and next cell look like one amount with a decimal comma.
+	// Doubts are the rows whose amount and next cell look like one amount with a decimal comma, which is their cause.
 	Doubts []Problem
 	// Ignored names the other columns.
 	Ignored []string

@@ -151,7 +151,7 @@ func TestACommaThatMayHaveSplitAnAmountIsRefusedOnAnySignOfIt(t *testing.T) {
 		{"$A,12,50\n$B,3,25,rent", "line 3 has such a comma", ""},
 		{"$A,12,50\n$B,3,00", "line 3 has only zeros there", ""},
 		{"$A,12,50\n$B,3,rent", "line 3 has text in the second", ""},
-		{"$A,12,50\n$B,3,51", "", "is read as the amount 12"},
+		{"$A,12,50\n$B,3,51", "", "12,50"},
 		{"$A,1,250\n$B,3,1001\n$B,3,rent\n$B,3,", "", ""},
 		{"$A,12.00,50\n$A,\"12\",50\n$A,12, 50\n$A,12,20260131\n$B,3", "", ""},
 	} {

@@ -81,7 +81,7 @@ func (s *splits) judge() (problems, doubts []Problem) {
 				"a comma may have split the amount %s into two cells, since %s; write it without the comma, or as %s.00 if %s is the next cell",
 				units.Quote(suspect.Cause), sign, grouping.Replace(whole), rest)})
 		} else if likely {
-			doubts = append(doubts, Problem{suspect.Line, fmt.Sprintf("%s is read as the amount %s, and %s as the next cell", units.Quote(suspect.Cause), whole, rest)})
+			doubts = append(doubts, suspect)
 		}
 	}
 	return problems, doubts
