@@ -55,6 +55,7 @@ type chaos struct {
 }
 
 func TestChaos(t *testing.T) {
+	t.Parallel()
 	node := rig.Anvil(t, chaosTick)
 	c := &chaos{t: t, random: rand.New(rand.NewPCG(*chaosSeed, 0)), holder: rig.Fresh(), supply: int64(*chaosRequests), bank: t.TempDir()}
 	c.tally = node.Deploy(node.Artifact("Tally"))

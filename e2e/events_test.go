@@ -196,3 +196,30 @@ func TestWebhooksAreSignedRetriedAndRedeliveredAndADeadOneDelaysNothing(t *testi
 		equal(t, "files with a secret", shell(t, "grep -rlF -e "+urlSecret+" -e "+webhookSecret+" "+b.dev.Process.Log+" "+b.dev.Data+"/nats || true"), "")
 	}, sets...)
 }
+
+// A follower's consumer has one copy, which goes in silence with its node.
+func TestAFollowerOutlivesEachNATSNode(t *testing.T) {
+	t.Parallel()
+	node := rig.Anvil(t, tick)
+	c := rig.StartCluster(t, rig.Shape{Node: node, Endpoints: []any{node.URL}, NATSNodes: 3, Replicas: 1, Keys: 1})
+	var followers []*followed
+	for range 8 {
+		followers = append(followers, follow(t, c.Mesh, c.Conn))
+	}
+	paid := func() {
+		request, ended := rig.Issue(rig.Fresh(), "1"), new(rig.Transaction)
+		rig.Eventually(t, "a request has ended", func() bool {
+			ended, _ = c.API.SubmitTransaction(c.Context(), request)
+			return rig.Ended(ended)
+		})
+		for _, f := range followers {
+			f.matches(t, []*rig.Transaction{ended})
+		}
+	}
+	paid()
+	for _, server := range c.NATS[:2] {
+		server.Kill()
+		rig.Must(t, server.Start())
+		paid()
+	}
+}

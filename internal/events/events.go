@@ -2,14 +2,12 @@
 package events
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/txmesh/txmesh/internal/bus"
@@ -110,14 +108,36 @@ func (s Stream) Follow(ctx context.Context, from Cursor, patience time.Duration,
 		return err
 	}
 	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
+	// Next misses a heartbeat only within one call, so it must not be cut short for patience.
+	type delivery struct {
+		message jetstream.Msg
+		err     error
+	}
+	deliveries, done := make(chan delivery), make(chan struct{})
+	defer close(done)
+	go func() {
+		for {
+			message, err := messages.Next()
+			select {
+			case deliveries <- delivery{message, err}:
+			case <-done:
+				return
+			}
+		}
+	}()
 	for more := true; more && err == nil; {
-		message, failure := messages.Next(jetstream.NextMaxWait(patience))
-		if errors.Is(failure, nats.ErrTimeout) {
+		var next delivery
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(patience):
 			more, err = take(nil, nil)
 			continue
-		} else if failure != nil {
-			return cmp.Or(ctx.Err(), failure)
+		case next = <-deliveries:
+		}
+		message := next.message
+		if next.err != nil {
+			return next.err
 		}
 		if meta, err := message.Metadata(); err != nil || meta.Sequence.Stream != from.sequence {
 			return errors.New("a delivery of events was lost")
