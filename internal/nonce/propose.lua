@@ -1,9 +1,13 @@
 -- Proposes a nonce for each try of one lane. KEYS[1] is a hash: "next" is the counter, and every other field
 -- binds a try to its nonce. ARGV is the floor, the slack, the holes with commas between, and then the tries.
 local floor, slack = tonumber(ARGV[1]), tonumber(ARGV[2])
+-- Sets of nonces have their digits as keys. In the embedded Lua, a number as a key makes an array of that length.
+local function digits(nonce)
+  return string.format("%d", nonce)
+end
 local holes = {}
 for hole in string.gmatch(ARGV[3], "%d+") do
-  holes[tonumber(hole)] = true
+  holes[hole] = true
 end
 
 local function number(text)
@@ -27,12 +31,13 @@ end
 -- A binding lasts while its nonce is unclaimed, and no two tries share one.
 local fields, open, taken = {}, {}, {}
 local function bind(try, nonce)
-  open[try], taken[nonce] = nonce, true
+  local text = digits(nonce)
+  open[try], taken[text] = nonce, true
   fields[#fields + 1] = try
-  fields[#fields + 1] = string.format("%d", nonce)
+  fields[#fields + 1] = text
 end
 for try, nonce in pairs(bound) do
-  if ((nonce >= floor and nonce < counter) or holes[nonce]) and not taken[nonce] and #fields < 4096 then
+  if ((nonce >= floor and nonce < counter) or holes[digits(nonce)]) and not taken[digits(nonce)] and #fields < 4096 then
     bind(try, nonce)
   end
 end
@@ -47,5 +52,5 @@ for i = 4, #ARGV do
 end
 
 redis.call("DEL", KEYS[1])
-redis.call("HSET", KEYS[1], "next", string.format("%d", counter), unpack(fields))
+redis.call("HSET", KEYS[1], "next", digits(counter), unpack(fields))
 return nonces
