@@ -106,7 +106,7 @@ func (r *Runner) work(ctx context.Context, chain string, worker Worker) {
 		if worker.Follows {
 			changed = r.Store.View.Changed(chain)
 		}
-		pause, err := r.step(stepping, worker, waiting(deliveries, inbox))
+		pause, err := r.step(stepping, worker, waiting(deliveries, inbox, worker.Follows))
 		deliveries = nil
 		if err != nil && ctx.Err() == nil {
 			if time.Since(complainedAt) >= complainEvery {
@@ -128,13 +128,17 @@ func (r *Runner) work(ctx context.Context, chain string, worker Worker) {
 	}
 }
 
-// waiting adds what has arrived already. It never waits to fill a batch.
-func waiting(deliveries []queue.Delivery, inbox <-chan queue.Delivery) []queue.Delivery {
+// waiting adds what has arrived already, and never waits to fill a batch. A worker that follows the view takes
+// all of it: its prompts are no work, and would come again and again while a backlog lasts.
+func waiting(deliveries []queue.Delivery, inbox <-chan queue.Delivery, follows bool) []queue.Delivery {
 	count := 0
 	for _, delivery := range deliveries {
 		count += len(delivery.Prompts)
 	}
-	for count < queue.MaxBatch && len(inbox) > 0 {
+	for range len(inbox) {
+		if count >= queue.MaxBatch && !follows {
+			break
+		}
 		delivery := <-inbox
 		deliveries, count = append(deliveries, delivery), count+len(delivery.Prompts)
 	}
@@ -174,12 +178,17 @@ func (r *Runner) catchUp(ctx context.Context, prompts []queue.Prompt) (map[strin
 			refs = append(refs, ref)
 		}
 	}
-	records, err := r.Store.Load(ctx, refs)
 	unknown := map[string]bool{}
-	for i, held := range records {
-		if held.Record == nil {
-			unknown[refs[i].ID] = true
+	for chunk := range slices.Chunk(refs, queue.MaxBatch) {
+		records, err := r.Store.Load(ctx, chunk)
+		if err != nil {
+			return nil, err
+		}
+		for i, held := range records {
+			if held.Record == nil {
+				unknown[chunk[i].ID] = true
+			}
 		}
 	}
-	return unknown, err
+	return unknown, nil
 }
