@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 )
 
 // ErrInUse means that another process runs the embedded server of this folder.
@@ -52,23 +53,26 @@ func Embed(dir string, open bool, log *slog.Logger) (*Embedded, error) {
 		options.Username, options.Password = "txmesh", rand.Text()
 		address.User = url.UserPassword(options.Username, options.Password)
 	}
-	nats, err := server.NewServer(options)
+	running, err := server.NewServer(options)
 	if err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
-	embedded := &Embedded{server: nats, lock: lock, dir: dir}
-	nats.SetLogger(serverLog{log.With("part", "nats")}, false, false)
-	nats.Start()
-	if !nats.JetStreamEnabled() || !nats.ReadyForConnections(time.Minute) {
+	embedded := &Embedded{server: running, lock: lock, dir: dir}
+	running.SetLogger(serverLog{log.With("part", "nats")}, false, false)
+	running.Start()
+	if !running.JetStreamEnabled() || !running.ReadyForConnections(time.Minute) {
 		return nil, errors.Join(errors.New("the embedded NATS server did not start"), embedded.Close())
 	}
-	address.Host = nats.Addr().String()
+	address.Host = running.Addr().String()
 	embedded.URL = address.String()
 	if err := os.WriteFile(urlFile(dir), []byte(embedded.URL), 0o600); err != nil {
 		return nil, errors.Join(err, embedded.Close())
 	}
 	return embedded, nil
 }
+
+// InProcess has a connection reach the server without a socket.
+func (e *Embedded) InProcess() nats.Option { return nats.InProcessServer(e.server) }
 
 // EmbeddedURL returns the address of the server that another process runs on this folder.
 func EmbeddedURL(dir string) (string, error) {

@@ -99,12 +99,12 @@ func Open(ctx context.Context, cfg *config.Config, role Role, log *slog.Logger) 
 }
 
 func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
+	var options []nats.Option
 	if m.NATSURL = m.Config.NATS.URL; m.NATSURL == "" {
-		if err := m.embed(log); err != nil {
+		if options, err = m.embed(log); err != nil {
 			return err
 		}
 	}
-	var options []nats.Option
 	if secure, err := m.Config.NATS.TLS.Load("nats.tls"); err != nil {
 		return err
 	} else if secure != nil {
@@ -151,16 +151,16 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 	return m.await(ctx, "NATS", func() error { return m.Records.Sync(ctx, m.View) })
 }
 
-func (m *Mesh) embed(log *slog.Logger) error {
+func (m *Mesh) embed(log *slog.Logger) ([]nats.Option, error) {
 	server, err := bus.Embed(m.Config.DataDir, m.role == Dev, log)
 	if errors.Is(err, bus.ErrInUse) && m.role == Command {
 		m.NATSURL, err = bus.EmbeddedURL(m.Config.DataDir)
-		return err
+		return nil, err
+	} else if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		m.NATSURL, m.Embeds, m.closers = server.URL, true, append(m.closers, server.Close)
-	}
-	return err
+	m.NATSURL, m.Embeds, m.closers = server.URL, true, append(m.closers, server.Close)
+	return []nats.Option{server.InProcess()}, nil
 }
 
 // await repeats a step that needs a server until it works.
