@@ -10,6 +10,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/fees"
+	"github.com/txmesh/txmesh/internal/flow"
 	"github.com/txmesh/txmesh/internal/lifecycle"
 	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/store"
@@ -27,6 +28,8 @@ type quote struct {
 	accounts  map[string]*account
 	// blockTime is 0 until a failed simulation needs it.
 	blockTime time.Duration
+	// plans counts the steps that it has served.
+	plans int
 }
 
 type account struct {
@@ -88,6 +91,20 @@ func (p *planner) fund(ctx context.Context, lanes []*lane) error {
 		l.account = p.quote.accounts[l.signer]
 	}
 	return nil
+}
+
+// quoteAhead renews a quote that requests keep coming for just before it ends, so that none waits for the reading.
+// It returns the pause until that is due.
+func (p *planner) quoteAhead(ctx context.Context) time.Duration {
+	if p.quote == nil || p.quote.plans < 2 {
+		return flow.WhenPrompted
+	}
+	if wait := quoteAge*9/10 - p.Now().Sub(p.quote.at); wait > 0 {
+		return wait
+	}
+	// After an error the next request asks again, and reports it.
+	p.quote, _ = p.requote(ctx, p.lanes())
+	return flow.WhenPrompted
 }
 
 func (p *planner) requote(ctx context.Context, lanes []*lane) (*quote, error) {

@@ -59,8 +59,10 @@ type pick struct {
 }
 
 func (p *planner) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
-	if p.Stopped(p.chain.Name) || !p.anyDue() {
+	if p.Stopped(p.chain.Name) {
 		return p.pause(), nil
+	} else if !p.anyDue() {
+		return min(p.quoteAhead(ctx), p.pause()), nil
 	}
 	lanes := p.lanes()
 	if len(lanes) > 0 && !slices.ContainsFunc(lanes, func(l *lane) bool { return l.room > 0 }) {
@@ -73,6 +75,7 @@ func (p *planner) step(ctx context.Context, _ []queue.Prompt) (time.Duration, er
 	if len(picks) == 0 {
 		return p.pause(), nil
 	}
+	p.quote.plans++
 	return 0, p.plan(ctx, picks)
 }
 
