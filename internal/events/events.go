@@ -143,7 +143,7 @@ func (s Stream) Follow(ctx context.Context, from Cursor, patience time.Duration,
 			return errors.New("a delivery of events was lost")
 		}
 		batch := new(recordpb.Events)
-		if err := store.Decode(message.Subject(), message.Data(), batch); errors.Is(err, store.ErrNewerFormat) {
+		if err := store.Decode(store.Message{Key: message.Subject(), Data: message.Data()}, batch); errors.Is(err, store.ErrNewerFormat) {
 			return err
 		}
 		var cursors []Cursor

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/lifecycle"
@@ -67,7 +68,7 @@ func (h Herald) resume(ctx context.Context) (position, last uint64, err error) {
 	for sequence := state.LastSeq; sequence >= max(state.FirstSeq, 1); sequence-- {
 		message, err := stream.GetMsg(ctx, sequence)
 		if err == nil {
-			err = store.Decode(message.Subject, message.Data, batch)
+			err = store.Decode(store.Message{Key: message.Subject, Data: message.Data}, batch)
 		}
 		if err == nil {
 			break
@@ -111,19 +112,21 @@ func (h Herald) derive(ctx context.Context, position uint64, ready chan<- []*rec
 // since returns a record's events that came after a revision.
 func since(held store.Held, position uint64) (events []*recordpb.Event) {
 	tx := held.Transaction
-	add := func(revision uint64, event *recordpb.Event) {
-		if event.Revision = cmp.Or(revision, held.Revision); event.Revision > position {
-			event.Client, event.TransactionId, event.Chain, event.IdempotencyKey = held.Client, tx.Id, tx.Chain, tx.IdempotencyKey
-			events = append(events, event)
+	add := func(revision uint64, step int, bank bool, state int32, at *timestamppb.Timestamp, detail string) {
+		if revision = cmp.Or(revision, held.Revision); revision > position {
+			events = append(events, &recordpb.Event{
+				Revision: revision, Client: held.Client, TransactionId: tx.Id, Chain: tx.Chain, IdempotencyKey: tx.IdempotencyKey,
+				Step: uint32(step), Bank: bank, State: state, At: at, Detail: detail,
+			})
 		}
 	}
 	for i, step := range tx.History[:min(len(tx.History), len(held.StepRevisions))] {
 		if lifecycle.Entrance(tx.History, i) {
-			add(held.StepRevisions[i], &recordpb.Event{Step: uint32(i), State: int32(step.State), At: step.At, Detail: step.Detail})
+			add(held.StepRevisions[i], i, false, int32(step.State), step.At, step.Detail)
 		}
 	}
 	for i, step := range tx.Bank.GetHistory()[:min(len(tx.Bank.GetHistory()), len(held.BankStepRevisions))] {
-		add(held.BankStepRevisions[i], &recordpb.Event{Step: uint32(i), Bank: true, State: int32(step.Status), At: step.At, Detail: step.Detail})
+		add(held.BankStepRevisions[i], i, true, int32(step.Status), step.At, step.Detail)
 	}
 	return events
 }

@@ -809,6 +809,67 @@ func (x *IndexEntry) GetNewest() *timestamppb.Timestamp {
 	return nil
 }
 
+// An IndexEntry without its ids, which is quick to read.
+type IndexSpan struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	At            *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	Oldest        *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=oldest,proto3" json:"oldest,omitempty"`
+	Newest        *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=newest,proto3" json:"newest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IndexSpan) Reset() {
+	*x = IndexSpan{}
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IndexSpan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IndexSpan) ProtoMessage() {}
+
+func (x *IndexSpan) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IndexSpan.ProtoReflect.Descriptor instead.
+func (*IndexSpan) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *IndexSpan) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *IndexSpan) GetOldest() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Oldest
+	}
+	return nil
+}
+
+func (x *IndexSpan) GetNewest() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Newest
+	}
+	return nil
+}
+
 // How far a chain has come since its records were restored from a backup.
 type Recovery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -825,7 +886,7 @@ type Recovery struct {
 
 func (x *Recovery) Reset() {
 	*x = Recovery{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +898,7 @@ func (x *Recovery) String() string {
 func (*Recovery) ProtoMessage() {}
 
 func (x *Recovery) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +911,7 @@ func (x *Recovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
 func (*Recovery) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{11}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Recovery) GetStage() RecoveryStage {
@@ -902,7 +963,7 @@ type Strays struct {
 
 func (x *Strays) Reset() {
 	*x = Strays{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +975,7 @@ func (x *Strays) String() string {
 func (*Strays) ProtoMessage() {}
 
 func (x *Strays) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +988,7 @@ func (x *Strays) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Strays.ProtoReflect.Descriptor instead.
 func (*Strays) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{12}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Strays) GetTo() string {
@@ -1035,6 +1096,10 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\x122\n" +
 	"\x06oldest\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x06oldest\x122\n" +
+	"\x06newest\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06newest\"\x9f\x01\n" +
+	"\tIndexSpan\x12*\n" +
+	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x122\n" +
+	"\x06oldest\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x06oldest\x122\n" +
 	"\x06newest\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06newest\"\x89\x02\n" +
 	"\bRecovery\x125\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x1f.txmesh.record.v1.RecoveryStageR\x05stage\x12\x14\n" +
@@ -1072,7 +1137,7 @@ func file_txmesh_record_v1_document_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_record_v1_document_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(RecoveryStage)(0),            // 0: txmesh.record.v1.RecoveryStage
 	(*Mesh)(nil),                  // 1: txmesh.record.v1.Mesh
@@ -1086,30 +1151,34 @@ var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(*Treasury)(nil),              // 9: txmesh.record.v1.Treasury
 	(*LiveCheckpoint)(nil),        // 10: txmesh.record.v1.LiveCheckpoint
 	(*IndexEntry)(nil),            // 11: txmesh.record.v1.IndexEntry
-	(*Recovery)(nil),              // 12: txmesh.record.v1.Recovery
-	(*Strays)(nil),                // 13: txmesh.record.v1.Strays
-	nil,                           // 14: txmesh.record.v1.Spending.AmountsEntry
-	nil,                           // 15: txmesh.record.v1.Recovery.FencesEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*IndexSpan)(nil),             // 12: txmesh.record.v1.IndexSpan
+	(*Recovery)(nil),              // 13: txmesh.record.v1.Recovery
+	(*Strays)(nil),                // 14: txmesh.record.v1.Strays
+	nil,                           // 15: txmesh.record.v1.Spending.AmountsEntry
+	nil,                           // 16: txmesh.record.v1.Recovery.FencesEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 }
 var file_txmesh_record_v1_document_proto_depIdxs = []int32{
-	16, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
-	16, // 1: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	16, // 2: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	16, // 3: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
-	14, // 4: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
-	16, // 5: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
-	16, // 6: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
-	16, // 7: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
-	16, // 8: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
-	0,  // 9: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
-	16, // 10: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
-	15, // 11: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	17, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
+	17, // 1: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	17, // 2: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	17, // 3: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	15, // 4: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
+	17, // 5: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	17, // 6: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
+	17, // 7: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
+	17, // 8: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
+	17, // 9: txmesh.record.v1.IndexSpan.at:type_name -> google.protobuf.Timestamp
+	17, // 10: txmesh.record.v1.IndexSpan.oldest:type_name -> google.protobuf.Timestamp
+	17, // 11: txmesh.record.v1.IndexSpan.newest:type_name -> google.protobuf.Timestamp
+	0,  // 12: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
+	17, // 13: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
+	16, // 14: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_document_proto_init() }
@@ -1123,7 +1192,7 @@ func file_txmesh_record_v1_document_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_document_proto_rawDesc), len(file_txmesh_record_v1_document_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -67,7 +67,7 @@ type Document[T proto.Message] struct {
 type Pending interface{ message() (Message, error) }
 
 func (d Document[T]) message() (Message, error) {
-	data, err := encode(d.Value)
+	data, err := Encode(d.Value)
 	return Message{Key: d.key, Revision: d.Revision, Data: data}, err
 }
 
@@ -79,7 +79,7 @@ func (k Kind[T]) parse(name string, message Message) (Document[T], error) {
 	if message.Data == nil {
 		return document, nil
 	}
-	return document, decode(message, document.Value)
+	return document, Decode(message, document.Value)
 }
 
 // Of returns the name and the value of a stored message, if it is a document of this kind.

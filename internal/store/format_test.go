@@ -67,7 +67,9 @@ func TestAFieldFromALaterReleaseSurvivesAWrite(t *testing.T) {
 	written := commit(t, s, changed(lifecycle.Reorg, read...))[0]
 	stored, err := s.Log.Read(t.Context(), []string{"tx." + written.ID()}, true)
 	bustest.Check(t, err)
-	if got := string(stored[0].Data); stored[0].Revision != written.Revision || !strings.HasPrefix(got, "txm\x01") || !strings.Contains(got, field1000) {
+	again := new(lifecycle.Record)
+	bustest.Check(t, store.Decode(stored[0], again))
+	if got := string(stored[0].Data); stored[0].Revision != written.Revision || !strings.Contains(string(again.ProtoReflect().GetUnknown()), field1000) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -76,8 +78,8 @@ func TestANewerFormatIsRefusedAndNotWrittenOver(t *testing.T) {
 	t.Parallel()
 	b := bustest.Start(t)
 	s := b.Store()
-	put(t, b, "tx."+bustest.ID(1), "txm\x02")
-	put(t, b, "doc.chain.alpha", "txm\x02")
+	put(t, b, "tx."+bustest.ID(1), "txm\x03")
+	put(t, b, "doc.chain.alpha", "txm\x03")
 	if _, err := s.Load(t.Context(), []store.Ref{{ID: bustest.ID(1)}}); !errors.Is(err, store.ErrNewerFormat) {
 		t.Errorf("a record: got %v", err)
 	}
@@ -137,7 +139,7 @@ func TestGarbageStopsNothing(t *testing.T) {
 func TestACheckpointDoesNotForgetARecordThatItsWriterCannotRead(t *testing.T) {
 	t.Parallel()
 	b := bustest.Start(t)
-	put(t, b, "tx."+bustest.ID(1), "txm\x02")
+	put(t, b, "tx."+bustest.ID(1), "txm\x03")
 	older := b.Following()
 	commit(t, older, changed(lifecycle.Cancel, accepted(2, 2001)...))
 	b.Sync(older)

@@ -57,7 +57,7 @@ func (s *Store) index(ctx context.Context, at *timestamppb.Timestamp, records []
 	}
 	var messages []Message
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		data, err := encode(entries[key])
+		data, err := Encode(entries[key])
 		if err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (l *JetStream) IndexGarbage(ctx context.Context, after uint64) (garbage []M
 	messages, _, err := l.askAny(ctx, bus.IndexStream, query{Sequence: after + 1, NextFor: bus.IndexStored + ">", Batch: 1024, MaxBytes: batchBytes})
 	last = after
 	for _, message := range messages {
-		if last = message.Revision; errors.Is(decode(message, new(emptypb.Empty)), ErrGarbage) {
+		if last = message.Revision; errors.Is(skim(message, new(emptypb.Empty)), ErrGarbage) {
 			message.Key = bus.IndexWrite + strings.TrimPrefix(message.Key, bus.IndexStored)
 			garbage = append(garbage, message)
 		}
@@ -103,7 +103,7 @@ func (l *JetStream) IndexAfter(ctx context.Context, after uint64, since time.Tim
 	messages, more, err := l.askAny(ctx, bus.IndexStream, ask)
 	for _, message := range messages {
 		entry, key := new(recordpb.IndexEntry), strings.Split(strings.TrimPrefix(message.Key, bus.IndexStored), ".")
-		if last = message.Revision; len(key) == 3 && decode(message, entry) == nil {
+		if last = message.Revision; len(key) == 3 && Decode(message, entry) == nil {
 			entries = append(entries, Listed{entry, key[1], txmeshv1.State(txmeshv1.State_value["STATE_"+strings.ToUpper(key[2])])})
 		}
 	}

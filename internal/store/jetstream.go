@@ -95,7 +95,8 @@ func (l *JetStream) writeBatch(ctx context.Context, messages []Message, revision
 	for i, message := range messages {
 		batch[i] = conditional(message)
 	}
-	ack, err := jetstreamext.PublishMsgBatch(ctx, l.js, batch)
+	// Waiting for the server to take the first message spares sending many in vain, and only slows a few.
+	ack, err := jetstreamext.PublishMsgBatch(ctx, l.js, batch, jetstreamext.BatchFlowControl{AckFirst: len(batch) > fewWrites, AckTimeout: bus.Timeout})
 	if err != nil {
 		return false, unlessLost(err)
 	}

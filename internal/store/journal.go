@@ -17,7 +17,7 @@ const journalKey = "_audit.log"
 
 // Journal adds to the audit log. Call it before the action, so that none is done unlogged.
 func (s *Store) Journal(ctx context.Context, now time.Time, who, action, subject string) error {
-	data, err := encode(&recordpb.AuditEntry{At: timestamppb.New(now), Who: who, Action: action, Subject: subject})
+	data, err := Encode(&recordpb.AuditEntry{At: timestamppb.New(now), Who: who, Action: action, Subject: subject})
 	if err == nil {
 		err = s.Log.Append(ctx, []Message{{Key: journalKey, Data: data}})
 	}
@@ -39,7 +39,7 @@ func (l *JetStream) Journal(ctx context.Context, since time.Time) iter.Seq2[*rec
 			}
 			for _, message := range messages {
 				entry := new(recordpb.AuditEntry)
-				if next = message.Revision + 1; decode(message, entry) == nil && !entry.At.AsTime().Before(since) && !yield(entry, nil) {
+				if next = message.Revision + 1; Decode(message, entry) == nil && !entry.At.AsTime().Before(since) && !yield(entry, nil) {
 					return
 				}
 			}

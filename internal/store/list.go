@@ -130,8 +130,8 @@ func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter Filter, pa
 			return err
 		}
 		for _, message := range slices.Backward(messages) {
-			entry := new(recordpb.IndexEntry)
-			if decode(message, entry) != nil || !filter.spans(entry.Oldest.AsTime(), entry.Newest.AsTime()) {
+			span, entry := new(recordpb.IndexSpan), new(recordpb.IndexEntry)
+			if skim(message, span) == nil && filter.spans(span.Oldest.AsTime(), span.Newest.AsTime()) && Decode(message, entry) != nil {
 				entry.Ids = nil
 			}
 			for i := range uint64(len(entry.Ids)) {
@@ -145,7 +145,7 @@ func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter Filter, pa
 				}
 				listings = nil
 			}
-			if entry.At != nil && entry.At.AsTime().Before(filter.After.Add(-clockSkew)) {
+			if span.At != nil && span.At.AsTime().Before(filter.After.Add(-clockSkew)) {
 				return fill(ctx, s, filter, page, listings)
 			}
 		}
@@ -213,7 +213,7 @@ func (l *JetStream) indexEnd(ctx context.Context, filter Filter, restored time.T
 // from a later sequence on, and that sequence.
 func (l *JetStream) readIndex(ctx context.Context, subject string, from, to uint64) ([]Message, uint64, error) {
 	for {
-		messages, more, err := l.askAny(ctx, bus.IndexStream, query{Sequence: from, NextFor: subject, Batch: 1024, MaxBytes: batchBytes})
+		messages, more, err := l.askAny(ctx, bus.IndexStream, query{Sequence: from, NextFor: subject, Batch: int(min(to-from+1, 1024)), MaxBytes: batchBytes})
 		if err != nil {
 			return nil, 0, err
 		}

@@ -50,19 +50,33 @@ func (v *View) Lanes(name string) []Lane {
 	if chain.lanes != nil {
 		return chain.lanes
 	}
-	bySigner := map[string][]Held{}
+	// A comparison that followed the records' pointers would mostly wait for memory.
+	type placed struct {
+		place uint64
+		Held
+	}
+	all, bySigner := make([]placed, 0, len(chain.flying)), map[string][]Held{}
 	for _, entry := range chain.flying {
-		signer := entry.record.Try.Signer
-		bySigner[signer] = append(bySigner[signer], Held{Record: entry.record, Revision: entry.Revision})
+		held := Held{Record: entry.record, Revision: entry.Revision}
+		all = append(all, placed{place(held), held})
+	}
+	slices.SortFunc(all, func(a, b placed) int {
+		return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.Revision, b.Revision))
+	})
+	for _, next := range all {
+		bySigner[next.Try.Signer] = append(bySigner[next.Try.Signer], next.Held)
 	}
 	for _, signer := range slices.Sorted(maps.Keys(bySigner)) {
-		records := bySigner[signer]
-		slices.SortFunc(records, func(a, b Held) int {
-			return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a.Revision, b.Revision))
-		})
-		chain.lanes = append(chain.lanes, Lane{Signer: signer, Records: records})
+		chain.lanes = append(chain.lanes, Lane{Signer: signer, Records: bySigner[signer]})
 	}
 	return chain.lanes
+}
+
+// Flying reports whether a chain has lanes, without putting them in order.
+func (v *View) Flying(name string) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.chains[name] != nil && len(v.chains[name].flying) > 0
 }
 
 // Lane returns what one signer has in flight on a chain.
@@ -83,8 +97,8 @@ func (v *View) Backlog(name string) iter.Seq[*Entry] {
 		v.mu.RLock()
 		defer v.mu.RUnlock()
 		if chain := v.chains[name]; chain != nil {
-			for place := chain.backlog.Front(); place != nil && yield(place.Value.(*Entry)); {
-				place = place.Next()
+			for entry := chain.backlog.end.behind; entry != &chain.backlog.end && yield(entry); {
+				entry = entry.behind
 			}
 		}
 	}
@@ -133,7 +147,7 @@ func (v *View) Count(name string) int {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if chain := v.chains[name]; chain != nil {
-		return len(chain.waiting) + chain.backlog.Len() + len(chain.flying)
+		return len(chain.waiting) + chain.backlog.length + len(chain.flying)
 	}
 	return 0
 }
@@ -143,7 +157,7 @@ func (v *View) Busy(name string) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	chain := v.chains[name]
-	return chain != nil && chain.backlog.Len()+len(chain.flying) > 0
+	return chain != nil && chain.backlog.length+len(chain.flying) > 0
 }
 
 // Tally is the live records in one state, and when the first of them entered it.

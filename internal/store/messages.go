@@ -51,7 +51,7 @@ type OpenMessage struct {
 
 func decodeMessage(message Message) (HeldMessage, error) {
 	held := HeldMessage{MessageRecord: new(recordpb.MessageRecord), Revision: message.Revision}
-	if err := decode(message, held.MessageRecord); err != nil {
+	if err := Decode(message, held.MessageRecord); err != nil {
 		return HeldMessage{}, err
 	}
 	if held.Key() != message.Key {
@@ -113,8 +113,8 @@ func (s *Store) AddMessages(ctx context.Context, now time.Time, records []*recor
 	for _, record := range records {
 		key, stamp := HeldMessage{MessageRecord: record}.Key(), timestamppb.New(now)
 		record.Message.CreatedAt, record.Message.UpdatedAt = stamp, stamp
-		data, err := encode(record)
-		finder, badFinder := encode(new(emptypb.Empty))
+		data, err := Encode(record)
+		finder, badFinder := Encode(new(emptypb.Empty))
 		if err := errors.Join(err, badFinder); err != nil {
 			return err
 		}
@@ -154,7 +154,7 @@ func (s *Store) PutMessages(ctx context.Context, now time.Time, messages []HeldM
 	values := make([]Message, len(messages))
 	for i, held := range messages {
 		held.Message.UpdatedAt = timestamppb.New(now)
-		data, err := encode(held.MessageRecord)
+		data, err := Encode(held.MessageRecord)
 		if err != nil {
 			return err
 		}

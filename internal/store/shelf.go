@@ -40,7 +40,7 @@ func (k Shelf[T]) parse(message Message) (Document[T], error) {
 	if message.Revision == 0 {
 		return document, nil
 	}
-	return document, decode(message, document.Value)
+	return document, Decode(message, document.Value)
 }
 
 // Of returns the name and the value of a stored message, if it is on this shelf.

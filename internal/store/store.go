@@ -103,7 +103,7 @@ func RecordOf(message Message) (Held, error) {
 
 func decodeRecord(message Message) (Held, error) {
 	held := Held{Record: new(lifecycle.Record), Revision: message.Revision}
-	if err := decode(message, held.Record); err != nil {
+	if err := Decode(message, held.Record); err != nil {
 		return Held{}, err
 	}
 	if recordPrefix+held.ID() != message.Key {
@@ -129,7 +129,7 @@ func (s *Store) Commit(ctx context.Context, now time.Time, records []Held, docum
 		}
 		record.StepRevisions = date(record.StepRevisions, len(tx.History), record.Revision)
 		record.BankStepRevisions = date(record.BankStepRevisions, len(tx.Bank.GetHistory()), record.Revision)
-		data, err := encode(record.Record)
+		data, err := Encode(record.Record)
 		if err != nil {
 			return nil, err
 		}

@@ -47,7 +47,7 @@ func parseStrays(message Message) (Strays, error) {
 	if message.Revision == 0 {
 		return strays, nil
 	}
-	return strays, decode(message, strays.Value)
+	return strays, Decode(message, strays.Value)
 }
 
 // ReadStrays returns the newest revision of a chain's strays with each digest.

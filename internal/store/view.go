@@ -1,42 +1,17 @@
 package store
 
 import (
-	"container/list"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
-	"unique"
 
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/txmesh/txmesh/internal/lifecycle"
 	"github.com/txmesh/txmesh/internal/recordpb"
-	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
-
-// Entry is what the view knows of a live record.
-type Entry struct {
-	Ref
-	Chain, Client string
-	// Signer is the key of ours that signs it or must sign it, if that is settled.
-	Signer string
-	State  txmeshv1.State
-	Hold   recordpb.Hold
-	// RevertedWith and Awaited are the record's, and must not be changed.
-	RevertedWith, Awaited []string
-	// The times are Unix nanoseconds, and 0 if unset. Expires is also 0 once the record is stopping, or while it is doubtful.
-	Created, Entered, NotBefore, Expires int64
-
-	// record is nil unless it is in flight, since far more can be waiting or in the backlog.
-	record *lifecycle.Record
-	place  *list.Element
-}
-
-// Due reports whether a time of an Entry is set and has come.
-func Due(at int64, now time.Time) bool { return at != 0 && at <= now.UnixNano() }
 
 // View is one process's picture of every live record, open message and document. It follows the log, so it may lag;
 // what is decided from it is stored by compare-and-set, which fails if it did.
@@ -47,6 +22,7 @@ type View struct {
 	// outdated is set once a value in a newer format is passed over. Such a view cannot say what is live.
 	outdated atomic.Bool
 	entries  map[string]*Entry
+	classes  classes
 	// ended keeps records that were seen to end ahead of position from coming back as older revisions.
 	ended     map[string]uint64
 	chains    map[string]*chainView
@@ -62,8 +38,8 @@ type View struct {
 }
 
 type chainView struct {
-	// backlog holds the *Entry of each record that waits to be planned, in order of arrival.
-	backlog list.List
+	// backlog holds the records that wait to be planned.
+	backlog backlog
 	// waiting holds those that something other than the chain keeps from the backlog.
 	waiting, flying map[string]*Entry
 	// notable holds those that can expire, are held, or are the mesh's own.
@@ -71,6 +47,20 @@ type chainView struct {
 	// lanes is flying in order, or nil after a change.
 	lanes   []Lane
 	changed signal
+}
+
+// shortBacklog is how many records of a backlog are kept whole, which spares the planner a read while it keeps up.
+const shortBacklog = 64
+
+func (c *chainView) drop(entry *Entry) {
+	if entry.behind != nil {
+		c.backlog.remove(entry)
+	} else if c.flying[entry.ID] != nil {
+		delete(c.flying, entry.ID)
+		c.lanes = nil
+	}
+	delete(c.waiting, entry.ID)
+	delete(c.notable, entry.ID)
 }
 
 // signal is a channel that is closed at the next change, made only if someone waits.
@@ -92,7 +82,7 @@ func (s *signal) fire() {
 
 func newView() *View {
 	return &View{
-		entries: map[string]*Entry{}, ended: map[string]uint64{}, chains: map[string]*chainView{},
+		entries: map[string]*Entry{}, classes: classes{}, ended: map[string]uint64{}, chains: map[string]*chainView{},
 		documents: map[string]map[string]Message{}, messages: map[string]*OpenMessage{}, legs: map[string]*Leg{}, writing: map[string]*written{}, watchers: map[*Watcher]struct{}{},
 	}
 }
@@ -112,7 +102,7 @@ func (v *View) Follow(message Message) (err error) {
 	case strings.HasPrefix(message.Key, messagePrefix):
 		err = v.applyMessage(message)
 	case strings.HasPrefix(message.Key, sourcePrefix), strings.HasPrefix(message.Key, strayPrefix), strings.HasPrefix(message.Key, shelfPrefix):
-		err = decode(message, new(emptypb.Empty))
+		err = skim(message, new(emptypb.Empty))
 	case !isRecord:
 		err = v.applyDocument(message)
 	case errors.Is(err, ErrGarbage):
@@ -160,7 +150,7 @@ func (v *View) applyDocument(message Message) error {
 		return fmt.Errorf("%s: %w", message.Key, ErrGarbage)
 	}
 	kind, name, _ := strings.Cut(rest, ".")
-	known, err := v.documents[kind][name], decode(message, new(emptypb.Empty))
+	known, err := v.documents[kind][name], skim(message, new(emptypb.Empty))
 	if errors.Is(err, ErrGarbage) {
 		// The last good value takes the garbage's revision, so that the next write wins.
 		message.Data = known.Data
@@ -188,14 +178,8 @@ func (v *View) forget(id string, before uint64) {
 		return
 	}
 	chain := v.chain(entry.Chain)
-	if entry.place != nil {
-		chain.backlog.Remove(entry.place)
-	}
-	delete(chain.flying, id)
-	delete(chain.waiting, id)
-	delete(chain.notable, id)
+	chain.drop(entry)
 	delete(v.entries, id)
-	chain.lanes = nil
 	chain.changed.fire()
 }
 
@@ -210,35 +194,23 @@ func (v *View) applyRecord(held Held) {
 	v.applyLeg(held)
 	chain, old, stage := v.chain(tx.Chain), v.entries[id], lifecycle.Next(held.Record)
 	chain.changed.fire()
-	entry := &Entry{
-		Ref: Ref{ID: id, Revision: held.Revision}, Chain: shared(tx.Chain), Client: shared(held.Client), Signer: shared(held.Pin),
-		State: tx.State, Hold: held.Hold, RevertedWith: held.RevertedWith, Awaited: held.Awaited, Created: tx.CreatedAt.AsTime().UnixNano(),
+	entry := v.classes.entryOf(held)
+	if stage == lifecycle.ToPlan {
+		// It keeps its place through a hold.
+		behind := &chain.backlog.end
+		if old != nil && old.behind != nil {
+			behind = old
+		}
+		if chain.backlog.length < shortBacklog {
+			entry.record = held.Record
+		}
+		chain.backlog.insert(entry, behind)
 	}
-	entry.Entered = lifecycle.Entered(tx.History).GetAt().AsTime().UnixNano()
-	if held.Try != nil && !lifecycle.IsRaw(held.Record) {
-		entry.Signer = held.Try.Signer
-	}
-	if held.NotBefore != nil {
-		entry.NotBefore = held.NotBefore.AsTime().UnixNano()
-	}
-	if expires := tx.Request.GetExpiresAt(); expires != nil && held.Stop == nil && !lifecycle.Doubtful(held.Record) {
-		// UnixNano is undefined outside the years 1678 to 2262.
-		entry.Expires = min(max(expires.Seconds, 1), 9e9)*1e9 + int64(expires.Nanos)
-	}
-
-	switch {
-	case old == nil:
-	case old.place == nil:
-		delete(chain.flying, id)
-		delete(chain.waiting, id)
-		chain.lanes = nil
-	case stage == lifecycle.ToPlan:
-		entry.place, old.place.Value = old.place, entry
-	default:
-		chain.backlog.Remove(old.place)
+	if old != nil {
+		chain.drop(old)
 	}
 	v.entries[id] = entry
-	if delete(chain.notable, id); stage != lifecycle.Done && (entry.Expires != 0 || entry.Hold != recordpb.Hold_HOLD_UNSPECIFIED || entry.Client == lifecycle.MeshClient) {
+	if stage != lifecycle.Done && (entry.Expires != 0 || entry.Hold != recordpb.Hold_HOLD_UNSPECIFIED || entry.Client == lifecycle.MeshClient) {
 		chain.notable[id] = entry
 	}
 	switch {
@@ -249,17 +221,13 @@ func (v *View) applyRecord(held Held) {
 		chain.waiting[id] = entry
 	case stage != lifecycle.ToPlan:
 		entry.record, chain.flying[id], chain.lanes = held.Record, entry, nil
-	case entry.place == nil:
-		entry.place = chain.backlog.PushBack(entry)
 	}
 }
-
-// shared lets a long backlog have one copy of a name.
-func shared(name string) string { return unique.Make(name).Value() }
 
 func (v *View) chain(name string) *chainView {
 	if v.chains[name] == nil {
 		v.chains[name] = &chainView{waiting: map[string]*Entry{}, flying: map[string]*Entry{}, notable: map[string]*Entry{}}
+		v.chains[name].backlog.init()
 	}
 	return v.chains[name]
 }

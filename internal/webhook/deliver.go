@@ -76,7 +76,7 @@ func (r *Receiver) consume(ctx context.Context, stream string, settings jetstrea
 // first gives each event of a batch one try. Those of one transaction go in their order.
 func (r *Receiver) first(ctx context.Context, message jetstream.Msg) {
 	batch := new(recordpb.Events)
-	if errors.Is(store.Decode(message.Subject(), message.Data(), batch), store.ErrNewerFormat) {
+	if errors.Is(store.Decode(store.Message{Key: message.Subject(), Data: message.Data()}, batch), store.ErrNewerFormat) {
 		_ = message.NakWithDelay(time.Minute)
 		return
 	}
@@ -135,7 +135,7 @@ func (r *Receiver) retry(ctx context.Context, message jetstream.Msg) {
 		return
 	}
 	event := new(recordpb.Event)
-	failure := store.Decode(message.Subject(), message.Data(), event)
+	failure := store.Decode(store.Message{Key: message.Subject(), Data: message.Data()}, event)
 	// The settings may have taken a client from the receiver since.
 	if failure == nil && r.Wants(event) {
 		failure = r.post(ctx, event)

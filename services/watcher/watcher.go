@@ -88,7 +88,7 @@ func (w *watcher) step(ctx context.Context, _ []queue.Prompt) (time.Duration, er
 	}
 
 	now, every := w.Now(), idleEvery
-	busy := len(w.View.Lanes(w.chain.Name)) > 0
+	busy := w.View.Flying(w.chain.Name)
 	switch {
 	case busy:
 		w.busyAt, every = now, w.chain.PollInterval
