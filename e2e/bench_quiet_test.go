@@ -1,20 +1,19 @@
 package e2e
 
 import (
-	"cmp"
 	"crypto/rand"
 	"flag"
 	"log/slog"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/ethereum/go-ethereum/core/types"
+	"github.com/ethereum/go-ethereum/rpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/txmesh/txmesh/e2e/proxy"
 	"github.com/txmesh/txmesh/e2e/rig"
 	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/lifecycle"
@@ -22,51 +21,73 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-// BenchmarkLatency submits ten requests a second. A proxy notes when the node has taken each, and adds its own two hops.
+// BenchmarkLatency submits ten requests a second. The node itself says, by a WebSocket, when it has each and when it has a block.
 func BenchmarkLatency(b *testing.B) {
 	median(b, func(b *testing.B) figures {
 		const count = 300
 		node := rig.Geth(b)
-		var mu sync.Mutex
-		taken, blocks, front := map[string]time.Time{}, map[uint64]time.Time{}, proxy.Start(b, node.URL)
-		front.OnSend(func(tx *types.Transaction, pass func() proxy.Reply) proxy.Reply {
-			reply := pass()
-			mu.Lock()
-			defer mu.Unlock()
-			taken[tx.Hash().Hex()] = cmp.Or(taken[tx.Hash().Hex()], time.Now())
-			return reply
-		})
-		dev := rig.StartDev(b, node, "--rpc", "alpha="+front.URL)
+		dev := rig.StartDev(b, node, "--rpc", "alpha="+node.URL)
 		dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
+		taken := heard(b, node, "newPendingTransactions", func(hash string) string { return hash })
+		blocks := heard(b, node, "newHeads", func(head struct{ Hash string }) string { return head.Hash })
 		ended, err := dev.API.WatchTransactions(dev.Context(), &txmeshv1.WatchTransactionsRequest{EndedOnly: true})
 		rig.Must(b, err)
 		submitted, visible, done := map[string]time.Time{}, map[*rig.Transaction]time.Time{}, make(chan error, 1)
 		go func() {
-			for len(visible) < count {
-				tx, err := ended.Recv()
-				if visible[tx] = time.Now(); err != nil {
-					break
-				}
+			var err error
+			for len(visible) < count && err == nil {
+				var tx *rig.Transaction
+				tx, err = ended.Recv()
+				visible[tx] = time.Now()
 			}
-			done <- nil
+			done <- err
 		}()
-		for next := time.Now(); len(done) == 0; time.Sleep(10 * time.Millisecond) {
-			if now := time.Now(); len(submitted) < count && now.After(next) {
-				submitted[dev.Submit(rig.Issue(rig.Fresh(), "1"))], next = now, next.Add(100*time.Millisecond)
-			} else if head := node.Head(); blocks[head].IsZero() {
-				blocks[head] = time.Now()
-			}
+		// The pause is no part of a second, so that requests meet every moment of a block.
+		for ticks := time.Tick(99 * time.Millisecond); len(submitted) < count; <-ticks {
+			request, now := rig.Issue(rig.Fresh(), "1"), time.Now()
+			submitted[dev.Submit(request)] = now
 		}
-		var toNode, toState []float64
+		rig.Must(b, <-done)
+		var toNode, toSigner, toState []float64
 		for tx, at := range visible {
-			toNode = append(toNode, taken[tx.Attempts[0].Hash].Sub(submitted[tx.Id]).Seconds()*1000)
-			if block, seen := blocks[tx.Certificate.BlockNumber]; seen {
-				toState = append(toState, at.Sub(block).Seconds()*1000)
-			}
+			toNode = append(toNode, taken(tx.Attempts[0].Hash).Sub(submitted[tx.Id]).Seconds()*1000)
+			toSigner = append(toSigner, tx.Attempts[0].SignedAt.AsTime().Sub(submitted[tx.Id]).Seconds()*1000)
+			toState = append(toState, at.Sub(blocks(tx.Certificate.BlockHash)).Seconds()*1000)
 		}
 		dev.Audit()
-		return figures{"to-node-p50-ms": percentile(toNode, 50), "to-node-p99-ms": percentile(toNode, 99), "block-to-state-p50-ms": percentile(toState, 50)}
+		return figures{
+			"to-node-p50-ms": percentile(toNode, 50), "to-node-p99-ms": percentile(toNode, 99),
+			"to-signer-p50-ms": percentile(toSigner, 50), "block-to-state-p50-ms": percentile(toState, 50),
+		}
 	})
+}
+
+// heard subscribes to a node's news, and returns a way to ask when it told of a hash.
+func heard[T any](b *testing.B, node *rig.Node, topic string, hashOf func(T) string) func(hash string) time.Time {
+	socket, err := rpc.DialContext(b.Context(), "ws"+strings.TrimPrefix(node.URL, "http"))
+	rig.Must(b, err)
+	b.Cleanup(socket.Close)
+	news := make(chan T)
+	subscription, err := socket.EthSubscribe(b.Context(), news, topic)
+	rig.Must(b, err)
+	var times sync.Map
+	go func() {
+		for {
+			select {
+			case item := <-news:
+				times.LoadOrStore(hashOf(item), time.Now())
+			case <-subscription.Err():
+				return
+			}
+		}
+	}()
+	return func(hash string) time.Time {
+		at, told := times.Load(hash)
+		if !told {
+			b.Fatalf("%s never told of %s", topic, hash)
+		}
+		return at.(time.Time)
+	}
 }
 
 // BenchmarkIdle counts calls from a transaction's end on, with the relayer watching the chain.

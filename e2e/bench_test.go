@@ -67,7 +67,7 @@ func percentile(values []float64, percent int) float64 {
 	return slices.Sorted(slices.Values(values))[min(len(values)*percent/100, len(values)-1)]
 }
 
-const roomy = "max-in-flight=4096"
+const roomy = "max-in-flight=2048"
 
 // BenchmarkOneProcess sends token transfers to fresh addresses from one key, on geth --dev in its own process.
 func BenchmarkOneProcess(b *testing.B) {
@@ -79,8 +79,10 @@ func BenchmarkTenTimesAsMany(b *testing.B) { inOneProcess(b, 10**transactions).r
 
 func inOneProcess(b *testing.B, count int) figures {
 	node := rig.Geth(b)
-	dev := rig.StartDev(b, node, append(rig.Sets(roomy), "--rpc", "alpha="+node.URL)...)
+	dev := rig.StartDev(b, node, append(rig.Sets(roomy), "--rpc", "alpha="+node.URL, "--set", "telemetry.profiles=true")...)
+	stop := profile(b, dev)
 	measured := throughput(b, dev.Mesh, count)
+	stop()
 	measured["peak-MB"] = dev.Process.PeakMB()
 
 	// Prompts and events age out, which a purge stands in for.

@@ -23,11 +23,12 @@ type Dev struct {
 
 // Info is dev.json, by the spelling that outside programs rely on.
 type Info struct {
-	URL      string `json:"url"`
-	APIKey   string `json:"api_key"`
-	NATSURL  string `json:"nats_url"`
-	RedisURL string `json:"redis_url"`
-	Chains   map[string]struct {
+	URL          string `json:"url"`
+	APIKey       string `json:"api_key"`
+	NATSURL      string `json:"nats_url"`
+	RedisURL     string `json:"redis_url"`
+	TelemetryURL string `json:"telemetry_url"`
+	Chains       map[string]struct {
 		RPC       string           `json:"rpc"`
 		Token     common.Address   `json:"token"`
 		Messenger common.Address   `json:"messenger"`

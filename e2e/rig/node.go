@@ -70,6 +70,7 @@ func Geth(t testing.TB) *Node {
 	process := Start(t, dir, "geth", "geth", []string{"HOME=" + dir},
 		"--dev", "--dev.period", "1", "--dev.gaslimit", "1000000000", "--miner.gaslimit", "1000000000", "--datadir", filepath.Join(dir, "data"),
 		"--http", "--http.addr", host, "--http.port", port, "--http.api", "eth,net,txpool", "--ipcdisable", "--verbosity", "2",
+		"--ws", "--ws.addr", host, "--ws.port", port, "--ws.api", "eth",
 		"--txpool.nolocals", "--txpool.accountslots", "50000", "--txpool.globalslots", "50000", "--txpool.accountqueue", "50000", "--txpool.globalqueue", "50000",
 		"--metrics", "--metrics.addr", host, "--metrics.port", strings.TrimPrefix(metrics, host+":"))
 	Must(t, process.AwaitPort(address))
