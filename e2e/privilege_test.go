@@ -4,10 +4,8 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
-	"io/fs"
 	"maps"
 	"math/big"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -121,19 +119,10 @@ func (c *composed) secrets(info stackInfo) []string {
 }
 
 func (c *composed) noneHolds(secrets []string) {
-	texts := map[string]string{"replies, metrics and commands' output": c.told.String()}
-	for _, dir := range []string{filepath.Join(c.Dir, "logs"), c.Volume("nats-1"), c.Volume("nats-2"), c.Volume("nats-3")} {
-		rig.Must(c.t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() {
-				var text []byte
-				text, err = os.ReadFile(path)
-				texts[path] = string(text)
-			}
-			return err
-		}))
-	}
-	contains(c.t, slices.Collect(maps.Values(texts)), "vault:v1:")
-	for place, text := range texts {
+	places := texts(c.t, filepath.Join(c.Dir, "logs"), c.Volume("nats-1"), c.Volume("nats-2"), c.Volume("nats-3"))
+	places["replies, metrics and commands' output"] = c.told.String()
+	contains(c.t, slices.Collect(maps.Values(places)), "vault:v1:")
+	for place, text := range places {
 		for i, secret := range secrets {
 			if strings.Contains(text, secret) {
 				c.t.Errorf("%s holds secret %d", place, i)

@@ -2,6 +2,7 @@ package nonce_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -95,6 +96,18 @@ func TestProposals(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAHighNonceCostsTheEmbeddedServerNoMemory(t *testing.T) {
+	r := open(t, "")
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	ask(10_000_000, "a b", "10000000 10000001", 9_999_999)(t, r, "lane")
+	ask(10_000_000, "b c", "10000001 10000002")(t, r, "lane")
+	runtime.ReadMemStats(&after)
+	if spent := after.TotalAlloc - before.TotalAlloc; spent > 10<<20 {
+		t.Errorf("two proposals took %d bytes", spent)
+	}
 }
 
 func distinct(tries ...string) step {

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -25,7 +26,7 @@ func put(t *testing.T, b *bustest.Bus, key, data string) {
 	bustest.Check(t, err)
 }
 
-// pinned returns bytes that format 1 stored, and reads what they mean into value. Never write these files
+// pinned returns bytes that a format stored, and reads what they mean into value. Never write these files
 // again: if a test of them fails, the change loses data that is stored already.
 func pinned(t *testing.T, name string, value proto.Message) string {
 	t.Helper()
@@ -52,6 +53,36 @@ func TestWhatFormat1StoredIsStillRead(t *testing.T) {
 	}
 	if got := store.Lanes.Get(s, store.LaneName("alpha", record.Try.Signer)).Value; !proto.Equal(got, lane) {
 		t.Errorf("got %v, want %v", got, lane)
+	}
+}
+
+func TestWhatFormat2StoredIsStillRead(t *testing.T) {
+	t.Parallel()
+	want, got := new(lifecycle.Record), new(lifecycle.Record)
+	data := pinned(t, "record-2", want)
+	if err := store.Decode(store.Message{Data: []byte(data)}, got); err != nil || !strings.HasPrefix(data, "txm\x02") || !proto.Equal(got, want) {
+		t.Errorf("got %v (%v)\nwant %v", got, err, want)
+	}
+}
+
+func TestAValueOfAnySizeComesBackAndSharesNoMemoryWithTheNext(t *testing.T) {
+	t.Parallel()
+	var sent, got []*lifecycle.Record
+	// The protobuf of each is six or eight bytes longer, so these lie on both sides of each limit of packing.
+	for _, size := range []int{0, 249, 250, 5000, 1<<20 - 8, 1<<20 - 7, 300} {
+		record, back := &lifecycle.Record{Try: &recordpb.Try{Data: bytes.Repeat([]byte{byte(size)}, size)}}, new(lifecycle.Record)
+		data, err := store.Encode(record)
+		bustest.Check(t, err)
+		bustest.Check(t, store.Decode(store.Message{Data: data}, back))
+		if size == 5000 && len(data) > 100 {
+			t.Errorf("%d equal bytes take %d", size, len(data))
+		}
+		sent, got = append(sent, record), append(got, back)
+	}
+	for i := range sent {
+		if !proto.Equal(got[i], sent[i]) {
+			t.Errorf("value %d has changed", i)
+		}
 	}
 }
 
@@ -104,6 +135,8 @@ func TestGarbageStopsNothing(t *testing.T) {
 	t.Parallel()
 	b := bustest.Start(t)
 	garbage := []string{"", "txm", "txm\x00", "txmesh", "txm\x01", "txm\x01\xff\xff", `{"id": 1}`, pinned(t, "record-1", new(lifecycle.Record))}
+	// Packed values: empty, cut short, and one that claims to unpack to 4 GiB.
+	garbage = append(garbage, "txm\x02", pinned(t, "record-2", new(lifecycle.Record))[:100], "txm\x02\xff\xff\xff\xff\x0f\x00a")
 	var unreadable []string
 	for n, data := range garbage {
 		unreadable = append(unreadable, bustest.ID(n))
