@@ -2,24 +2,23 @@ package e2e
 
 import (
 	"crypto/rand"
-	"flag"
-	"log/slog"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/ethereum/go-ethereum/rpc"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/e2e/rig"
-	"github.com/txmesh/txmesh/internal/bus"
-	"github.com/txmesh/txmesh/internal/lifecycle"
+	"github.com/txmesh/txmesh/internal/bustest"
 	"github.com/txmesh/txmesh/internal/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
+
+// pace is no part of a second, so that requests meet every moment of a block.
+const pace = 99 * time.Millisecond
 
 // BenchmarkLatency submits ten requests a second. The node itself says, by a WebSocket, when it has each and when it has a block.
 func BenchmarkLatency(b *testing.B) {
@@ -42,8 +41,7 @@ func BenchmarkLatency(b *testing.B) {
 			}
 			done <- err
 		}()
-		// The pause is no part of a second, so that requests meet every moment of a block.
-		for ticks := time.Tick(99 * time.Millisecond); len(submitted) < count; <-ticks {
+		for ticks := time.Tick(pace); len(submitted) < count; <-ticks {
 			request, now := rig.Issue(rig.Fresh(), "1"), time.Now()
 			submitted[dev.Submit(request)] = now
 		}
@@ -90,6 +88,47 @@ func heard[T any](b *testing.B, node *rig.Node, topic string, hashOf func(T) str
 	}
 }
 
+// BenchmarkFloor times what a request waits for on its way to the node, each alone and at BenchmarkLatency's pace.
+func BenchmarkFloor(b *testing.B) {
+	const count = 50
+	node := rig.Geth(b)
+	m, records := rig.StartDev(b, node, "--rpc", "alpha="+node.URL).Mesh, bustest.Start(b).Records
+	from, signed := presign(b, m, count)
+	write := func(keys int) func(int) {
+		return func(int) {
+			messages := make([]store.Message, keys)
+			for i := range messages {
+				messages[i] = store.Message{Key: "tx." + rand.Text(), Data: make([]byte, 600)}
+			}
+			_, err := records.Write(b.Context(), messages, true)
+			rig.Must(b, err)
+		}
+	}
+	measured := figures{}
+	for _, part := range []struct {
+		unit string
+		do   func(int)
+	}{
+		{"read-ms", func(int) { rig.Must(b, records.Check(b.Context())) }},
+		{"write-ms", write(1)},
+		{"atomic-pair-ms", write(2)},
+		{"estimate-ms", func(int) {
+			rig.Ask[hexutil.Uint64](m.Node, "eth_estimateGas", rig.Object{"from": from, "to": m.Token.Address, "data": transferData(m)})
+		}},
+		{"send-ms", func(i int) { rig.Ask[common.Hash](m.Node, "eth_sendRawTransaction", signed[i]) }},
+	} {
+		took := make([]float64, count)
+		for i := range took {
+			time.Sleep(pace)
+			started := time.Now()
+			part.do(i)
+			took[i] = time.Since(started).Seconds() * 1000
+		}
+		measured[part.unit] = percentile(took, 50)
+	}
+	measured.report(b)
+}
+
 // BenchmarkIdle counts calls from a transaction's end on, with the relayer watching the chain.
 func BenchmarkIdle(b *testing.B) {
 	for name, start := range map[string]func(*testing.B, *rig.Node) *rig.Mesh{
@@ -109,63 +148,4 @@ func BenchmarkIdle(b *testing.B) {
 			figures{"calls/block": float64(node.Calls()-calls) / float64(node.Head()-head)}.report(b)
 		})
 	}
-}
-
-var stored = flag.Int("stored", 1_000_000, "settled records in the benchmark of a large store")
-
-// BenchmarkLargeStore reads through the API. Its records are copies of one that was really settled, put straight
-// into NATS; one in a thousand is made a failure.
-func BenchmarkLargeStore(b *testing.B) {
-	dev := rig.StartDev(b, nil)
-	model := dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
-	js, err := bus.Connect(dev.NATSURL, slog.New(slog.DiscardHandler))
-	rig.Must(b, err)
-	rig.Eventually(b, "NATS is connected", js.Conn().IsConnected)
-	var ids []string
-	var middle time.Time
-	for len(ids) < *stored {
-		records, s := make([]store.Held, 500), store.New(store.NewJetStream(js))
-		for i := range records {
-			tx := proto.CloneOf(model)
-			tx.IdempotencyKey = rand.Text()
-			if tx.Id = lifecycle.KeyID("dev", tx.IdempotencyKey); len(ids)%1000 == 0 {
-				tx.State = failed
-			}
-			records[i].Record, ids = &lifecycle.Record{Client: "dev", Transaction: tx}, append(ids, tx.Id)
-		}
-		_, err := s.Commit(b.Context(), time.Now(), records)
-		if rig.Must(b, err); len(ids) <= *stored/2 {
-			middle = time.Now()
-		}
-	}
-	js.Conn().Close()
-	dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
-	timed := func(times int, call func()) float64 {
-		var took []float64
-		for range times {
-			started := time.Now()
-			call()
-			took = append(took, time.Since(started).Seconds()*1000)
-		}
-		return percentile(took, 50)
-	}
-	measured := figures{}
-	for unit, signal := range map[string]syscall.Signal{"restart-s": syscall.SIGTERM, "restart-after-kill-s": syscall.SIGKILL} {
-		dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
-		dev.Process.End(signal)
-		measured[unit] = timed(1, func() { dev.Start() }) / 1000
-	}
-	turn := 0
-	measured["get-p50-ms"] = timed(301, func() { turn++; dev.Get(ids[turn*7919%len(ids)]) })
-	for unit, request := range map[string]*txmeshv1.ListTransactionsRequest{
-		"list-succeeded-ms": {State: "succeeded", Chain: rig.Chain}, "list-failed-ms": {State: "failed"}, "list-before-ms": {CreatedBefore: timestamppb.New(middle)},
-	} {
-		measured[unit] = timed(1, func() {
-			page, err := dev.API.ListTransactions(dev.Context(), request)
-			rig.Must(b, err)
-			equal(b, unit+": the page is full", len(page.Transactions) >= min(100, *stored/1000), true)
-		})
-	}
-	measured["peak-MB"] = dev.Process.PeakMB()
-	measured.report(b)
 }

@@ -108,16 +108,6 @@ func inOneProcess(b *testing.B, count int) figures {
 	return measured
 }
 
-// BenchmarkSeparateProcesses has one process for each service, on nats-server, Redis and Vault.
-func BenchmarkSeparateProcesses(b *testing.B) {
-	median(b, func(b *testing.B) figures {
-		node := rig.Geth(b)
-		c := rig.StartCluster(b, rig.Shape{Node: node, Endpoints: []any{node.URL}, NATSNodes: 1, Replicas: 1, Keys: 1, Sets: rig.Sets(roomy)})
-		c.Processes = append(c.Processes, c.NATS[0].Process, c.Redis.Process)
-		return throughput(b, c.Mesh, *transactions)
-	})
-}
-
 func cpu(processes []*testtool.Process) (sum time.Duration) {
 	for _, process := range processes {
 		sum += process.CPU()
@@ -125,7 +115,7 @@ func cpu(processes []*testtool.Process) (sum time.Duration) {
 	return sum
 }
 
-// throughput runs from the first submit to the last success reported, and has the auditor check the result.
+// throughput settles token transfers after their baseline, and has the auditor check the result.
 func throughput(b *testing.B, m *rig.Mesh, count int) figures {
 	baseline := sendPresigned(b, m)
 	m.Node.Fund(m.Signers[0], rig.Ether(10_000))
@@ -134,6 +124,14 @@ func throughput(b *testing.B, m *rig.Mesh, count int) figures {
 	for i := range requests {
 		requests[i] = rig.Transfer(m.Signers[0], rig.Fresh(), "1")
 	}
+	measured := settle(b, m, requests)
+	measured["baseline/s"], measured["of-baseline"] = baseline, measured["settled/s"]/baseline
+	equal(b, "succeeded", m.Audit().Succeeded, count+2)
+	return measured
+}
+
+// settle times requests from the first submit to the last end reported.
+func settle(b *testing.B, m *rig.Mesh, requests []*rig.Request) figures {
 	ended, err := m.API.WatchTransactions(m.Context(), &txmeshv1.WatchTransactionsRequest{EndedOnly: true})
 	rig.Must(b, err)
 	_, err = ended.Header()
@@ -141,64 +139,26 @@ func throughput(b *testing.B, m *rig.Mesh, count int) figures {
 	calls, spent, nodeSpent, started, done := m.Node.Calls(), cpu(m.Processes), m.Node.Process.CPU(), time.Now(), make(chan error)
 	go func() {
 		var err error
-		for seen := 0; seen < count && err == nil; seen++ {
+		for seen := 0; seen < len(requests) && err == nil; seen++ {
 			_, err = ended.Recv()
 		}
 		done <- err
 	}()
 	m.SubmitAll(requests)
 	rig.Must(b, <-done)
-	settled, each := float64(count)/time.Since(started).Seconds(), 1/float64(count)
-	measured := figures{
-		"settled/s": settled, "baseline/s": baseline, "of-baseline": settled / baseline, "calls/tx": float64(m.Node.Calls()-calls) * each,
-		"CPU-ms/tx": (cpu(m.Processes) - spent).Seconds() * 1000 * each, "node-CPU-ms/tx": (m.Node.Process.CPU() - nodeSpent).Seconds() * 1000 * each,
+	count := float64(len(requests))
+	return figures{
+		"settled/s": count / time.Since(started).Seconds(), "calls/tx": float64(m.Node.Calls()-calls) / count,
+		"CPU-ms/tx": (cpu(m.Processes) - spent).Seconds() * 1000 / count, "node-CPU-ms/tx": (m.Node.Process.CPU() - nodeSpent).Seconds() * 1000 / count,
 	}
-	equal(b, "succeeded", m.Audit().Succeeded, count+2)
-	return measured
-}
-
-// BenchmarkCatchUp starts dev 10,000 blocks behind a source on anvil. Every other block holds a message.
-func BenchmarkCatchUp(b *testing.B) {
-	const blocks = 10_000
-	r := startRoute(b)
-	r.dev.Process.End(syscall.SIGTERM)
-	r.alpha.Pause()
-	for i := range int64(blocks / 2) {
-		data := r.gateway.Data("sendMessage", r.recipient(), number(i), [][]byte{})
-		r.alpha.Send(rig.Object{"from": r.senders[0], "to": r.gateway.Address, "data": data, "gas": "0x30000"})
-		r.alpha.Mine(2)
-	}
-	head, started := r.alpha.Head(), time.Now()
-	r.dev.Start()
-	rig.Eventually(b, "all are stored", func() bool { time.Sleep(100 * time.Millisecond); return r.relayer(wildcard).Checkpoint >= head })
-	stored := time.Since(started)
-	rig.Eventually(b, "all are delivered", func() bool { time.Sleep(100 * time.Millisecond); return r.tally.Read("count") >= blocks/2 })
-	delivered := time.Since(started)
-	r.settled(blocks / 2)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(stored.Seconds(), "s-until-stored")
-	b.ReportMetric(delivered.Seconds(), "s-until-delivered")
-	b.ReportMetric(r.dev.Process.PeakMB(), "peak-MB")
 }
 
 // sendPresigned returns the transfers per second that the node takes by itself, from first send to last mined.
 func sendPresigned(b *testing.B, m *rig.Mesh) float64 {
-	key, err := crypto.GenerateKey()
-	rig.Must(b, err)
-	from, chainID := crypto.PubkeyToAddress(key.PublicKey), rig.Ask[*hexutil.Big](m.Node, "eth_chainId").ToInt()
-	m.Node.Fund(from, rig.Ether(10_000))
-	m.Succeed(m.Submit(rig.Issue(from, fmt.Sprint(*transactions))))
-	transfer := func(to common.Address) hexutil.Bytes { return m.Token.Data("transfer", to, big.NewInt(demo)) }
-	gas := rig.Ask[hexutil.Uint64](m.Node, "eth_estimateGas", rig.Object{"from": from, "to": m.Token.Address, "data": transfer(rig.Fresh())})
-	calls := make([]rpc.BatchElem, *transactions)
-	for i := range calls {
-		tx, err := types.SignNewTx(key, types.LatestSignerForChainID(chainID), &types.DynamicFeeTx{
-			ChainID: chainID, Nonce: uint64(i), To: &m.Token.Address, Data: transfer(rig.Fresh()), Gas: uint64(gas) * 6 / 5, GasFeeCap: big.NewInt(100e9), GasTipCap: big.NewInt(1e9),
-		})
-		rig.Must(b, err)
-		data, err := tx.MarshalBinary()
-		rig.Must(b, err)
-		calls[i] = rpc.BatchElem{Method: "eth_sendRawTransaction", Args: []any{hexutil.Bytes(data)}, Result: new(common.Hash)}
+	from, signed := presign(b, m, *transactions)
+	calls := make([]rpc.BatchElem, len(signed))
+	for i, data := range signed {
+		calls[i] = rpc.BatchElem{Method: "eth_sendRawTransaction", Args: []any{data}, Result: new(common.Hash)}
 	}
 	started := time.Now()
 	for batch := range slices.Chunk(calls, 500) {
@@ -208,4 +168,28 @@ func sendPresigned(b *testing.B, m *rig.Mesh) float64 {
 	elapsed := time.Since(started)
 	equal(b, "the baseline's tokens left", m.Token.Read("balanceOf", from), 0)
 	return float64(len(calls)) / elapsed.Seconds()
+}
+
+// presign funds a new account, and signs transfers of all its tokens to fresh addresses.
+func presign(b *testing.B, m *rig.Mesh, count int) (from common.Address, signed []hexutil.Bytes) {
+	key, err := crypto.GenerateKey()
+	rig.Must(b, err)
+	from, chainID := crypto.PubkeyToAddress(key.PublicKey), rig.Ask[*hexutil.Big](m.Node, "eth_chainId").ToInt()
+	m.Node.Fund(from, rig.Ether(10_000))
+	m.Succeed(m.Submit(rig.Issue(from, fmt.Sprint(count))))
+	gas := rig.Ask[hexutil.Uint64](m.Node, "eth_estimateGas", rig.Object{"from": from, "to": m.Token.Address, "data": transferData(m)})
+	for nonce := range uint64(count) {
+		tx, err := types.SignNewTx(key, types.LatestSignerForChainID(chainID), &types.DynamicFeeTx{
+			ChainID: chainID, Nonce: nonce, To: &m.Token.Address, Data: transferData(m), Gas: uint64(gas) * 6 / 5, GasFeeCap: big.NewInt(100e9), GasTipCap: big.NewInt(1e9),
+		})
+		rig.Must(b, err)
+		data, err := tx.MarshalBinary()
+		rig.Must(b, err)
+		signed = append(signed, data)
+	}
+	return from, signed
+}
+
+func transferData(m *rig.Mesh) hexutil.Bytes {
+	return m.Token.Data("transfer", rig.Fresh(), big.NewInt(demo))
 }
