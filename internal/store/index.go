@@ -69,7 +69,7 @@ func (s *Store) index(ctx context.Context, at *timestamppb.Timestamp, records []
 // IndexGarbage returns the garbage among the next index entries after a sequence, keyed by the subjects that it
 // was published on, and the sequence to go on after.
 func (l *JetStream) IndexGarbage(ctx context.Context, after uint64) (garbage []Message, last uint64, err error) {
-	messages, _, err := l.askAny(ctx, bus.IndexStream, query{Sequence: after + 1, NextFor: bus.IndexStored + ">", Batch: 1024, MaxBytes: batchBytes})
+	messages, _, err := l.askAny(ctx, bus.IndexStream, query{Sequence: after + 1, NextFor: bus.IndexStored + ">", Batch: indexBatch, MaxBytes: batchBytes})
 	last = after
 	for _, message := range messages {
 		if last = message.Revision; errors.Is(skim(message, new(emptypb.Empty)), ErrGarbage) {
@@ -96,7 +96,7 @@ type Listed struct {
 // IndexAfter returns the next entries of all clients after a sequence or, if that is 0, from a time on. It also
 // returns the sequence to go on after, and whether there are more.
 func (l *JetStream) IndexAfter(ctx context.Context, after uint64, since time.Time) (entries []Listed, last uint64, more bool, err error) {
-	ask := query{Sequence: after + 1, NextFor: bus.IndexStored + ">", Batch: 1024, MaxBytes: batchBytes}
+	ask := query{Sequence: after + 1, NextFor: bus.IndexStored + ">", Batch: indexBatch, MaxBytes: batchBytes}
 	if last = after; after == 0 {
 		ask.Sequence, ask.StartTime = 0, &since
 	}

@@ -21,6 +21,8 @@ const (
 	pageBytes = 3 << 20
 	// pageEntries bounds the index entries that one page looks at.
 	pageEntries = 20_000
+	// indexBatch is the most index entries in one answer.
+	indexBatch = 1024
 	// clockSkew is how far the order of the index is trusted to follow the writers' clocks.
 	clockSkew = time.Minute
 )
@@ -120,7 +122,7 @@ func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter Filter, pa
 	subject := bus.IndexStored + indexKey(filter.Client, cmp.Or(filter.Chain, "*"), filter.State)
 	var listings []listing
 	// The server reads forward only, so the index is read in windows that go back and grow.
-	for window, seen := uint64(64), 0; sequence > 0; window *= 4 {
+	for window, seen := uint64(64), 0; sequence > 0; {
 		if seen >= pageEntries {
 			page.Next = fmt.Sprintf("index-%d-0", sequence)
 			return nil
@@ -152,9 +154,21 @@ func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter Filter, pa
 		if err := fill(ctx, s, filter, page, listings); err != nil || page.Next != "" {
 			return err
 		}
-		listings, sequence, skip, seen, window = nil, from-1, 0, seen+len(messages), min(window, 1<<40)
+		listings, sequence, skip, seen, window = nil, from-1, 0, seen+len(messages), nextWindow(sequence-from+1, messages)
 	}
 	return nil
+}
+
+// nextWindow grows a window only while its messages would still fit in one answer, since one that overflows is read again.
+func nextWindow(window uint64, messages []Message) uint64 {
+	size := 0
+	for _, message := range messages {
+		size += len(message.Data)
+	}
+	if len(messages) > indexBatch/8 || size > batchBytes/8 {
+		return window
+	}
+	return min(window, 1<<40) * 4
 }
 
 // fill adds the listings that their records bear out, and sets Next at the first that does not fit.
@@ -213,7 +227,7 @@ func (l *JetStream) indexEnd(ctx context.Context, filter Filter, restored time.T
 // from a later sequence on, and that sequence.
 func (l *JetStream) readIndex(ctx context.Context, subject string, from, to uint64) ([]Message, uint64, error) {
 	for {
-		messages, more, err := l.askAny(ctx, bus.IndexStream, query{Sequence: from, NextFor: subject, Batch: int(min(to-from+1, 1024)), MaxBytes: batchBytes})
+		messages, more, err := l.askAny(ctx, bus.IndexStream, query{Sequence: from, NextFor: subject, Batch: int(min(to-from+1, indexBatch)), MaxBytes: batchBytes})
 		if err != nil {
 			return nil, 0, err
 		}
