@@ -71,6 +71,26 @@ func (d Document[T]) message() (Message, error) {
 	return Message{Key: d.key, Revision: d.Revision, Data: data}, err
 }
 
+// parseDocument reads a value that no view holds.
+func parseDocument[T proto.Message](message Message) (Document[T], error) {
+	var none T
+	document := Document[T]{Value: none.ProtoReflect().New().Interface().(T), Revision: message.Revision, key: message.Key}
+	if message.Revision == 0 {
+		return document, nil
+	}
+	return document, Decode(message, document.Value)
+}
+
+// readDocuments returns the newest revision of each such value.
+func readDocuments[T proto.Message](ctx context.Context, s *Store, keys []string) ([]Document[T], error) {
+	messages, err := s.Log.Read(ctx, keys, true)
+	documents := make([]Document[T], len(messages))
+	for i := 0; i < len(messages) && err == nil; i++ {
+		documents[i], err = parseDocument[T](messages[i])
+	}
+	return documents, err
+}
+
 func (k Kind[T]) key(name string) string { return documentPrefix + string(k) + "." + name }
 
 func (k Kind[T]) parse(name string, message Message) (Document[T], error) {

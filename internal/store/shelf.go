@@ -34,21 +34,12 @@ func AccountName(client, id string) string { return client + "." + id }
 
 func (k Shelf[T]) key(name string) string { return shelfPrefix + string(k) + "." + name }
 
-func (k Shelf[T]) parse(message Message) (Document[T], error) {
-	var none T
-	document := Document[T]{Value: none.ProtoReflect().New().Interface().(T), Revision: message.Revision, key: message.Key}
-	if message.Revision == 0 {
-		return document, nil
-	}
-	return document, Decode(message, document.Value)
-}
-
 // Of returns the name and the value of a stored message, if it is on this shelf.
 func (k Shelf[T]) Of(message Message) (name string, value T, ok bool) {
 	if name, ok = strings.CutPrefix(message.Key, k.key("")); !ok {
 		return "", value, false
 	}
-	document, err := k.parse(message)
+	document, err := parseDocument[T](message)
 	return name, document.Value, err == nil
 }
 
@@ -58,12 +49,7 @@ func (k Shelf[T]) Read(ctx context.Context, s *Store, names ...string) ([]Docume
 	for i, name := range names {
 		keys[i] = k.key(name)
 	}
-	messages, err := s.Log.Read(ctx, keys, true)
-	documents := make([]Document[T], len(messages))
-	for i := 0; i < len(messages) && err == nil; i++ {
-		documents[i], err = k.parse(messages[i])
-	}
-	return documents, err
+	return readDocuments[T](ctx, s, keys)
 }
 
 // Fetch is Read for one value.

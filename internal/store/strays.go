@@ -42,26 +42,13 @@ func Digest(try *recordpb.Try) string {
 	return hex.EncodeToString(digest[:16])
 }
 
-func parseStrays(message Message) (Strays, error) {
-	strays := Strays{Value: new(recordpb.Strays), Revision: message.Revision, key: message.Key}
-	if message.Revision == 0 {
-		return strays, nil
-	}
-	return strays, Decode(message, strays.Value)
-}
-
 // ReadStrays returns the newest revision of a chain's strays with each digest.
 func (s *Store) ReadStrays(ctx context.Context, chain string, digests ...string) ([]Strays, error) {
 	keys, prefix := make([]string, len(digests)), s.straysOf(chain)
 	for i, digest := range digests {
 		keys[i] = prefix + digest
 	}
-	messages, err := s.Log.Read(ctx, keys, true)
-	strays := make([]Strays, len(messages))
-	for i := 0; i < len(messages) && err == nil; i++ {
-		strays[i], err = parseStrays(messages[i])
-	}
-	return strays, err
+	return readDocuments[*recordpb.Strays](ctx, s, keys)
 }
 
 // PutStrays fails unless all still have their revisions.
@@ -88,7 +75,7 @@ func (l *JetStream) EachStray(ctx context.Context, s *Store, chain string, show 
 			return err
 		}
 		for _, message := range messages {
-			strays, err := parseStrays(message)
+			strays, err := parseDocument[*recordpb.Strays](message)
 			if next = message.Revision + 1; err != nil {
 				return err
 			}
