@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
@@ -43,7 +42,7 @@ type Mesh struct {
 
 // Write takes a backup, also of a mesh under load.
 func Write(ctx context.Context, m Mesh, out io.Writer, now time.Time) error {
-	if m.copying() {
+	if m.Restoring() {
 		return errors.New("a restore into this mesh is not complete")
 	}
 	packed := gzip.NewWriter(out)
@@ -88,10 +87,6 @@ func Write(ctx context.Context, m Mesh, out io.Writer, now time.Time) error {
 		}
 	}
 	return packed.Close()
-}
-
-func (m Mesh) copying() bool {
-	return slices.ContainsFunc(store.Recoveries.All(m.Store), func(r *recordpb.Recovery) bool { return r.Stage == store.Copying })
 }
 
 // read goes through a backup from its start. Only at its end is the file known to be whole.

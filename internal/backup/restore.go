@@ -112,7 +112,7 @@ func (m Mesh) copyIn(ctx context.Context, file io.ReadSeeker) error {
 func Mark(ctx context.Context, m Mesh, now time.Time) (time.Time, error) {
 	if unused, err := m.Records.Unused(ctx); err != nil {
 		return time.Time{}, err
-	} else if unused || m.copying() {
+	} else if unused || m.Restoring() {
 		return time.Time{}, errors.New("this mesh is empty or half restored, so it is no copy of another")
 	}
 	taken, err := m.Records.LastWrite(ctx)

@@ -44,7 +44,7 @@ var errRestoring = errors.New("a backup is being copied in")
 func (h Herald) Run(ctx context.Context) error {
 	if err := h.Records.Sync(ctx, h.View); err != nil {
 		return err
-	} else if slices.ContainsFunc(store.Recoveries.All(h.Store), func(r *recordpb.Recovery) bool { return r.Stage == store.Copying }) {
+	} else if h.Restoring() {
 		return errRestoring
 	}
 	position, last, err := h.resume(ctx)

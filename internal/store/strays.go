@@ -32,6 +32,11 @@ func (s *Store) Outdated(chain string) bool {
 	return stage == Copying || stage == Restored
 }
 
+// Restoring reports whether a backup is being copied in, or its copying was cut short.
+func (s *Store) Restoring() bool {
+	return slices.ContainsFunc(Recoveries.All(s), func(r *recordpb.Recovery) bool { return r.Stage == Copying })
+}
+
 func (s *Store) straysOf(chain string) string {
 	return fmt.Sprintf("%s%s.%d.", strayPrefix, chain, Recoveries.Get(s, chain).Value.Round)
 }
