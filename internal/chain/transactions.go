@@ -5,8 +5,10 @@ import (
 	"errors"
 	"math/big"
 
+	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
+	"github.com/txmesh/txmesh/contracts"
 	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/token"
 	"github.com/txmesh/txmesh/internal/units"
@@ -109,4 +111,11 @@ func (c *Client) TokenBalance(ctx context.Context, contract, holder string, at A
 	}
 	decimals, err := c.Decimals(ctx, contract)
 	return balance, units.Whole(balance, decimals), err
+}
+
+// HasRole asks a contract that has OpenZeppelin's roles whether an account has one. With an error it reports false.
+func (c *Client) HasRole(ctx context.Context, contract string, role common.Hash, account common.Address) (bool, error) {
+	data, _ := contracts.Token().ABI.Pack("hasRole", role, account) // These types always pack.
+	word, err := c.Simulate(ctx, Message{To: contract, Data: data}, Latest)
+	return common.BytesToHash(word) == common.Hash{31: 1}, err
 }

@@ -135,9 +135,8 @@ func (r *Report) messengers(ctx context.Context, m *mesh.Mesh, client *chain.Cli
 	for _, address := range slices.Sorted(maps.Keys(protocols)) {
 		subject := "messenger " + address + " on " + client.Name
 		distrusted := slices.IndexFunc(keys, func(key common.Address) bool {
-			data, _ := contracts.Gateway().ABI.Pack("hasRole", contracts.RelayerRole, key)
-			word, _ := client.Simulate(ctx, chain.Message{To: address, Data: data}, chain.Latest)
-			return common.BytesToHash(word) != common.Hash{31: 1}
+			trusted, _ := client.HasRole(ctx, address, contracts.RelayerRole, key)
+			return !trusted
 		})
 		switch code, err := chain.Ask[hexutil.Bytes](ctx, client, "eth_getCode", address, chain.Latest); {
 		case err != nil:
@@ -156,8 +155,7 @@ func (r *Report) messengers(ctx context.Context, m *mesh.Mesh, client *chain.Cli
 
 func (r *Report) executor(ctx context.Context, client *chain.Client, keys []common.Address) {
 	for _, key := range keys {
-		data, _ := contracts.Executor().ABI.Pack("hasRole", contracts.CallerRole, key)
-		if word, _ := client.Simulate(ctx, chain.Message{To: client.Executor, Data: data}, chain.Latest); common.BytesToHash(word) != (common.Hash{31: 1}) {
+		if allowed, _ := client.HasRole(ctx, client.Executor, contracts.CallerRole, key); !allowed {
 			r.fail("executor on "+client.Name, key.Hex()+" may not call it", fmt.Sprintf("check its address, and have its admin call grantRole(%s, KEY)", contracts.CallerRole))
 			return
 		}

@@ -167,12 +167,11 @@ func (m *Mesh) Dispensable(ctx context.Context, address common.Address) error {
 	for name, client := range m.Chains {
 		for _, token := range client.Tokens {
 			has := func(role common.Hash, key common.Address) bool {
-				data, _ := contracts.Token().ABI.Pack("hasRole", role, key)
-				word, err := client.Simulate(ctx, chain.Message{To: token.Address, Data: data}, chain.Latest)
+				granted, err := client.HasRole(ctx, token.Address, role, key)
 				if err != nil && chain.ClassOf(err) != chain.Reverted {
 					errs = append(errs, fmt.Errorf("%s cannot be asked for its roles: %w", name, err))
 				}
-				return common.BytesToHash(word) == common.Hash{31: 1}
+				return granted
 			}
 			successor := func(other common.Address) bool { return other != address && has(contracts.OperatorRole, other) }
 			if has(common.Hash{}, address) {
