@@ -32,6 +32,10 @@ type admission struct {
 	batched map[string]bool
 }
 
+func newAdmission(in *Intake, client string) *admission {
+	return &admission{Intake: in, client: client, admitted: map[string]int{}, answers: map[string]answer{}, batched: map[string]bool{}}
+}
+
 type answer struct {
 	value any
 	err   error

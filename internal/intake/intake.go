@@ -67,7 +67,7 @@ func (in *Intake) Submit(ctx context.Context, client string, requests ...*Reques
 		case record == nil:
 			results[i].Err = errors.Join(errors.New("the request is not known to be stored"), err)
 		case foreign(record, client, it.request):
-			results[i].Err = fault.New(fault.Conflict, rawField, "these bytes were submitted by another client, or to another chain")
+			results[i].Err = errForeign
 		case !lifecycle.SameMeaning(record, it.request):
 			results[i].Err = keyReused(it.request)
 		default:
@@ -76,6 +76,8 @@ func (in *Intake) Submit(ctx context.Context, client string, requests ...*Reques
 	}
 	return results
 }
+
+var errForeign = fault.New(fault.Conflict, rawField, "these bytes were submitted by another client, or to another chain")
 
 // foreign reports whether a request's id is that of another client's record, or of one on another chain.
 func foreign(record *lifecycle.Record, client string, request *Request) bool {
@@ -108,11 +110,10 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 		return stored, err
 	}
 
-	batch, batched := in.Flow.Batch(), map[string]bool{}
-	admission := &admission{Intake: in, client: client, admitted: map[string]int{}, answers: map[string]answer{}, batched: batched}
+	batch, admission := in.Flow.Batch(), newAdmission(in, client)
 	for _, it := range items {
 		var record *lifecycle.Record
-		if it.err == nil && stored[it.id] == nil && !batched[it.id] {
+		if it.err == nil && stored[it.id] == nil && !admission.batched[it.id] {
 			if it.err = it.unknown; it.err == nil {
 				record, it.err = admission.admit(ctx, it.id, it.request)
 			}
@@ -125,7 +126,7 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 		}
 		if it.err == nil && record != nil {
 			batch.Create(record)
-			batched[it.id] = true
+			admission.batched[it.id] = true
 		}
 	}
 	won, lost, err := batch.Commit(ctx)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/config"
-	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/lifecycle"
 )
 
@@ -43,10 +42,10 @@ func (in *Intake) Preview(ctx context.Context, client string, given *Request) (r
 	case held[0].Record == nil && unknown != nil:
 		return nil, false, unknown
 	case held[0].Record == nil:
-		record, err = (&admission{Intake: in, client: client, admitted: map[string]int{}, answers: map[string]answer{}}).admit(ctx, id, request)
+		record, err = newAdmission(in, client).admit(ctx, id, request)
 		return record, false, err
 	case foreign(held[0].Record, client, request):
-		return nil, false, fault.New(fault.Conflict, rawField, "these bytes were submitted by another client, or to another chain")
+		return nil, false, errForeign
 	case !lifecycle.SameMeaning(held[0].Record, request):
 		return nil, false, keyReused(request)
 	}
