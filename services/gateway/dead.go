@@ -11,6 +11,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/bus"
 	"github.com/txmesh/txmesh/internal/fault"
+	"github.com/txmesh/txmesh/internal/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
@@ -31,7 +32,7 @@ func excerpt(text string) string {
 func (o overseer) ListDeadLetters(ctx context.Context, request *txmeshv1.ListDeadLettersRequest) (*txmeshv1.ListDeadLettersResponse, error) {
 	first, err := strconv.ParseUint(cmp.Or(request.PageToken, "1"), 10, 63)
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "page_token", "is not a token that this list gave")
+		return nil, fault.In("page_token", store.ErrPageToken)
 	}
 	page := new(txmeshv1.ListDeadLettersResponse)
 	for letter, err := range o.Queues.DeadLettersFrom(ctx, first) {

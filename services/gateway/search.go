@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/lifecycle"
-	"github.com/txmesh/txmesh/internal/store"
 	"github.com/txmesh/txmesh/internal/token"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -32,11 +30,10 @@ func (o overseer) SearchTransactions(ctx context.Context, request *txmeshv1.Sear
 	if len(query) > maxQueryBytes {
 		return nil, fault.New(fault.Invalid, "query", "is longer than %d bytes", maxQueryBytes)
 	}
-	filter, err := o.filter(&txmeshv1.ListTransactionsRequest{State: request.State, Chain: request.Chain})
+	filter, err := o.filter(ctx, &txmeshv1.ListTransactionsRequest{State: request.State, Chain: request.Chain})
 	if err != nil {
 		return nil, err
 	}
-	filter.Client = clientOf(ctx)
 	found, named := &txmeshv1.SearchTransactionsResponse{NextPageToken: request.PageToken}, ""
 	stride := enoughMatches
 	if query != "" {
@@ -57,10 +54,8 @@ func (o overseer) SearchTransactions(ctx context.Context, request *txmeshv1.Sear
 		}
 	}
 	for range searchStrides {
-		page, err := o.Records.List(ctx, o.Flow.Store, filter, stride, found.NextPageToken)
-		if errors.Is(err, store.ErrPageToken) {
-			return nil, fault.In("page_token", err)
-		} else if err != nil {
+		page, err := o.list(ctx, filter, stride, found.NextPageToken)
+		if err != nil {
 			return nil, err
 		}
 		for _, tx := range page.Transactions {

@@ -106,21 +106,28 @@ func (a *api) change(ctx context.Context, id, action string, decide func(*lifecy
 }
 
 func (a *api) ListTransactions(ctx context.Context, request *txmeshv1.ListTransactionsRequest) (*txmeshv1.ListTransactionsResponse, error) {
-	filter, err := a.filter(request)
+	filter, err := a.filter(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	filter.Client = clientOf(ctx)
-	page, err := a.Records.List(ctx, a.Flow.Store, filter, int(min(cmp.Or(request.PageSize, defaultPage), maxPage)), request.PageToken)
-	if errors.Is(err, store.ErrPageToken) {
-		return nil, fault.In("page_token", err)
-	} else if err != nil {
+	page, err := a.list(ctx, filter, int(min(cmp.Or(request.PageSize, defaultPage), maxPage)), request.PageToken)
+	if err != nil {
 		return nil, err
 	}
 	return &txmeshv1.ListTransactionsResponse{Transactions: page.Transactions, NextPageToken: page.Next}, nil
 }
 
-func (a *api) filter(request *txmeshv1.ListTransactionsRequest) (filter store.Filter, err error) {
+func (a *api) list(ctx context.Context, filter store.Filter, size int, token string) (*store.Page, error) {
+	page, err := a.Records.List(ctx, a.Flow.Store, filter, size, token)
+	if errors.Is(err, store.ErrPageToken) {
+		return nil, fault.In("page_token", err)
+	}
+	return page, err
+}
+
+// filter selects only among the caller's own transactions.
+func (a *api) filter(ctx context.Context, request *txmeshv1.ListTransactionsRequest) (filter store.Filter, err error) {
+	filter.Client = clientOf(ctx)
 	if name := strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(request.State)), "STATE_"); name != "" {
 		state, known := txmeshv1.State_value["STATE_"+name]
 		if filter.State = txmeshv1.State(state); !known {
