@@ -121,7 +121,7 @@ func keepOrphans(ctx context.Context, s *store.Store, settings *config.Bank, num
 			if slices.ContainsFunc(file.Value.Ids, func(known string) bool { return Identification(known) == id }) {
 				continue
 			}
-			orphan, err := store.Orphans.Fetch(ctx, s, OrphanName(id, entry.TransactionCode%10 >= 5))
+			orphan, err := store.Orphans.Fetch(ctx, s, OrphanName(id, isDebit(entry)))
 			if err == nil {
 				orphan.Value.File, orphan.Value.Trace, orphan.Value.Cents = number, entry.TraceNumber, uint64(entry.Amount)
 				err = s.PutAll(ctx, orphan)

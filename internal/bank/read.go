@@ -48,6 +48,9 @@ func (n Notice) About(debit bool, cents uint64, number, lastFour string) bool {
 	return n.Code != "" && n.Debit == debit && (n.Cents == cents || (n.Changes() && n.Cents == 0)) && same
 }
 
+// isDebit reads a transaction code, whose last digit is below 5 for a credit.
+func isDebit(entry *ach.EntryDetail) bool { return entry.TransactionCode%10 >= 5 }
+
 // ascii keeps each field in its place, whether a bank counts its records in bytes or in characters. The library
 // guesses the encoding from a file's start, and loses the entries around a name for which it guessed wrong.
 func ascii(text []byte) []byte {
@@ -101,7 +104,7 @@ func Read(text []byte) (notices []Notice, err error) {
 	file, err := parse(text)
 	for _, batch := range file.Batches {
 		for _, entry := range batch.GetEntries() {
-			notice := Notice{Trace: entry.TraceNumber, Debit: entry.TransactionCode%10 >= 5, Cents: uint64(max(entry.Amount, 0)), Number: strings.TrimSpace(entry.DFIAccountNumber)}
+			notice := Notice{Trace: entry.TraceNumber, Debit: isDebit(entry), Cents: uint64(max(entry.Amount, 0)), Number: strings.TrimSpace(entry.DFIAccountNumber)}
 			if returned := entry.Addenda99; returned != nil && returnCode.MatchString(returned.ReturnCode) {
 				notice.Code, notice.Trace, notice.Reason = returned.ReturnCode, returned.OriginalTrace, "a reason that NACHA's list lacks"
 				if known := returned.ReturnCodeField(); known != nil {

@@ -107,7 +107,7 @@ func Answer(sent []byte, codeFor func(number string, debit bool) string) ([]byte
 	answer.SetValidation(&ach.ValidateOpts{BypassOriginValidation: true})
 	for _, batch := range file.Batches {
 		for _, entry := range batch.GetEntries() {
-			code := codeFor(strings.TrimSpace(entry.DFIAccountNumber), entry.TransactionCode%10 >= 5)
+			code := codeFor(strings.TrimSpace(entry.DFIAccountNumber), isDebit(entry))
 			if code == "" {
 				continue
 			}
