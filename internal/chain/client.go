@@ -2,6 +2,7 @@
 package chain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -57,12 +58,7 @@ var ErrMissing = &Error{Class: NotReady, Message: "the node does not have it"}
 // IsMissing reports whether an error stands for a null answer.
 func IsMissing(err error) bool { return errors.Is(err, ErrMissing) }
 
-func orMissing(err error) error {
-	if err == nil {
-		return ErrMissing
-	}
-	return err
-}
+func orMissing(err error) error { return cmp.Or[error](err, ErrMissing) }
 
 // Answer is one call's value or error. A null is ErrMissing.
 type Answer[T any] struct {

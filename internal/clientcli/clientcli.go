@@ -89,7 +89,7 @@ func connect(ctx context.Context, c *cobra.Command, notify func(client.Notice)) 
 	}
 	settings.Notify = notify
 	mesh, err := client.New(ctx, settings)
-	if _, silent := errors.AsType[*client.UnreachableError](err); silent && hint != "" {
+	if is[*client.UnreachableError](err) && hint != "" {
 		err = fmt.Errorf("%w\n%s", err, hint)
 	}
 	return mesh, err

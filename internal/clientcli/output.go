@@ -1,7 +1,6 @@
 package clientcli
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -124,7 +123,7 @@ func (o *output) printJSON(value any) {
 	text, err := json.Marshal(value)
 	o.failure = cmp.Or(o.failure, err)
 	var line strings.Builder
-	for _, c := range bytes.Runes(text) {
+	for _, c := range string(text) {
 		if unicode.IsGraphic(c) {
 			line.WriteRune(c)
 			continue

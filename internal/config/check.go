@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -113,12 +114,8 @@ func (c *Chain) check(m *mistakes, key string) {
 	for i := range c.Endpoints {
 		endpoint, own := &c.Endpoints[i], fmt.Sprintf("%s.endpoints[%d]", key, i)
 		m.unless(hasScheme(endpoint.URL, "http", "https"), own+".url", "must be an http or https URL")
-		if endpoint.Name == "" {
-			endpoint.Name = own
-		}
-		if endpoint.Region == "" {
-			endpoint.Region = endpoint.Name
-		}
+		endpoint.Name = cmp.Or(endpoint.Name, own)
+		endpoint.Region = cmp.Or(endpoint.Region, endpoint.Name)
 		m.unless(!names[endpoint.Name], own+".name", "%s is used twice", units.Quote(endpoint.Name))
 		names[endpoint.Name] = true
 	}

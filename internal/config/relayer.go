@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -76,10 +77,7 @@ func (r *Relayer) check(m *mistakes, chains map[string]*Chain) {
 }
 
 func (s *Source) check(m *mistakes, key string, chains map[string]*Chain) {
-	if s.Chain == "" {
-		s.Chain = s.Name
-	}
-	s.Chain = strings.ToLower(s.Chain)
+	s.Chain = strings.ToLower(cmp.Or(s.Chain, s.Name))
 	m.unless(chains[s.Chain] != nil, key+".chain", "%s is not under chains", units.Quote(s.Chain))
 	s.Protocol = strings.ReplaceAll(strings.ToLower(s.Protocol), "-", "")
 	m.unless(s.Protocol == ERC7786 || s.Protocol == Hyperlane, key+".protocol", "must be erc7786 or hyperlane")
@@ -120,12 +118,7 @@ func (s *Source) check(m *mistakes, key string, chains map[string]*Chain) {
 }
 
 // Number returns what messages call the route's chain.
-func (d *Destination) Number(chain *Chain) uint64 {
-	if d.Domain != 0 {
-		return d.Domain
-	}
-	return chain.ID
-}
+func (d *Destination) Number(chain *Chain) uint64 { return cmp.Or(d.Domain, chain.ID) }
 
 // contract checks an address, and puts it in its normal form.
 func (m *mistakes) contract(key string, text *string) {

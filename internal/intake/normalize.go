@@ -190,7 +190,7 @@ func dataSize(field string, data []byte) error {
 
 func options(request *Request) error {
 	if request.MaxRetries == nil {
-		request.MaxRetries = proto.Uint32(defaultRetries)
+		request.MaxRetries = new(uint32(defaultRetries))
 	}
 	given := request.Speed
 	request.Speed = cmp.Or(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(given)), "speed_"), "standard")

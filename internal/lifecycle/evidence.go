@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -106,15 +107,10 @@ func settleMined(r *Record, now time.Time) {
 		// An inner call that runs dry leaves its caller a 64th of the gas.
 		if certificate.GasUsed >= attempt.GasLimit-attempt.GasLimit/32 {
 			r.MinGas = 2 * attempt.GasLimit
-			if reason == "" {
-				reason = "out of gas"
-			}
-		}
-		if reason == "" {
-			reason = "no reason given"
+			reason = cmp.Or(reason, "out of gas")
 		}
 		r.LastRevert = certificate
-		retryOrFail(r, "reverted on chain", reason, now)
+		retryOrFail(r, "reverted on chain", cmp.Or(reason, "no reason given"), now)
 	case MovesTokens(r) && !inclusion.EffectSeen:
 		// Something may have moved, so a retry could pay twice.
 		end(r, Failed, &txmeshv1.Failure{

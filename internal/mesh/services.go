@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -190,9 +191,9 @@ func (m *Mesh) decoders() (map[string]*calldata.Decoder, error) {
 func (m *Mesh) checkChains(ctx context.Context) error {
 	names := m.Chains.Names()
 	errs := make([]error, len(names))
-	var checks errgroup.Group
+	var checks sync.WaitGroup
 	for i, name := range names {
-		checks.Go(func() error {
+		checks.Go(func() {
 			client := m.Chains[name]
 			if client.MaxFee.BitLen() <= 16 {
 				m.Log.Warn(fmt.Sprintf("chains.%s.max-fee is %s wei; for gwei, write the unit", name, client.MaxFee))
@@ -203,8 +204,8 @@ func (m *Mesh) checkChains(ctx context.Context) error {
 					m.Log.Warn("an endpoint is not used for now", "chain", name, "cause", trouble.Cause)
 				}
 			}
-			return nil
 		})
 	}
-	return errors.Join(checks.Wait(), errors.Join(errs...))
+	checks.Wait()
+	return errors.Join(errs...)
 }

@@ -25,7 +25,7 @@ func (l *JetStream) Dump(ctx context.Context, emit func(Message) error) error {
 			return seen < end, err
 		}
 		whole = true
-		end, err = l.lastRevision(ctx, bus.RecordStream)
+		end, err = l.Length(ctx)
 		return seen < end, err
 	})
 }

@@ -156,7 +156,7 @@ func (l *JetStream) tailOnce(ctx context.Context, stream, prefix string, from ui
 
 // Sync waits until the view shows everything that was stored before the call.
 func (l *JetStream) Sync(ctx context.Context, view *View) error {
-	last, err := l.lastRevision(ctx, bus.RecordStream)
+	last, err := l.Length(ctx)
 	for err == nil {
 		view.mu.Lock()
 		position, moved := view.position, view.moved.wait()

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -158,9 +159,9 @@ func (l *JetStream) Read(ctx context.Context, keys []string, fresh bool) ([]Mess
 		})
 	}
 	found := make(map[string]Message, len(keys))
-	for start := 0; start < len(keys); start += batchMessages {
+	for chunk := range slices.Chunk(keys, batchMessages) {
 		ask := query{MaxBytes: batchBytes}
-		for _, key := range keys[start:min(start+batchMessages, len(keys))] {
+		for _, key := range chunk {
 			ask.MultiLastFor = append(ask.MultiLastFor, bus.RecordStored+key)
 		}
 		for more := true; more; {

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/intake"
 	"github.com/txmesh/txmesh/internal/lifecycle"
@@ -64,7 +62,7 @@ func (i inspector) lanes(ctx context.Context, client *chain.Client) (lanes []*tx
 		if err := cmp.Or(nonces[n].Err, unread); err != nil {
 			lane.ReadError = err.Error()
 		} else {
-			lane.Balance, lane.MinedNonce = balances[n].String(), proto.Uint64(uint64(nonces[n].Value))
+			lane.Balance, lane.MinedNonce = balances[n].String(), new(uint64(nonces[n].Value))
 		}
 		fill(lane, store.FindLane(flying, lane.Signer).Records)
 	}
