@@ -25,8 +25,8 @@ type Service struct {
 	Healthcheck                      struct{ Test []string }
 }
 
-// Read returns the services of the repository's file.
-func Read() (map[string]*Service, error) {
+// readServices returns the services of the repository's file.
+func readServices() (map[string]*Service, error) {
 	text, err := os.ReadFile(filepath.Join(testtool.Root(), "docker-compose.yml"))
 	if err != nil {
 		return nil, err

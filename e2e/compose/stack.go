@@ -42,7 +42,7 @@ func Open(dir, binary string) (s *Stack, err error) {
 	if text, err := os.ReadFile(filepath.Join(dir, "ports.json")); err == nil {
 		_ = json.Unmarshal(text, &s.Ports)
 	}
-	s.Services, err = Read()
+	s.Services, err = readServices()
 	return s, errors.Join(err, os.MkdirAll(filepath.Join(dir, "logs"), 0o700))
 }
 

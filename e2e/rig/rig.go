@@ -74,8 +74,8 @@ func Run(t testing.TB, stdin string, env []string, args ...string) (string, erro
 	return strings.TrimSpace(string(output)), err
 }
 
-// Keep kills a process when the test ends, and shows the end of its output if the test failed.
-func Keep(t testing.TB, process *testtool.Process) {
+// keep kills a process when the test ends, and shows the end of its output if the test failed.
+func keep(t testing.TB, process *testtool.Process) {
 	t.Cleanup(func() {
 		process.Kill()
 		if output := process.Output(); t.Failed() && output != "" {
@@ -89,6 +89,6 @@ func Start(t testing.TB, dir, name, program string, env []string, args ...string
 	t.Helper()
 	process, err := testtool.Start(dir, name, program, env, args...)
 	Must(t, err)
-	Keep(t, process)
+	keep(t, process)
 	return process
 }

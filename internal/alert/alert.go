@@ -86,17 +86,17 @@ func (t Trouble) id(chain string) string {
 	return hex.EncodeToString(digest[:6])
 }
 
-// Open reports whether an alert is raised and not cleared.
-func Open(a *txmeshv1.Alert) bool { return a.RaisedAt != nil && a.ClearedAt == nil }
+// isOpen reports whether an alert is raised and not cleared.
+func isOpen(a *txmeshv1.Alert) bool { return a.RaisedAt != nil && a.ClearedAt == nil }
 
 // Raised reports whether the alert of a trouble's kind and subject is open.
 func Raised(s *store.Store, chain string, trouble Trouble) bool {
-	return Open(store.Alerts.Get(s, trouble.id(chain)).Value)
+	return isOpen(store.Alerts.Get(s, trouble.id(chain)).Value)
 }
 
 // List returns the alerts that the view has, most recently raised first.
 func List(s *store.Store, cleared bool) []*txmeshv1.Alert {
-	alerts := slices.DeleteFunc(store.Alerts.All(s), func(a *txmeshv1.Alert) bool { return !cleared && !Open(a) })
+	alerts := slices.DeleteFunc(store.Alerts.All(s), func(a *txmeshv1.Alert) bool { return !cleared && !isOpen(a) })
 	slices.SortStableFunc(alerts, func(a, b *txmeshv1.Alert) int { return b.RaisedAt.AsTime().Compare(a.RaisedAt.AsTime()) })
 	return alerts
 }
@@ -105,7 +105,7 @@ func List(s *store.Store, cleared bool) []*txmeshv1.Alert {
 func Raise(ctx context.Context, f *flow.Flow, chain string, trouble Trouble) error {
 	f.Log.Warn("alert", "kind", trouble.Kind, "chain", chain, "subject", trouble.Subject, "cause", trouble.Cause)
 	_, err := store.Alerts.Update(ctx, f.Store, trouble.id(chain), func(a *txmeshv1.Alert) bool {
-		if Open(a) && a.Cause == trouble.Cause {
+		if isOpen(a) && a.Cause == trouble.Cause {
 			return false
 		}
 		a.Id, a.Kind, a.Chain, a.Subject = trouble.id(chain), string(trouble.Kind), chain, trouble.Subject
@@ -121,7 +121,7 @@ func Raise(ctx context.Context, f *flow.Flow, chain string, trouble Trouble) err
 func Clear(ctx context.Context, f *flow.Flow, id string) (bool, error) {
 	var open bool
 	cleared, err := store.Alerts.Update(ctx, f.Store, id, func(a *txmeshv1.Alert) bool {
-		open, a.ClearedAt = Open(a), timestamppb.New(f.Now())
+		open, a.ClearedAt = isOpen(a), timestamppb.New(f.Now())
 		return open
 	})
 	if open && err == nil {

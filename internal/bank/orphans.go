@@ -25,9 +25,9 @@ import (
 // OrphanName names the debit or the credit of a transaction.
 func OrphanName(id string, debit bool) string {
 	if debit {
-		return Identification(id) + ".debit"
+		return identification(id) + ".debit"
 	}
-	return Identification(id) + ".credit"
+	return identification(id) + ".credit"
 }
 
 // Reopen lets a restored bank go on, given a folder with every file that went out after the backup, or none. It
@@ -68,7 +68,7 @@ func Reopen(ctx context.Context, s *store.Store, settings *config.Bank, dir stri
 	return count, s.PutAll(ctx, counters)
 }
 
-var identification = regexp.MustCompile(`^[0-9a-f]{15}$`)
+var ourIdentification = regexp.MustCompile(`^[0-9a-f]{15}$`)
 
 // readSent returns our files by their numbers. Anything else in the folder is refused: it may be one of them, damaged.
 func readSent(settings *config.Bank, dir string) (map[uint64]ach.File, error) {
@@ -113,12 +113,12 @@ func keepOrphans(ctx context.Context, s *store.Store, settings *config.Bank, num
 	for _, batch := range sent.Batches {
 		for _, entry := range batch.GetEntries() {
 			id := strings.ToLower(strings.TrimSpace(entry.IdentificationNumber))
-			if !identification.MatchString(id) || !traceNumber.MatchString(entry.TraceNumber) {
+			if !ourIdentification.MatchString(id) || !traceNumber.MatchString(entry.TraceNumber) {
 				return 0, fmt.Errorf("file %d has an entry that this mesh did not write", number)
 			}
 			sequence, _ := strconv.Atoi(entry.TraceNumber[8:])
 			shown.Entries, last = shown.Entries+1, max(last, uint32(sequence))
-			if slices.ContainsFunc(file.Value.Ids, func(known string) bool { return Identification(known) == id }) {
+			if slices.ContainsFunc(file.Value.Ids, func(known string) bool { return identification(known) == id }) {
 				continue
 			}
 			orphan, err := store.Orphans.Fetch(ctx, s, OrphanName(id, isDebit(entry)))

@@ -29,8 +29,8 @@ func FileName(settings *config.Bank, number uint64, cut time.Time) string {
 	return fmt.Sprintf("txmesh-%s-%06d.ach", cut.In(settings.Location).Format("20060102"), number)
 }
 
-// Identification is what an entry has room for of its transaction's id.
-func Identification(id string) string { return id[:15] }
+// identification is what an entry has room for of its transaction's id.
+func identification(id string) string { return id[:15] }
 
 // Item is one entry to be written.
 type Item struct {
@@ -61,7 +61,7 @@ func (i Item) entry() *ach.EntryDetail {
 	}
 	entry.SetRDFI(i.Account.RoutingNumber)
 	entry.DFIAccountNumber, entry.Amount, entry.TraceNumber = i.Number, int(i.Cents), i.Trace
-	entry.IdentificationNumber, entry.IndividualName = Identification(i.ID), fmt.Sprintf("%.22s", units.Latin(i.Account.Holder))
+	entry.IdentificationNumber, entry.IndividualName = identification(i.ID), fmt.Sprintf("%.22s", units.Latin(i.Account.Holder))
 	if i.class() == ach.WEB {
 		entry.SetPaymentType("S")
 	}

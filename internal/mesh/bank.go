@@ -11,8 +11,8 @@ import (
 	"github.com/txmesh/txmesh/internal/webhook"
 )
 
-// Sealer returns what encrypts account numbers, or nil if there is no bank.
-func (m *Mesh) Sealer() (bank.Sealer, error) {
+// sealer returns what encrypts account numbers, or nil if there is no bank.
+func (m *Mesh) sealer() (bank.Sealer, error) {
 	switch cfg := m.Config; {
 	case !cfg.Bank.Enabled():
 		return nil, nil

@@ -84,7 +84,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	}
 	var sealer bank.Sealer
 	if slices.Contains(names, "gateway") || slices.Contains(names, "orchestrator") {
-		if sealer, err = m.Sealer(); err != nil {
+		if sealer, err = m.sealer(); err != nil {
 			return err
 		}
 	}
