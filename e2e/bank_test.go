@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,9 +30,7 @@ type banked struct {
 
 func withBank(t *testing.T, test func(banked), args ...string) {
 	t.Parallel()
-	s, node, sets := behindProxy(t)
-	dev := rig.StartDev(t, node, slices.Concat(sets, []string{"--rpc", "alpha=" + s.proxy.URL, "--set", "bank.simulated-day=400ms", "--set", "bank.poll-interval=100ms"}, args)...)
-	s.Mesh = dev.Mesh
+	s, dev := devBehindProxy(t, append([]string{"--set", "bank.simulated-day=400ms", "--set", "bank.poll-interval=100ms"}, args...)...)
 	test(banked{s, dev, t, filepath.Join(dev.Data, "bank", "outbox"), filepath.Join(dev.Data, "bank", "inbox")})
 	s.Audit()
 }

@@ -23,10 +23,6 @@ func minGas(gas int64) []byte {
 	return slices.Concat(crypto.Keccak256([]byte("minGasLimit(uint256)"))[:4], number(gas))
 }
 
-func (r *route) store(slot, value int64) {
-	(&stack{Mesh: &rig.Mesh{Node: r.beta}}).store(r.tally, slot, value)
-}
-
 func TestTheGatewayTakesAMessageOnceAndOnlyFromItsRelayers(t *testing.T) {
 	t.Parallel()
 	node := rig.Anvil(t, tick)
@@ -95,10 +91,10 @@ func TestMessagesThatCannotGoAreParkedWithTheirCausesAndTheRestFlow(t *testing.T
 	a, open := r.senders[0], r.tally
 	r.tally = r.beta.Deploy(r.beta.Artifact("Tally"))
 	closed := r.tally
-	r.store(closedSlot, 1)
+	r.tally.Store(closedSlot, 1)
 	reverting := r.sendAs(a, r.recipient(), number(0))
 	r.tally = r.beta.Deploy(r.beta.Artifact("Tally"))
-	r.store(slotsSlot, 200)
+	r.tally.Store(slotsSlot, 200)
 	causes := map[*rig.Receipt]string{
 		reverting:                       "reverts: closed",
 		r.sendAs(a, r.recipient(), nil): "gas, and the route's max-gas is 2000000",
@@ -123,7 +119,7 @@ func TestMessagesThatCannotGoAreParkedWithTheirCausesAndTheRestFlow(t *testing.T
 	r.dev.Start()
 	equal(t, "lines of the list", len(lines(r.dev.Command("messages", "list", "--state", "parked"))), 1+len(causes))
 	r.tally = closed
-	r.store(closedSlot, 0)
+	r.tally.Store(closedSlot, 0)
 	r.dev.Command("messages", "retry", "--all")
 	r.settled(1)
 }
@@ -134,11 +130,11 @@ func TestADeliveryThatRevertsOnChainOpensANewGeneration(t *testing.T) {
 	r.beta.Pause()
 	sent := r.send(r.senders[0])
 	rig.Eventually(t, "its delivery is pending", func() bool { return r.message(sent).GetDelivery().GetState() == pending })
-	r.store(closedSlot, 1)
+	r.tally.Store(closedSlot, 1)
 	r.beta.Resume()
 	first := r.reach(sent, waiting)
 	contains(t, first.Cause, "its delivery failed", "closed")
-	r.store(closedSlot, 0)
+	r.tally.Store(closedSlot, 0)
 	equal(t, "status", r.dev.REST(http.MethodPost, "/v1/messages/"+first.Id+":retry", "").Status, http.StatusOK)
 	m := r.reach(sent, delivered)
 	equal(t, "its generation, and a new transaction", fmt.Sprint(m.Generation, m.Delivery.Id != first.Delivery.Id), "1 true")
@@ -148,7 +144,7 @@ func TestADeliveryThatRevertsOnChainOpensANewGeneration(t *testing.T) {
 func TestADeliveryWithStatusOneWhoseRecipientRanOutOfGasIsNotDelivered(t *testing.T) {
 	r := ownRoute(t)
 	r.exit = r.beta.Deploy(r.beta.Artifact("LenientGateway"))
-	r.store(slotsSlot, 30)
+	r.tally.Store(slotsSlot, 30)
 	// This is the least with which the gateway does not revert, and so what a search for the gas finds.
 	r.far.On("eth_estimateGas", func(proxy.Call, proxy.Node) proxy.Reply { return proxy.Result("0x18000") })
 	r.instance(nil)
@@ -182,12 +178,12 @@ func TestAMessageIsNotDeliveredAgainThroughAnotherMessenger(t *testing.T) {
 func TestAnInstanceWithoutTheRouteParksNoOtherInstancesMessage(t *testing.T) {
 	r := ownRoute(t)
 	r.instance(r.senders[:1], "--set", "chains.beta.id=77", "--set", "chains.beta.endpoints=http://"+testtool.FreeAddress())
-	r.store(closedSlot, 1)
+	r.tally.Store(closedSlot, 1)
 	own := r.instance(r.senders[1:2], "--set", "relayer.retry-after=1h")
 	sent := r.send(r.senders[1])
 	rig.Eventually(t, "it has failed once", func() bool { return strings.Contains(r.message(sent).GetCause(), "closed") })
 	stop(own)
-	r.store(closedSlot, 0)
+	r.tally.Store(closedSlot, 0)
 	r.dev.Command("messages", "retry", r.message(sent).Id)
 	rig.Eventually(t, "it says what it waits for", func() bool { return strings.Contains(r.message(sent).Cause, "no running instance has a route") })
 	r.instance(r.senders[1:2])

@@ -14,15 +14,9 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-func source(t *testing.T, path string) string {
-	text, err := os.ReadFile(filepath.Join(testtool.Root(), path))
-	rig.Must(t, err)
-	return string(text)
-}
-
 // blocks returns a page's code in one language. There must be some.
 func blocks(t *testing.T, page, language string) (code []string) {
-	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(source(t, page), -1) {
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
 		code = append(code, block[1])
 	}
 	equal(t, page+" has "+language, len(code) > 0, true)
@@ -62,7 +56,7 @@ func TestTheExamplesOfTheReadmeAndTheDocsWork(t *testing.T) {
 	t.Run("client.md", func(t *testing.T) {
 		_, err := testtool.Find("grpcurl")
 		rig.Must(t, err)
-		examples := strings.Join(strings.Fields(source(t, "examples/pay/main.go")+source(t, "examples/regions/main.go")), " ")
+		examples := strings.Join(strings.Fields(readFile(t, "examples/pay/main.go")+readFile(t, "examples/regions/main.go")), " ")
 		for _, block := range blocks(t, "docs/client.md", "go") {
 			contains(t, examples, strings.Join(strings.Fields(block), " "))
 		}

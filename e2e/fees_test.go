@@ -140,10 +140,10 @@ func TestStateThatChangesAfterTheEstimateIsMetByTheMarginOrARetryWithMoreGas(t *
 	faulty(t, func(s *stack, _ *rig.Dev) {
 		// One more slot costs 22,100 gas, which is above the margin's percentage and below its floor.
 		for slots, retries := range map[int64]uint32{1: 0, 8: 1} {
-			s.store(s.probe, slotsSlot, 0)
+			s.probe.Store(slotsSlot, 0)
 			s.Node.Pause()
 			id := s.Reach(s.Submit(s.probe.Call("pass")), pending).Id
-			s.store(s.probe, slotsSlot, slots)
+			s.probe.Store(slotsSlot, slots)
 			s.Node.Resume()
 			tx := s.Succeed(id)
 			equal(t, "retries", tx.Retries, retries)

@@ -31,11 +31,11 @@ func TestAReorgTakesASuccessOrARevertBackToPending(t *testing.T) {
 		for round, closed := range []int64{0, 1} {
 			s.Node.Pause()
 			id := s.Reach(s.Submit(s.probe.Call("pass")), pending).Id
-			s.store(s.probe, closedSlot, closed)
+			s.probe.Store(closedSlot, closed)
 			s.Node.Mine(2)
 			contains(t, s.Reach(id, mined).History, fmt.Sprint("status ", 1-closed))
 			s.Node.Reorg(2)
-			s.store(s.probe, closedSlot, 0)
+			s.probe.Store(closedSlot, 0)
 			s.Reach(id, pending)
 			s.Node.Resume()
 			tx := s.Succeed(id)

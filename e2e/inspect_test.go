@@ -24,21 +24,23 @@ func TestInspectingStoresNothing(t *testing.T) {
 	}, "max-in-flight=300")
 }
 
+func (s *stack) dryRun(t *testing.T, request *rig.Request) *txmeshv1.Quote {
+	t.Helper()
+	quote, err := txmeshv1.NewInspectServiceClient(s.Conn).DryRunTransaction(s.Context(), request)
+	rig.Must(t, err)
+	return quote
+}
+
 func dryRunQuotes(t *testing.T, s *stack) {
-	dryRun := func(request *rig.Request) *txmeshv1.Quote {
-		quote, err := txmeshv1.NewInspectServiceClient(s.Conn).DryRunTransaction(s.Context(), request)
-		rig.Must(t, err)
-		return quote
-	}
 	alice, owner := rig.Fresh(), newWallet(t, s.Node)
 	request, bytes := rig.Issue(alice, "1.50"), raw(owner.pay(0, alice))
 	bytes.IdempotencyKey = "bytes"
-	quote := dryRun(request)
+	quote := s.dryRun(t, request)
 	equal(t, "the quote", fmt.Sprint(quote.Request.GetIssue().Amount, quote.Signer, quote.Failure, quote.HeldBy), fmt.Sprint("1.5", s.Signers[0].Hex(), (*txmeshv1.Failure)(nil), ""))
-	contains(t, dryRun(rig.Redeem(alice, "1")).Failure, "REVERTED", "ERC20InsufficientBalance")
-	contains(t, dryRun(s.probe.Call("fail", big.NewInt(1))).Failure, "Refused(")
-	contains(t, dryRun(rig.Call(&txmeshv1.Call{To: alice.Hex(), Value: "1000000 ether"})).HeldBy, s.Signers[0].Hex())
-	equal(t, "gas of raw bytes", dryRun(bytes).GasEstimate, 21000)
+	contains(t, s.dryRun(t, rig.Redeem(alice, "1")).Failure, "REVERTED", "ERC20InsufficientBalance")
+	contains(t, s.dryRun(t, s.probe.Call("fail", big.NewInt(1))).Failure, "Refused(")
+	contains(t, s.dryRun(t, rig.Call(&txmeshv1.Call{To: alice.Hex(), Value: "1000000 ether"})).HeldBy, s.Signers[0].Hex())
+	equal(t, "gas of raw bytes", s.dryRun(t, bytes).GasEstimate, 21000)
 	body := `{"chain": "alpha", "issue": {"token": "demo", "to": "` + alice.Hex() + `", "amount": "%s"}}`
 	contains(t, s.REST(http.MethodPost, "/v1/transactions:dry-run", fmt.Sprintf(body, "1")).Text, "expected_fee")
 	contains(t, s.REST(http.MethodPost, "/v1/transactions:dry-run", fmt.Sprintf(body, "0.0000001")).Text, "DEMO has 6")
@@ -48,7 +50,7 @@ func dryRunQuotes(t *testing.T, s *stack) {
 	tx := s.Succeed(s.Submit(request))
 	equal(t, "gas limit", tx.Attempts[0].GasLimit, quote.GasLimit)
 	equal(t, "the fee is within the quote", wei(tx.Certificate.FeePaid).Cmp(wei(quote.MaxFee)), -1)
-	equal(t, "the existing transaction", dryRun(request).Existing.GetId(), tx.Id)
+	equal(t, "the existing transaction", s.dryRun(t, request).Existing.GetId(), tx.Id)
 	equal(t, "status of another meaning", s.REST(http.MethodPost, "/v1/transactions:dry-run", fmt.Sprintf(body, "2"), "Idempotency-Key", request.IdempotencyKey).Status, http.StatusConflict)
 	found := s.REST(http.MethodPost, "/v1/transactions:batch-get", `{"idempotency_keys": ["never", "`+request.IdempotencyKey+`"]}`).Text
 	contains(t, found, tx.Id, tx.Certificate.Hash)
@@ -57,26 +59,21 @@ func dryRunQuotes(t *testing.T, s *stack) {
 }
 
 func dryRunForesees(t *testing.T, s *stack) {
-	dryRun := func(request *rig.Request) *txmeshv1.Quote {
-		quote, err := txmeshv1.NewInspectServiceClient(s.Conn).DryRunTransaction(s.Context(), request)
-		rig.Must(t, err)
-		return quote
-	}
 	alice, account := rig.Fresh(), s.Account(accountSecret, "")
 	whole := sequence(rig.Issue(alice, "2"), rig.Redeem(alice, "1"))
-	equal(t, "the sequence's gas limit", dryRun(whole).GasLimit, s.Succeed(s.Submit(whole)).Attempts[0].GasLimit)
-	contains(t, dryRun(sequence(rig.Issue(alice, "1"), rig.Redeem(alice, "3"))).Failure, "step 2", "ERC20InsufficientBalance")
+	equal(t, "the sequence's gas limit", s.dryRun(t, whole).GasLimit, s.Succeed(s.Submit(whole)).Attempts[0].GasLimit)
+	contains(t, s.dryRun(t, sequence(rig.Issue(alice, "1"), rig.Redeem(alice, "3"))).Failure, "step 2", "ERC20InsufficientBalance")
 
-	debit := dryRun(rig.Funded(rig.Issue(alice, "1"), account))
+	debit := s.dryRun(t, rig.Funded(rig.Issue(alice, "1"), account))
 	contains(t, debit.HeldBy, "its debit")
 	equal(t, "the debit has a fee", debit.ExpectedFee != "", true)
-	equal(t, "what holds a credit", dryRun(rig.Funded(rig.Redeem(alice, "1"), account)).HeldBy, "")
+	equal(t, "what holds a credit", s.dryRun(t, rig.Funded(rig.Redeem(alice, "1"), account)).HeldBy, "")
 
 	first := s.Submit(rig.Call(&txmeshv1.Call{To: alice.Hex(), Value: "1000000 ether"}))
-	contains(t, dryRun(after(rig.Issue(alice, "1"), first)).HeldBy, first)
+	contains(t, s.dryRun(t, after(rig.Issue(alice, "1"), first)).HeldBy, first)
 	s.REST(http.MethodPost, "/v1/transactions/"+first+":cancel", "{}")
 	s.Reach(first, cancelled)
-	contains(t, dryRun(after(rig.Issue(alice, "1"), first)).Failure, "DEPENDENCY", first)
+	contains(t, s.dryRun(t, after(rig.Issue(alice, "1"), first)).Failure, "DEPENDENCY", first)
 }
 
 func inspectionScopes(t *testing.T, s *stack) {

@@ -17,8 +17,7 @@ import (
 // withKeys is dev with several keys, behind a proxy.
 func withKeys(t *testing.T, count string, settings ...string) *stack {
 	t.Parallel()
-	s, node, sets := behindProxy(t)
-	s.Mesh = rig.StartDev(t, node, append(slices.Concat(sets, rig.Sets(settings...)), "--set", "dev.signers="+count, "--rpc", "alpha="+s.proxy.URL)...).Mesh
+	s, _ := devBehindProxy(t, append(rig.Sets(settings...), "--set", "dev.signers="+count)...)
 	return s
 }
 

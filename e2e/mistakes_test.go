@@ -38,8 +38,8 @@ func TestARefusedRawTransactionHoldsUpNeitherItsCorrectionNorTheNext(t *testing.
 
 func TestRawTransactionsBehindAGapSaySoLeaveRoomAndNeedNoLongSearch(t *testing.T) {
 	t.Parallel()
-	s, node, sets := behindProxy(t)
-	s.Mesh = rig.StartDev(t, node, append(sets, "--set", "api.max-backlog=4", "--set", "relayer.poll-interval=1h", "--rpc", "alpha="+s.proxy.URL)...).Mesh
+	s, _ := devBehindProxy(t, "--set", "api.max-backlog=4", "--set", "relayer.poll-interval=1h")
+	node := s.Node
 	w, payee := newWallet(t, node), rig.Fresh()
 	s.holdBack(func(tx *types.Transaction) bool { return *tx.To() == payee })
 	ids := s.SubmitAll([]*rig.Request{raw(w.pay(1, payee)), raw(w.pay(2, payee))})

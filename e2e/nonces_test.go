@@ -7,7 +7,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/ethereum/go-ethereum/core/types"
 
@@ -190,11 +189,6 @@ func TestBytesRefusedForGoodAreCancelledAndFailWithTheNodesReason(t *testing.T) 
 		equal(t, "calls that took effect", s.probe.Read("count"), 0)
 		equal(t, "nonces spent", s.Node.Nonce(s.Signers[0]), 3)
 	})
-}
-
-// store sets a word of a contract's storage.
-func (s *stack) store(contract *rig.Contract, slot, value int64) {
-	s.Node.Do("anvil_setStorageAt", contract.Address, (*hexutil.Big)(big.NewInt(slot)), common.BigToHash(big.NewInt(value)))
 }
 
 // The storage slots of Probe.

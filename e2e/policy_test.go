@@ -23,9 +23,7 @@ func avoidMidnight() {
 
 func TestTheSignersPolicyHoldsAcrossReplicasAndARedisFlushAndTakesNoNonce(t *testing.T) {
 	t.Parallel()
-	s, node, sets := behindProxy(t)
-	c := rig.StartCluster(t, rig.Shape{Node: node, Endpoints: []any{s.proxy.URL}, NATSNodes: 1, Replicas: 2, Keys: 1, Sets: sets})
-	s.Mesh = c.Mesh
+	s, c := clusterBehindProxy(t)
 	for _, signer := range c.Replicas["signer"] {
 		signer.Kill()
 		for _, rule := range []string{"max-fee=3 gwei", "address=" + s.Token.Address.Hex(), "functions=mint(address,uint256)", "decimals=6", "max-amount=5", "max-amount-per-day=50"} {
@@ -38,9 +36,9 @@ func TestTheSignersPolicyHoldsAcrossReplicasAndARedisFlushAndTakesNoNonce(t *tes
 	}
 	s.market(gwei/4, passOn)
 	// A price is reused for a second.
-	node.Pass(10)
+	s.Node.Pass(10)
 	avoidMidnight()
-	alice, nonce := rig.Fresh(), node.Nonce(s.Signers[0])
+	alice, nonce := rig.Fresh(), s.Node.Nonce(s.Signers[0])
 	for rule, request := range map[string]*rig.Request{
 		"contracts.demo.max-amount: it moves 6": rig.Issue(alice, "6"),
 		"contracts.demo.functions":              s.Token.Call("approve", alice, rig.Ether(1)),
@@ -53,7 +51,7 @@ func TestTheSignersPolicyHoldsAcrossReplicasAndARedisFlushAndTakesNoNonce(t *tes
 		equal(t, "attempts", len(tx.Attempts), 0)
 	}
 
-	equal(t, "the key's nonce", node.Nonce(s.Signers[0]), nonce)
+	equal(t, "the key's nonce", s.Node.Nonce(s.Signers[0]), nonce)
 
 	// Replacements stop at the ceiling, and count no further. The cancellation passes the lists.
 	s.market(gwei/4, func(tx *types.Transaction, pass func() proxy.Reply) proxy.Reply {

@@ -92,11 +92,27 @@ func (s *stack) play(t *testing.T, scenarios ...[]scenario) {
 }
 
 // behindProxy starts anvil with the test contracts, and returns the settings that name them.
-func behindProxy(t *testing.T, anvilArgs ...string) (*stack, *rig.Node, []string) {
-	node := rig.Anvil(t, tick, anvilArgs...)
+func behindProxy(t *testing.T) (*stack, *rig.Node, []string) {
+	node := rig.Anvil(t, tick)
 	s := &stack{proxy: proxy.Start(t, node.URL), probe: node.Deploy(node.Artifact("Probe")), odd: node.Deploy(node.Artifact("OddToken"))}
 	return s, node, rig.Sets(append(slices.Clone(brisk), "tokens.ODD.address="+s.odd.Address.Hex(), "tokens.ODD.functions.mint=create",
 		"tokens.ODD.functions.burn-from=destroy", "tokens.ODD.functions.transfer=pay", "tokens.ODD.functions.transfer-from=move")...)
+}
+
+// devBehindProxy starts dev on such an anvil, with more flags.
+func devBehindProxy(t *testing.T, args ...string) (*stack, *rig.Dev) {
+	s, node, sets := behindProxy(t)
+	dev := rig.StartDev(t, node, slices.Concat(sets, []string{"--rpc", "alpha=" + s.proxy.URL}, args)...)
+	s.Mesh = dev.Mesh
+	return s, dev
+}
+
+// clusterBehindProxy starts two replicas of each service on such an anvil.
+func clusterBehindProxy(t *testing.T) (*stack, *rig.Cluster) {
+	s, node, sets := behindProxy(t)
+	c := rig.StartCluster(t, rig.Shape{Node: node, Endpoints: []any{s.proxy.URL}, NATSNodes: 1, Replicas: 2, Keys: 1, Sets: sets})
+	s.Mesh = c.Mesh
+	return s, c
 }
 
 func TestOnDevsOwnChain(t *testing.T) {
@@ -108,24 +124,20 @@ func TestOnDevsOwnChain(t *testing.T) {
 
 func TestOnDevWithAnvil(t *testing.T) {
 	t.Parallel()
-	s, node, sets := behindProxy(t)
-	s.Mesh = rig.StartDev(t, node, append(sets, "--rpc", "alpha="+s.proxy.URL)...).Mesh
+	s, _ := devBehindProxy(t)
 	s.play(t, onAnvil)
 }
 
 func TestOnSeparateProcesses(t *testing.T) {
 	t.Parallel()
-	s, node, sets := behindProxy(t)
-	s.Mesh = rig.StartCluster(t, rig.Shape{Node: node, Endpoints: []any{s.proxy.URL}, NATSNodes: 1, Replicas: 2, Keys: 1, Sets: sets}).Mesh
+	s, _ := clusterBehindProxy(t)
 	s.play(t, anywhere, onAnvil)
 }
 
 // faulty is dev behind a proxy. It replaces nothing unless the settings say so, and is audited after the test.
 func faulty(t *testing.T, test func(*stack, *rig.Dev), settings ...string) {
 	t.Parallel()
-	s, node, sets := behindProxy(t)
-	dev := rig.StartDev(t, node, slices.Concat(sets, rig.Sets("replace-after-blocks=100000"), rig.Sets(settings...), []string{"--rpc", "alpha=" + s.proxy.URL})...)
-	s.Mesh = dev.Mesh
+	s, dev := devBehindProxy(t, append(rig.Sets("replace-after-blocks=100000"), rig.Sets(settings...)...)...)
 	test(s, dev)
 	s.Audit()
 }

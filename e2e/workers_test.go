@@ -13,9 +13,7 @@ import (
 
 func TestWorkersFailAtTheWorstMoment(t *testing.T) {
 	t.Parallel()
-	s, node, sets := behindProxy(t)
-	c := rig.StartCluster(t, rig.Shape{Node: node, Endpoints: []any{s.proxy.URL}, NATSNodes: 1, Replicas: 2, Keys: 1, Sets: sets})
-	s.Mesh = c.Mesh
+	s, c := clusterBehindProxy(t)
 	w := workers{c}
 	// Until a scenario starts it, the second signer is down, so that the first gets every prompt.
 	c.Replicas["signer"][1].Kill()

@@ -136,6 +136,12 @@ func (c *Contract) Read(method string, args ...any) int64 {
 	return c.Word(method, args...).Big().Int64()
 }
 
+// Store sets a word of the contract's storage. Only anvil can.
+func (c *Contract) Store(slot, value int64) {
+	c.node.t.Helper()
+	c.node.Do("anvil_setStorageAt", c.Address, (*hexutil.Big)(big.NewInt(slot)), common.BigToHash(big.NewInt(value)))
+}
+
 // Word returns the one word that a method returns.
 func (c *Contract) Word(method string, args ...any) common.Hash {
 	c.node.t.Helper()
