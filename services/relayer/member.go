@@ -145,8 +145,3 @@ func (m *member) alert(ctx context.Context, roster checkpoint.Roster) error {
 	}
 	return errors.Join(alert.Set(ctx, s.Flow, s.Chain, stalled), alert.Set(ctx, s.Flow, s.Chain, parked))
 }
-
-// open returns the source's messages that are not delivered and match.
-func (s *source) open(match func(*store.OpenMessage) bool) []*store.OpenMessage {
-	return s.Flow.View.OpenMessages(func(o *store.OpenMessage) bool { return o.Chain == s.Chain && o.Messenger == s.Messenger && match(o) })
-}

@@ -46,6 +46,11 @@ type source struct {
 	log      *slog.Logger
 }
 
+// open returns the source's messages that are not delivered and match.
+func (s *source) open(match func(*store.OpenMessage) bool) []*store.OpenMessage {
+	return s.Flow.View.OpenMessages(func(o *store.OpenMessage) bool { return o.Chain == s.Chain && o.Messenger == s.Messenger && match(o) })
+}
+
 // Run returns when ctx ends. It waits out every error. Each source, and each of its routes, has a worker of its
 // own, so that a dead chain holds up no other.
 func Run(ctx context.Context, deps Deps) error {

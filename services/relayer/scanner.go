@@ -3,7 +3,6 @@ package relayer
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,17 +10,10 @@ import (
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
-	"github.com/ethereum/go-ethereum/crypto"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/txmesh/txmesh/internal/alert"
-	"github.com/txmesh/txmesh/internal/calldata"
 	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/checkpoint"
-	"github.com/txmesh/txmesh/internal/config"
-	"github.com/txmesh/txmesh/internal/lifecycle"
-	"github.com/txmesh/txmesh/internal/recordpb"
-	"github.com/txmesh/txmesh/internal/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
@@ -139,66 +131,6 @@ func (s *scanner) look(ctx context.Context) error {
 	return err
 }
 
-// room returns a check of whether an application relayer may store more messages.
-func (s *scanner) room() func(relayer string) error {
-	waiting := map[string]int{}
-	for _, o := range s.open(func(o *store.OpenMessage) bool { return o.State != lifecycle.MessageParked }) {
-		waiting[o.Sender]++
-		waiting[config.Wildcard]++
-	}
-	return func(relayer string) error {
-		if waiting[relayer] >= s.Intake.MaxBacklog {
-			return fmt.Errorf("api.max-backlog messages of %s wait to be delivered", relayer)
-		}
-		return nil
-	}
-}
-
-// place gives a sender a checkpoint if it has none, and applies the start's mode once. It reports false if
-// another writer came first.
-func (s *scanner) place(ctx context.Context, c *checkpoint.Checkpoint, shared checkpoint.Checkpoint, first bool) (bool, error) {
-	// A mistyped messenger must leave no checkpoint behind.
-	if !c.Exists() {
-		if err := s.look(ctx); err != nil {
-			return false, err
-		}
-	}
-	start := checkpoint.Start{FromHeight: s.settings.FromHeight}
-	if first && !s.started[c.Sender] {
-		start.ToTip, start.ToLastSeen = !s.Settings.ProcessMissedBlocks, s.Settings.StartFromLastSeen
-	}
-	passed, err := start.Place(c, shared, func() (uint64, error) { return s.tip(ctx) })
-	if err == nil && passed != nil {
-		cause := fmt.Sprintf("a start passed over blocks %d to %d for the sender %s", passed.From, passed.To, c.Sender)
-		err = alert.Raise(ctx, s.Flow, s.Chain, alert.Trouble{Kind: alert.BlocksSkipped, Subject: s.Messenger, Cause: cause})
-	}
-	ok := err == nil
-	if ok && (passed != nil || !c.Exists()) {
-		ok, err = s.Checkpoints.Put(ctx, c)
-	}
-	s.started[c.Sender] = s.started[c.Sender] || ok
-	return ok, err
-}
-
-// share moves the source's own key up to the highest of some senders'.
-func (s *scanner) share(ctx context.Context, shared checkpoint.Checkpoint, own []*checkpoint.Checkpoint) error {
-	if len(own) == 0 || s.final == nil {
-		return nil
-	}
-	// A sender may be set to start at a block that is still to come.
-	highest := min(slices.MaxFunc(own, byBlock).Block, s.final.Height())
-	if shared.Exists() && shared.Block >= highest {
-		return nil
-	}
-	return s.Checkpoints.Update(ctx, s.Source, "", func(c *checkpoint.Checkpoint) bool {
-		behind := !c.Exists() || c.Block < highest
-		c.Block = highest
-		return behind
-	})
-}
-
-func byBlock(a, b *checkpoint.Checkpoint) int { return cmp.Compare(a.Block, b.Block) }
-
 // scan takes each checkpoint one reading further, so that a sender which is far behind holds up no other.
 func (s *scanner) scan(ctx context.Context, own []*checkpoint.Checkpoint) (behind bool, err error) {
 	var errs []error
@@ -277,49 +209,4 @@ func (s *scanner) advance(ctx context.Context, cohort []*checkpoint.Checkpoint, 
 		})
 	}
 	return writes.Wait()
-}
-
-// takes is true also for a message whose sender cannot be read. That is parked, in view.
-func takes(relayer string, m *txmeshv1.Message) bool {
-	return m.Sender == "" || checkpoint.Covers(relayer, m.Sender)
-}
-
-// keep stores the messages that are wanted.
-func (s *scanner) keep(ctx context.Context, events []chain.Event, wanted func(*txmeshv1.Message) bool) error {
-	var records []*recordpb.MessageRecord
-	seen := map[string]bool{}
-	for _, event := range events {
-		if record := s.record(event); wanted(record.Message) && !seen[record.Message.Id] {
-			records, seen[record.Message.Id] = append(records, record), true
-		}
-	}
-	return s.Flow.AddMessages(ctx, s.Flow.Now(), records)
-}
-
-func (s *scanner) record(event chain.Event) *recordpb.MessageRecord {
-	record := &recordpb.MessageRecord{Data: event.Data}
-	for _, topic := range event.Topics {
-		record.Topics = append(record.Topics, topic.Bytes())
-	}
-	// The deliverer decodes it again, and parks it if it must.
-	envelope, _ := s.protocol.Decode(record.Topics, record.Data)
-	if envelope.ID == (common.Hash{}) {
-		envelope.ID = crypto.Keccak256Hash(event.Transaction[:], binary.BigEndian.AppendUint64(nil, uint64(event.Index)))
-	}
-	if len(record.Data) > calldata.MaxBytes {
-		record.Data = nil
-	}
-	record.Message = &txmeshv1.Message{
-		Id: envelope.ID.Hex(), State: lifecycle.MessageWaiting, Chain: s.Chain, Messenger: s.Messenger, Sender: known(envelope.Sender),
-		SourceTransaction: event.Transaction.Hex(), BlockNumber: uint64(event.BlockNumber), BlockHash: event.BlockHash.Hex(),
-		Destination: envelope.Destination, Recipient: known(envelope.Recipient),
-	}
-	return record
-}
-
-func known(address common.Address) string {
-	if address == (common.Address{}) {
-		return ""
-	}
-	return address.Hex()
 }
