@@ -2,16 +2,12 @@ package lifecycle
 
 import (
 	"cmp"
-	"fmt"
-	"math/big"
 	"time"
 
 	"github.com/shopspring/decimal"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/txmesh/txmesh/internal/fees"
 	"github.com/txmesh/txmesh/internal/recordpb"
-	"github.com/txmesh/txmesh/internal/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
@@ -181,108 +177,5 @@ func Clear(r *Record, inboxReadAt, now time.Time) bool {
 	return true
 }
 
-func returned(r *Record) string {
-	return fmt.Sprintf("the bank returned the entry: %s, %s", r.Transaction.Bank.ReturnCode, r.Transaction.Bank.ReturnReason)
-}
-
 // Dollars words an amount of cents.
 func Dollars(cents int64) string { return decimal.New(cents, -2).StringFixed(2) }
-
-// EntryWith returns the record's entry with a trace number, or nil.
-func EntryWith(r *Record, trace string) *recordpb.Entry {
-	for _, entry := range []*recordpb.Entry{r.GetLeg().GetMain(), r.GetLeg().GetRefund()} {
-		if entry != nil && entry.Trace == trace {
-			return entry
-		}
-	}
-	return nil
-}
-
-// Return notes that the bank sent an entry back. A mint that is signed is raced with a cancellation.
-func Return(r *Record, trace, code, reason string, now time.Time) bool {
-	entry, leg, bank := EntryWith(r, trace), r.GetLeg(), r.GetTransaction().GetBank()
-	if entry == nil || entry.ReturnCode != "" {
-		return false
-	}
-	entry.ReturnCode, bank.ReturnCode, bank.ReturnReason = code, code, reason
-	status, dollars := txmeshv1.BankStatus_BANK_STATUS_RETURNED, Dollars(int64(leg.Cents))
-	switch {
-	case leg.Refund.GetReturnCode() != "" && leg.Main.ReturnCode != "":
-		bank.Shortfall = ""
-	case entry == leg.Refund:
-		status, leg.Alarm = txmeshv1.BankStatus_BANK_STATUS_REFUND_RETURNED, fmt.Sprintf("its refund of $%s is still owed, as %s", dollars, returned(r))
-	case leg.Refund != nil:
-		bank.Shortfall, leg.Alarm = dollars, fmt.Sprintf("$%s is lost: its debit was refunded, and then %s", dollars, returned(r))
-	case r.Transaction.Failure.GetReason() == ReasonEffectUnconfirmed:
-		leg.Alarm = fmt.Sprintf("its tokens may exist, and %s", returned(r))
-	default:
-		stop(r, Failed, ReasonReturned, returned(r), now)
-	}
-	note(r, status, now, code+", "+reason)
-	return true
-}
-
-// Correct notes that a notification of change for an entry is applied, so that it cannot undo a later one.
-func Correct(r *Record, trace string) bool {
-	entry := EntryWith(r, trace)
-	if entry == nil || entry.Corrected {
-		return false
-	}
-	entry.Corrected = true
-	return true
-}
-
-// LinkedID derives the id of the transaction that undoes another. It is part of the stored format.
-func LinkedID(r *Record) string {
-	if Debits(r) {
-		return derive("linked", r.Transaction.Id, "burn")
-	}
-	return derive("linked", r.Transaction.Id, "reissue")
-}
-
-// Holder returns whose tokens an issue or a redeem is about.
-func Holder(r *Record) string {
-	return cmp.Or(r.Transaction.Request.GetIssue().GetTo(), r.Transaction.Request.GetRedeem().GetFrom())
-}
-
-// Undo answers a return that came after the tokens moved. It returns the linked transaction, which must be stored
-// with the record, or nil if the holder has none left to burn.
-func Undo(r *Record, holderHas *big.Int, now time.Time) (linked *Record) {
-	amount, request := units.Stored(r.Token.Amount), &txmeshv1.SubmitTransactionRequest{Chain: r.Transaction.Chain, MaxRetries: new(uint32(10)), Speed: "standard"}
-	if Debits(r) {
-		amount = fees.Min(amount, holderHas)
-	}
-	if amount.Sign() == 0 {
-		Undone(r, nil, now)
-		return nil
-	}
-	_, name := TokenOf(r.Transaction.Request)
-	if whole := units.Whole(amount, uint8(r.Leg.Decimals)); Debits(r) {
-		request.Action = &txmeshv1.SubmitTransactionRequest_Redeem{Redeem: &txmeshv1.Redeem{Token: *name, From: Holder(r), Amount: whole}}
-	} else {
-		request.Action = &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{Token: *name, To: Holder(r), Amount: whole}}
-	}
-	linked = Accept(LinkedID(r), r.Client, request, now)
-	linked.Token = &recordpb.TokenMove{Contract: r.Token.Contract, Amount: amount.String(), Function: r.Leg.UndoFunction}
-	linked.Transaction.ParentId, r.Transaction.Bank.LinkedId = r.Transaction.Id, linked.Transaction.Id
-	return linked
-}
-
-// Undone closes a return by how its linked transaction ended, or with nil if it has none.
-func Undone(r, linked *Record, now time.Time) bool {
-	if !has(r, ToUndo) && !has(r, ToAwaitUndo) {
-		return false
-	}
-	short, why := units.Stored(r.Token.Amount), "the holder has no more tokens that can be burnt"
-	if linked.GetTransaction().GetState() == Succeeded {
-		short.Sub(short, units.Stored(linked.Token.Amount))
-	} else if linked != nil {
-		why = fmt.Sprintf("transaction %s did not succeed: %s", linked.Transaction.Id, linked.Transaction.Failure.GetDetail())
-	}
-	if r.Leg.Undone = true; short.Sign() > 0 {
-		r.Transaction.Bank.Shortfall = units.Whole(short, uint8(r.Leg.Decimals))
-		r.Leg.Alarm = fmt.Sprintf("%s; $%s of it is not made good, as %s", returned(r), r.Transaction.Bank.Shortfall, why)
-		note(r, txmeshv1.BankStatus_BANK_STATUS_RETURNED, now, "a shortfall of $"+r.Transaction.Bank.Shortfall)
-	}
-	return true
-}
