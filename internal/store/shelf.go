@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -59,28 +58,4 @@ func (k Shelf[T]) Fetch(ctx context.Context, s *Store, name string) (Document[T]
 		return Document[T]{}, err
 	}
 	return documents[0], nil
-}
-
-// ErrRival means that another writer changed a value first.
-var ErrRival = errors.New("another writer came first")
-
-// PutAll stores all of some values, or fails with ErrRival and stores none.
-func (s *Store) PutAll(ctx context.Context, documents ...Pending) (err error) {
-	messages := make([]Message, len(documents))
-	for i, document := range documents {
-		if messages[i], err = document.message(); err != nil {
-			return err
-		}
-	}
-	revisions, err := s.Log.Write(ctx, messages, true)
-	if err != nil {
-		return err
-	} else if revisions[0] == 0 {
-		return errors.Join(ErrRival, s.refresh(ctx, messages))
-	}
-	for i, revision := range revisions {
-		messages[i].Revision = revision
-	}
-	s.View.learn(nil, messages)
-	return nil
 }
