@@ -1,32 +1,26 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 	"time"
 
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/txmesh/txmesh/internal/apikey"
 	"github.com/txmesh/txmesh/internal/fault"
 	"github.com/txmesh/txmesh/internal/intake"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-const (
-	// callTimeout bounds a call whose client set no earlier deadline.
-	callTimeout = 30 * time.Second
-	// retryAfter is the pause that a client is asked to make when the mesh is full or cannot store.
-	retryAfter = time.Second
-)
+// callTimeout bounds a call whose client set no earlier deadline.
+const callTimeout = 30 * time.Second
 
 type clientKey struct{}
 
@@ -75,6 +69,17 @@ func (a *api) authenticate(ctx context.Context, credentials string) (context.Con
 	return context.WithValue(ctx, clientKey{}, key), err
 }
 
+// sameMesh names the mesh in the answer, and refuses a call that is meant for another. It comes before the
+// key is checked, since another mesh's key would only be called unknown.
+func (a *api) sameMesh(ctx context.Context) error {
+	_ = grpc.SetHeader(ctx, metadata.Pairs(txmeshv1.MeshHeader, a.MeshID))
+	meant, err := header(ctx, txmeshv1.MeshHeader)
+	if err == nil && meant != "" && meant != a.MeshID {
+		return fault.New(fault.Precondition, txmeshv1.MeshHeader, "this gateway belongs to another mesh, which would pay a repeated request again")
+	}
+	return err
+}
+
 func (a *api) guardCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
 	if public(info.FullMethod) {
 		return handle(ctx, request)
@@ -118,37 +123,4 @@ func (a *api) guardStream(server any, stream grpc.ServerStream, info *grpc.Strea
 		err = handle(server, guardedStream{stream, ctx})
 	}
 	return a.status(err).Err()
-}
-
-var kindCodes = map[fault.Kind]codes.Code{
-	fault.Unavailable:  codes.Unavailable,
-	fault.Invalid:      codes.InvalidArgument,
-	fault.NotFound:     codes.NotFound,
-	fault.Conflict:     codes.AlreadyExists,
-	fault.Precondition: codes.FailedPrecondition,
-	fault.Overloaded:   codes.ResourceExhausted,
-	fault.Forbidden:    codes.PermissionDenied,
-}
-
-// status is the one place where errors become codes. Only a fault's words reach the client.
-func (a *api) status(err error) *status.Status {
-	if given, ok := status.FromError(err); ok {
-		return given
-	}
-	e, ok := errors.AsType[*fault.Error](err)
-	if !ok {
-		if now := time.Now().Unix(); !errors.Is(err, context.Canceled) && a.complainedAt.Swap(now) != now {
-			a.Flow.Log.Warn("a call failed", "error", err)
-		}
-		e = &fault.Error{Cause: "the mesh cannot reach its store, and does not know if this took effect; repeating the same call is safe"}
-	}
-	result := status.New(kindCodes[e.Kind], strings.ToValidUTF8(e.Error(), "?"))
-	if e.Field != "" {
-		violation := &errdetails.BadRequest_FieldViolation{Field: e.Field, Description: strings.ToValidUTF8(e.Cause, "?")}
-		result, _ = result.WithDetails(&errdetails.BadRequest{FieldViolations: []*errdetails.BadRequest_FieldViolation{violation}})
-	}
-	if e.Kind == fault.Overloaded || e.Kind == fault.Unavailable {
-		result, _ = result.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(cmp.Or(e.RetryAfter, retryAfter))})
-	}
-	return result
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/apikey"
@@ -23,17 +21,6 @@ import (
 type inspector struct {
 	txmeshv1.UnsafeInspectServiceServer
 	*api
-}
-
-// sameMesh names the mesh in the answer, and refuses a call that is meant for another. It comes before the
-// key is checked, since another mesh's key would only be called unknown.
-func (a *api) sameMesh(ctx context.Context) error {
-	_ = grpc.SetHeader(ctx, metadata.Pairs(txmeshv1.MeshHeader, a.MeshID))
-	meant, err := header(ctx, txmeshv1.MeshHeader)
-	if err == nil && meant != "" && meant != a.MeshID {
-		return fault.New(fault.Precondition, txmeshv1.MeshHeader, "this gateway belongs to another mesh, which would pay a repeated request again")
-	}
-	return err
 }
 
 func (i inspector) GetMesh(ctx context.Context, _ *txmeshv1.GetMeshRequest) (*txmeshv1.Mesh, error) {
