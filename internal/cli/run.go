@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/txmesh/txmesh/internal/config"
-	"github.com/txmesh/txmesh/internal/dev"
 	"github.com/txmesh/txmesh/internal/mesh"
 	"github.com/txmesh/txmesh/internal/telemetry"
 )
@@ -63,23 +61,4 @@ func serve(ctx context.Context, cfg *config.Config, names []string, listener net
 		return nil
 	}
 	return err
-}
-
-func devCommand() *cobra.Command {
-	var options dev.Options
-	command := &cobra.Command{
-		Use: "dev", Short: "Run everything in one process, with two chains of its own", Args: cobra.NoArgs,
-		Example: "  txmesh dev --demo\n  txmesh dev --rpc local=http://127.0.0.1:8545",
-		RunE: func(c *cobra.Command, _ []string) error {
-			options.Environ, options.Out, options.Err = os.Environ(), c.OutOrStdout(), c.ErrOrStderr()
-			return dev.Run(c.Context(), options)
-		},
-	}
-	flags := command.Flags()
-	flags.StringVar(&options.Data, "data", "", "the `DIR` that holds all state (default ~/.txmesh/dev)")
-	flags.StringVar(&options.Listen, "listen", "", "the API's `HOST:PORT` (default 127.0.0.1:8080)")
-	flags.BoolVar(&options.Demo, "demo", false, "issue, transfer and redeem tokens, show a stuck transaction replaced, and relay a message")
-	flags.StringArrayVar(&options.RPCs, "rpc", nil, "use an outside development chain, as `CHAIN=URL`; may be repeated")
-	flags.StringArrayVar(&options.Sets, "set", nil, setUsage)
-	return command
 }

@@ -8,12 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/txmesh/txmesh/contracts"
-	"github.com/txmesh/txmesh/internal/chain"
 	"github.com/txmesh/txmesh/internal/keys"
 	"github.com/txmesh/txmesh/internal/recordpb"
 	"github.com/txmesh/txmesh/internal/store"
@@ -145,56 +142,4 @@ func (m *Mesh) RewrapKeys(ctx context.Context) (done []string, err error) {
 		done = append(done, key.Address)
 	}
 	return done, nil
-}
-
-// RestoreKey undoes RetireKey.
-func (m *Mesh) RestoreKey(ctx context.Context, address common.Address) error {
-	var retired bool
-	_, err := store.Keys.Update(ctx, m.Store, address.Hex(), func(key *recordpb.Key) bool {
-		retired, key.SweepTo = key.SweepTo != "", ""
-		return retired
-	})
-	if err == nil && !retired {
-		err = fmt.Errorf("%s is not a retired key of this mesh", address)
-	}
-	return err
-}
-
-// Dispensable fails if a configured token could not do without a key: it is the admin, or our last operator.
-// It can tell that only of tokens with the reference token's roles.
-func (m *Mesh) Dispensable(ctx context.Context, address common.Address) error {
-	var errs []error
-	for name, client := range m.Chains {
-		for _, token := range client.Tokens {
-			has := func(role common.Hash, key common.Address) bool {
-				granted, err := client.HasRole(ctx, token.Address, role, key)
-				if err != nil && chain.ClassOf(err) != chain.Reverted {
-					errs = append(errs, fmt.Errorf("%s cannot be asked for its roles: %w", name, err))
-				}
-				return granted
-			}
-			successor := func(other common.Address) bool { return other != address && has(contracts.OperatorRole, other) }
-			if has(common.Hash{}, address) {
-				errs = append(errs, fmt.Errorf("it is an admin of %s on %s; grant that role to another account, and renounce it", token.Name, name))
-			} else if has(contracts.OperatorRole, address) && !slices.ContainsFunc(m.Addresses(name, store.Serves), successor) {
-				errs = append(errs, fmt.Errorf("it is the last key with OPERATOR_ROLE of %s on %s; grant that to another", token.Name, name))
-			}
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// RetireKey stops a key from taking requests. Once its lanes have drained, the orchestrator sweeps its funds.
-func (m *Mesh) RetireKey(ctx context.Context, address, sweepTo common.Address) error {
-	if sweepTo == address || sweepTo == (common.Address{}) || store.Keys.Get(m.Store, sweepTo.Hex()).Value.SweepTo != "" {
-		return errors.New("--sweep-to: cannot be the zero address, the key itself or another retired key")
-	}
-	stored, err := store.Keys.Update(ctx, m.Store, address.Hex(), func(key *recordpb.Key) bool {
-		key.SweepTo = sweepTo.Hex()
-		return key.Address != ""
-	})
-	if err == nil && stored.Address == "" {
-		err = fmt.Errorf("%s is not a key of this mesh", address)
-	}
-	return err
 }
