@@ -2,12 +2,7 @@ package rig
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
-	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -25,9 +20,6 @@ import (
 	"github.com/txmesh/txmesh/internal/testtool"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
-
-// Request is what a client submits.
-type Request = txmeshv1.SubmitTransactionRequest
 
 // Transaction is what the API answers with.
 type Transaction = txmeshv1.Transaction
@@ -203,33 +195,6 @@ func (m *Mesh) List(request *txmeshv1.ListTransactionsRequest) (all []*Transacti
 	}
 }
 
-// Alert returns an open alert of a kind, or nil.
-func (m *Mesh) Alert(kind string) *txmeshv1.Alert {
-	m.t.Helper()
-	response, err := m.API.ListAlerts(m.Context(), new(txmeshv1.ListAlertsRequest), WaitForReady)
-	Must(m.t, err)
-	if i := slices.IndexFunc(response.Alerts, func(a *txmeshv1.Alert) bool { return a.Kind == kind }); i >= 0 {
-		return response.Alerts[i]
-	}
-	return nil
-}
-
-// Raised waits for an open alert of a kind, which must have a cause and a remedy.
-func (m *Mesh) Raised(kind string) (a *txmeshv1.Alert) {
-	m.t.Helper()
-	Eventually(m.t, kind+" is raised", func() bool { a = m.Alert(kind); return a != nil })
-	if a.Cause == "" || a.Remedy == "" {
-		m.t.Fatalf("an alert lacks its cause or its remedy: %v", a)
-	}
-	return a
-}
-
-// Cleared waits until no alert of a kind is open.
-func (m *Mesh) Cleared(kind string) {
-	m.t.Helper()
-	Eventually(m.t, kind+" is cleared", func() bool { return m.Alert(kind) == nil })
-}
-
 // Audit holds every acknowledged request against the chain. They must have ended.
 func (m *Mesh) Audit() audit.Report {
 	m.t.Helper()
@@ -246,89 +211,4 @@ func (m *Mesh) Audit() audit.Report {
 	report := audit.Check(c)
 	Must(m.t, report.Err())
 	return report
-}
-
-// Response is an answer over REST.
-type Response struct {
-	Status int
-	Header http.Header
-	Text   string
-	JSON   Object
-}
-
-// REST makes a call with the API key. Headers are pairs of a name and a value.
-func (m *Mesh) REST(method, path, body string, headers ...string) Response {
-	m.t.Helper()
-	request, err := http.NewRequestWithContext(m.t.Context(), method, m.URL+path, strings.NewReader(body))
-	Must(m.t, err)
-	request.Header.Set("Authorization", "Bearer "+m.Key)
-	for pair := range slices.Chunk(headers, 2) {
-		request.Header.Set(pair[0], pair[1])
-	}
-	response, err := http.DefaultClient.Do(request)
-	Must(m.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	Must(m.t, err)
-	answer := Response{Status: response.StatusCode, Header: response.Header, Text: string(text)}
-	_ = json.Unmarshal(text, &answer.JSON)
-	return answer
-}
-
-// Ready returns a check of a gateway's /readyz.
-func Ready(url string) func() error {
-	return func() error {
-		response, err := http.Get(url + "/readyz") //nolint:noctx // Killing the process ends it.
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if response.StatusCode != http.StatusOK {
-			return fmt.Errorf("/readyz answers %d", response.StatusCode)
-		}
-		return nil
-	}
-}
-
-func request() *Request { return &Request{Chain: Chain, IdempotencyKey: rand.Text()} }
-
-// Issue asks for DEMO to be issued.
-func Issue(to common.Address, amount string) *Request {
-	r := request()
-	r.Action = &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{Token: "DEMO", To: to.Hex(), Amount: amount}}
-	return r
-}
-
-// Issues is so many requests for one DEMO each.
-func Issues(to common.Address, count int) (requests []*Request) {
-	for range count {
-		requests = append(requests, Issue(to, "1"))
-	}
-	return requests
-}
-
-// Redeem asks for DEMO to be redeemed.
-func Redeem(from common.Address, amount string) *Request {
-	r := request()
-	r.Action = &txmeshv1.SubmitTransactionRequest_Redeem{Redeem: &txmeshv1.Redeem{Token: "DEMO", From: from.Hex(), Amount: amount}}
-	return r
-}
-
-// Transfer asks for DEMO to be moved.
-func Transfer(from, to common.Address, amount string) *Request {
-	r := request()
-	r.Action = &txmeshv1.SubmitTransactionRequest_Transfer{Transfer: &txmeshv1.Transfer{Token: "DEMO", From: from.Hex(), To: to.Hex(), Amount: amount}}
-	return r
-}
-
-// Call asks for a call.
-func Call(call *txmeshv1.Call) *Request {
-	r := request()
-	r.Action = &txmeshv1.SubmitTransactionRequest_Call{Call: call}
-	return r
-}
-
-// Call asks for a call of one of the contract's methods.
-func (c *Contract) Call(method string, args ...any) *Request {
-	return Call(&txmeshv1.Call{To: c.Address.Hex(), Data: c.Data(method, args...).String()})
 }
