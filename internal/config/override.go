@@ -48,7 +48,7 @@ func (c *Config) Override(environ, sets []string) (warnings []string, err error)
 var keyStart = regexp.MustCompile(`^[\w.-]*`)
 
 // tokenKey finds the name in a token's key, which may have dots of its own, as USDC.e has.
-var tokenKey = regexp.MustCompile(`^chains\.([^.]+)\.tokens\.(.+?)\.(address|functions\.[^.]+)$`)
+var tokenKey = regexp.MustCompile(`^chains\.([^.]+)\.tokens\.(.+?)\.(address|dollars|functions\.[^.]+)$`)
 
 func keyPath(key string) []string {
 	if parts := tokenKey.FindStringSubmatch(key); parts != nil {

@@ -66,11 +66,11 @@ func TestSetAloneCanDescribeAChain(t *testing.T) {
 
 func TestATokensNameMayHaveADot(t *testing.T) {
 	cfg := config.Default()
-	_, err := cfg.Override(nil, []string{"chains.base.tokens.USDC.e.address=first", "chains.base.tokens.USDC.e.functions.mint=create"})
+	_, err := cfg.Override(nil, []string{"chains.base.tokens.USDC.e.address=first", "chains.base.tokens.USDC.e.functions.mint=create", "chains.base.tokens.USDC.e.dollars=true"})
 	if err == nil {
 		_, err = cfg.Override([]string{"TXMESH_CHAINS_BASE_TOKENS_USDC_E_ADDRESS=second"}, nil)
 	}
-	if token := cfg.Chains["base"].Tokens["USDC.e"]; err != nil || token.Address != "second" || token.Functions.Mint != "create" {
+	if token := cfg.Chains["base"].Tokens["USDC.e"]; err != nil || token.Address != "second" || token.Functions.Mint != "create" || !token.Dollars {
 		t.Errorf("got %+v, %v", token, err)
 	}
 }
