@@ -126,16 +126,20 @@ func TestDoctorNamesEachFaultWithItsFix(t *testing.T) {
 	node, monitor := rig.Anvil(t, tick), testtool.FreeAddress()
 	s := plan(t, node)
 	s.startNATS(fmt.Sprintf("http: %q\njetstream { store_dir: store }", monitor))
-	signer := s.command("keys", "create")
+	// The first command makes the streams, and that of the webhooks only if it knows of one.
+	hook, clients := "webhooks.shop.url=http://"+testtool.FreeAddress(), "webhooks.shop.clients=*"
+	signer := s.command("keys", "create", "--set", hook, "--set", clients)
 	token := node.Deploy(contracts.Token(), "Dollar", "USD", uint8(6), rig.Fresh(), []common.Address{})
 	output, err := s.run(append(rig.Sets("tokens.USD.address="+token.Address.Hex(), "tokens.GONE.address="+rig.Fresh().Hex(),
 		"endpoints="+node.URL+","+rig.Anvil(t, tick, "--chain-id", "5").URL+",http://"+testtool.FreeAddress()+"/s3cret-key"),
 		"doctor", "--set", "relayer.sources.alpha.messenger="+token.Address.Hex(), "--set", "relayer.sources.alpha.destinations.alpha.messenger="+token.Address.Hex(),
+		"--set", hook, "--set", clients,
 		"--set", "nats.monitors=http://"+monitor, "--set", "nats.replicas=3", "--set", "keystore.password=wrong")...)
 	contains(t, err, "checks that failed")
 	contains(t, output, "nats stream edit TXMESH_RECORDS --replicas 3", "sync_interval: always", "FAIL  Redis", "keystore.password: does not open",
 		"ok    endpoint chains.alpha.endpoints[0]", "serves chain 5", "endpoints[2]: refuses connections", signer+" on alpha: it has no funds",
 		signer+" cannot issue it", "grantRole("+contracts.OperatorRole.Hex(), "token GONE on alpha: no ERC-20", "it does not trust "+signer)
+	contains(t, output, "nats stream edit TXMESH_EVENTS --replicas 3", "nats stream edit TXMESH_WEBHOOKS --replicas 3")
 	equal(t, "failures without a fix", regexp.MustCompile(`(?m)^FAIL.*(\n\S|\z)`).FindString(output), "")
 	equal(t, "the URL's secret is shown", strings.Contains(output, "s3cret"), false)
 }

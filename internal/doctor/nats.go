@@ -38,7 +38,10 @@ func (r *Report) nats(ctx context.Context, m *mesh.Mesh) {
 		return
 	}
 	js, before := m.JetStream(), r.Failures+r.warnings
-	names := []string{bus.RecordStream, bus.IndexStream, bus.DeadStream, "KV_" + bus.LeaseBucket, "KV_" + bus.CheckpointBucket}
+	names := []string{bus.RecordStream, bus.IndexStream, bus.DeadStream, bus.EventStream, "KV_" + bus.LeaseBucket, "KV_" + bus.CheckpointBucket}
+	if len(m.Config.Webhooks) > 0 {
+		names = append(names, bus.RetryStream)
+	}
 	for _, queue := range bus.Queues {
 		names = append(names, queue.Stream())
 	}
