@@ -114,7 +114,7 @@ func TestDollarsBuyTokensAndTokensBuyDollars(t *testing.T) {
 		b.Token.Write("mint", alice, big.NewInt(demo))
 		output, err := rig.Run(t, "", nil, "reconcile", "--config", b.Config)
 		contains(t, fmt.Sprint(strings.Fields(output), err), "unexplained 1.00", "something other than")
-		equal(t, "files that hold the number", shell(t, "grep -rlF "+number+" "+b.dev.Process.Log+" "+b.dev.Data+"/nats || true"), "")
+		equal(t, "files that hold the number", holding(t, number, b.dev.Process.Log, b.dev.Data+"/nats"), "")
 	})
 }
 

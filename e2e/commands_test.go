@@ -107,7 +107,7 @@ func TestExampleConfigServesARealChainFromOneMachine(t *testing.T) {
 	own := m.REST(http.MethodPost, "/v1/transactions", `{"chain": "local", "raw": {"data": "`+w.pay(2, alice)+`"}}`)
 	contains(t, own.Text, "a key of this mesh")
 	equal(t, "raw bytes of our own key", own.Status, http.StatusBadRequest)
-	equal(t, "files that hold the private key", shell(t, "grep -rl "+secret+" "+dir+" || true"), "")
+	equal(t, "files that hold the private key", holding(t, secret, dir), "")
 }
 
 func TestAMistakeInTheSettingsStopsTheStartAndIsNamed(t *testing.T) {

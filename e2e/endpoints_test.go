@@ -169,6 +169,6 @@ func TestAnEndpointOfAnotherChainIsRefusedByNameAndItsSecretShowsNowhere(t *test
 	right.Heal()
 	shown := fmt.Sprint(dev.Succeed(id), refusal.Text, dev.REST(http.MethodGet, "/v1/alerts?include_cleared=true", "").Text, dev.Process.Output())
 	equal(t, "the secret is shown", strings.Contains(shown, secret), false)
-	equal(t, "NATS files that hold it", shell(t, "grep -rl "+secret+" "+dev.Data+"/nats || true"), "")
+	equal(t, "NATS files that hold it", holding(t, secret, dev.Data+"/nats"), "")
 	equal(t, "transactions sent to the wrong chain", len(wrong.Sent()), 0)
 }

@@ -193,7 +193,9 @@ func TestWebhooksAreSignedRetriedAndRedeliveredAndADeadOneDelaysNothing(t *testi
 
 		lost := b.Reach(b.Submit(rig.Redeem(rig.Fresh(), "1")), failed).Id
 		rig.Eventually(t, "an event is given up", func() bool { return strings.Contains(b.Command("dead-letters", "list"), lost) })
-		equal(t, "files with a secret", shell(t, "grep -rlF -e "+urlSecret+" -e "+webhookSecret+" "+b.dev.Process.Log+" "+b.dev.Data+"/nats || true"), "")
+		for _, secret := range []string{urlSecret, webhookSecret} {
+			equal(t, "files with a secret", holding(t, secret, b.dev.Process.Log, b.dev.Data+"/nats"), "")
+		}
 	}, sets...)
 }
 

@@ -134,6 +134,6 @@ chains: {alpha: {id: 31337, finality: 1, endpoints: %[7]q}}
 		return err == nil && found.Data["last_renewal"] != nil
 	})
 	for _, secret := range []string{password, apiKey, token.Auth.ClientToken, root} {
-		equal(t, "files of the mesh's log and of NATS that hold a secret", shell(t, "grep -rlF '"+secret+"' "+process.Log+" "+dir+"/nats || true"), "")
+		equal(t, "files of the mesh's log and of NATS that hold a secret", holding(t, secret, process.Log, dir+"/nats"), "")
 	}
 }
