@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -45,7 +46,9 @@ func (s *Source) AddDestination(chain string) *Destination {
 // Load reads a file, applies the overrides and checks the result. Paths are relative to the file's folder.
 func Load(path string, environ, sets []string) (cfg *Config, warnings []string, err error) {
 	cfg = Default()
-	if err := cfg.readFile(path); err != nil {
+	if err := cfg.readFile(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("%s: %w; name the settings file with --config", path, err)
+	} else if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, hideURLs(err))
 	}
 	resolve := func(name *string) {

@@ -17,18 +17,29 @@ var clientVariables = []string{"TXMESH_URL", "TXMESH_API_KEY"}
 func (c *Config) Override(environ, sets []string) (warnings []string, err error) {
 	defer func() { err = hideURLs(err) }()
 	root := reflect.ValueOf(c).Elem()
-	for _, variable := range slices.Sorted(slices.Values(environ)) {
+	unknown, err := override(root, slices.Sorted(slices.Values(environ)), sets)
+	if err == nil && len(unknown) > 0 {
+		// They may belong to an entry that the pairs have added.
+		unknown, err = override(root, unknown, sets)
+	}
+	for _, variable := range unknown {
+		name, _, _ := strings.Cut(variable, "=")
+		warnings = append(warnings, name+" names no setting, and is ignored")
+	}
+	return warnings, err
+}
+
+// override returns the variables that name no setting.
+func override(root reflect.Value, environ, sets []string) (unknown []string, err error) {
+	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
 		rest, ours := strings.CutPrefix(name, "TXMESH_")
 		if !ours || slices.Contains(clientVariables, name) {
 			continue
 		}
-		path, known := variablePath(root, rest)
-		if !known {
-			warnings = append(warnings, name+" names no setting, and is ignored")
-			continue
-		}
-		if err := set(root, path, value); err != nil {
+		if path, known := variablePath(root, rest); !known {
+			unknown = append(unknown, variable)
+		} else if err := set(root, path, value); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -41,7 +52,7 @@ func (c *Config) Override(environ, sets []string) (warnings []string, err error)
 			return nil, fmt.Errorf("--set %w", err)
 		}
 	}
-	return warnings, nil
+	return unknown, nil
 }
 
 // keyStart leaves out what follows a key, which may be a secret.

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -32,6 +33,17 @@ func TestVariablesReachKeysWhoseNamesOverlap(t *testing.T) {
 	equal(t, "replace-after-blocks", base.ReplaceAfterBlocks, uint64(7))
 	equal(t, "a token", base.Tokens["wEth"].Address, usdc)
 	equal(t, "vault.transit-key", cfg.Vault.TransitKey, "mesh")
+}
+
+func TestAVariableReachesAnEntryThatSetAdds(t *testing.T) {
+	chain := load(t, "", []string{"TXMESH_CHAINS_A_ENDPOINTS=https://a.example", "TXMESH_CHAINS_A_ID=2"}, "chains.a.id=1").Chains["a"]
+	equal(t, "the variable", chain.Endpoints[0].URL, "https://a.example")
+	equal(t, "--set still wins", chain.ID, uint64(1))
+}
+
+func TestAMissingFileNamesTheFlag(t *testing.T) {
+	_, _, err := config.Load(t.TempDir()+"/txmesh.yaml", nil, nil)
+	contains(t, fmt.Sprint(err), "no such file or directory; name the settings file with --config")
 }
 
 func TestAnUnknownVariableIsAWarningWithoutItsValue(t *testing.T) {
