@@ -3,6 +3,7 @@ package chain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/big"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -111,6 +112,14 @@ func (c *Client) TokenBalance(ctx context.Context, contract, holder string, at A
 	}
 	decimals, err := c.Decimals(ctx, contract)
 	return balance, units.Whole(balance, decimals), err
+}
+
+// CheckGas fails as a node would if a gas limit is under the estimate, or over what a block holds.
+func CheckGas(estimate, limit, blockGas uint64) error {
+	if limit > blockGas || limit < estimate {
+		return &Error{Class: Invalid, Message: fmt.Sprintf("it needs %d gas, has a limit of %d, and a block holds %d", estimate, limit, blockGas)}
+	}
+	return nil
 }
 
 // HasRole asks a contract that has OpenZeppelin's roles whether an account has one. With an error it reports false.

@@ -106,9 +106,7 @@ func (i inspector) quote(ctx context.Context, client *chain.Client, r *lifecycle
 		q := &txmeshv1.Quote{Request: request, Signer: signer}
 		gas, failure := uint64(estimate.Value), estimate.Err
 		gasLimit := cmp.Or(limit, client.Margin().Limit(gas, 0, blockGas))
-		if failure == nil && (gasLimit > blockGas || gasLimit < gas) {
-			failure = &chain.Error{Class: chain.Invalid, Message: fmt.Sprintf("it needs %d gas, has a limit of %d, and a block holds %d", gas, gasLimit, blockGas)}
-		}
+		failure = cmp.Or(failure, chain.CheckGas(gas, gasLimit, blockGas))
 		switch chain.ClassOf(failure) {
 		case "":
 			q.GasEstimate, q.GasLimit, q.MaxFeePerGas, q.MaxPriorityFeePerGas = gas, gasLimit, offer.Cap.String(), offer.Tip.String()

@@ -211,9 +211,7 @@ func (p *planner) judge(ctx context.Context, c candidate, estimate uint64, failu
 	now, blockGas := p.Now(), uint64(p.quote.head.GasLimit)
 	park := parked{speed: lifecycle.SpeedOf(c.Record), value: units.Stored(c.try.Value)}
 	park.gas = cmp.Or(c.Transaction.Request.GasLimit, p.chain.Margin().Limit(estimate, c.MinGas, blockGas))
-	if failure == nil && (park.gas > blockGas || park.gas < estimate) {
-		failure = &chain.Error{Class: chain.Invalid, Message: fmt.Sprintf("it needs %d gas, has a limit of %d, and a block holds %d", estimate, park.gas, blockGas)}
-	}
+	failure = cmp.Or(failure, chain.CheckGas(estimate, park.gas, blockGas))
 	earlier, pause := p.parked[c.ID()], parkPause
 	if earlier.unanswered > 0 && chain.ClassOf(failure) != chain.RateLimited {
 		delete(p.parked, c.ID())
