@@ -84,8 +84,8 @@ func resumeBankCommand() *cobra.Command {
 
 func reconcileCommand() *cobra.Command {
 	return operator(&cobra.Command{
-		Use: "reconcile", Short: "Hold the dollar tokens' supply against the dollars in and out, and explain each difference",
-		Long: "Hold the dollar tokens' supply against the dollars in and out, and explain each difference. It reads every\nrecord, also while the mesh runs, and exits with 1 if a difference is left that nothing explains.",
+		Use: "reconcile", Short: "Compare the dollar tokens' supply with the dollars in and out, and explain each difference",
+		Long: "Compare the dollar tokens' supply with the dollars in and out, and explain each difference. It reads every\nrecord, also while the mesh runs, and exits with 1 if a difference is left that nothing explains.",
 	}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		books, err := bank.Reconcile(c.Context(), m.Records, m.Chains)
 		if err != nil {

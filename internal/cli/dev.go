@@ -21,7 +21,7 @@ func devCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&options.Data, "data", "", "the `DIR` that holds all state (default ~/.txmesh/dev)")
 	flags.StringVar(&options.Listen, "listen", "", "the API's `HOST:PORT` (default 127.0.0.1:8080)")
-	flags.BoolVar(&options.Demo, "demo", false, "issue, transfer and redeem tokens, show a stuck transaction replaced, and relay a message")
+	flags.BoolVar(&options.Demo, "demo", false, "issue, transfer and redeem tokens, show a stuck transaction replaced, move dollars by ACH, and relay a message")
 	flags.StringArrayVar(&options.RPCs, "rpc", nil, "use an outside development chain, as `CHAIN=URL`; may be repeated")
 	flags.StringArrayVar(&options.Sets, "set", nil, setUsage)
 	return command

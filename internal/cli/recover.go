@@ -20,8 +20,8 @@ import (
 
 func recoverCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "recover", Short: "After a restore, hold the records against the chain, so that nothing is paid twice",
-		Long: "After a restore, hold the records against the chain. It spends the nonces that the old mesh may have signed, settles\n" +
+		Use: "recover", Short: "After a restore, compare the records with the chain, so that nothing is paid twice",
+		Long: "After a restore, compare the records with the chain. It spends the nonces that the old mesh may have signed, settles\n" +
 			"the records that were paid beyond doubt, holds the doubtful, and lists the transactions that no record explains.\n" +
 			"Nothing of the old mesh may be running. It needs the signer's login. Run again, it goes on, or only lists.",
 	}

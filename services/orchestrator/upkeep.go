@@ -107,7 +107,7 @@ func (u *upkeep) alert(ctx context.Context) error {
 		}
 	}
 	if u.Outdated(u.chain) {
-		troubles = append(troubles, alert.Trouble{Kind: alert.Restored, Cause: "the records come from a backup, and have not been held against the chain"})
+		troubles = append(troubles, alert.Trouble{Kind: alert.Restored, Cause: "the records come from a backup, and have not been compared with the chain"})
 	} else if u.Paused(u.chain) {
 		troubles = append(troubles, alert.Trouble{Kind: alert.Paused, Cause: "an operator or a restore has paused the chain"})
 	}
