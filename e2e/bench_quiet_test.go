@@ -129,6 +129,16 @@ func BenchmarkFloor(b *testing.B) {
 	measured.report(b)
 }
 
+// BenchmarkStart times dev from a new folder until it is ready, with its own chains.
+func BenchmarkStart(b *testing.B) {
+	rig.Binary(b)
+	median(b, func(b *testing.B) figures {
+		started := time.Now()
+		rig.StartDev(b, nil)
+		return figures{"ready-s": time.Since(started).Seconds()}
+	})
+}
+
 // BenchmarkIdle counts calls from a transaction's end on, with the relayer watching the chain.
 func BenchmarkIdle(b *testing.B) {
 	for name, start := range map[string]func(*testing.B, *rig.Node) *rig.Mesh{
