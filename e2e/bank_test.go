@@ -218,6 +218,33 @@ func TestReturnsThatRaceTheMintOrComeLate(t *testing.T) {
 	})
 }
 
+func TestAHoldersBurnsGoTogetherWhileTheBalanceCoversThem(t *testing.T) {
+	withBank(t, func(b banked) {
+		alice, numbers := rig.Fresh(), []string{"10001", "20002", "30003"}
+		var ids []string
+		for _, number := range numbers {
+			ids = append(ids, b.Submit(rig.Funded(rig.Issue(alice, "10"), b.Account(number, ""))))
+		}
+		b.Succeed(ids...)
+		b.Succeed(b.Submit(rig.Transfer(alice, rig.Fresh(), "5")))
+		b.Node.Pause()
+		for i, id := range ids {
+			b.sendBack(numbers[i], true, "R10")
+			b.Banked(id, "RETURNED")
+		}
+		for _, id := range ids[:2] {
+			b.Reach(b.Until(id, "linked", func(tx *rig.Transaction) bool { return tx.Bank.LinkedId != "" }).Bank.LinkedId, pending)
+		}
+		b.Node.Resume()
+		for i, amount := range []string{"10", "10", "5"} {
+			b.Linked(ids[i], rig.Redeem(alice, amount))
+		}
+		contains(t, b.Raised("BANK_SHORTFALL"), ids[2], "$5 of it")
+		equal(t, "alice", b.Token.Read("balanceOf", alice), 0)
+		b.reconciled("returned, with a shortfall 5.00")
+	})
+}
+
 func TestDollarsGoBackWhenTheMintFailsButNeverAfterAReturn(t *testing.T) {
 	withBank(t, func(b banked) {
 		// With the inbox gone no hold ends, which leaves the test time.

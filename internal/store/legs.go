@@ -19,7 +19,9 @@ type Leg struct {
 	// Since is when the hold ends, and without a hold when the record last changed.
 	Since time.Time
 	// Holder is the same for debits whose returns would burn from one balance.
-	Holder   string
+	Holder string
+	// Amount is its tokens, in base units.
+	Amount   string
 	LinkedID string
 }
 
@@ -40,7 +42,7 @@ func (v *View) applyLeg(held Held) {
 	}
 	v.legs[held.ID()] = &Leg{
 		Ref: Ref{held.ID(), held.Revision}, Task: task, File: entry.GetFile(), Since: since,
-		Holder: holder, LinkedID: tx.Bank.LinkedId,
+		Holder: holder, Amount: held.Token.GetAmount(), LinkedID: tx.Bank.LinkedId,
 	}
 }
 

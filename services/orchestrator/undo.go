@@ -18,35 +18,47 @@ import (
 	"github.com/txmesh/txmesh/internal/units"
 )
 
+// burns is what is under way on one holder's balance.
+type burns struct {
+	// claimed is the most that they can take. The balance may or may not show them yet.
+	claimed big.Int
+	// waiting is that a return has to wait, and so have those after it.
+	waiting bool
+}
+
 // follow undoes on chain what the bank has returned, and alerts with what is left.
 func (b *banker) follow(ctx context.Context) error {
-	// One holder's burns go one at a time, so that each sees what the last one left.
-	busy := map[string]bool{}
-	for _, leg := range b.View.Legs() {
-		busy[leg.Holder] = busy[leg.Holder] || leg.Task == lifecycle.ToAwaitUndo
-	}
+	byHolder, byID := map[string]*burns{}, map[string]*burns{}
 	return b.each(ctx, func(leg *store.Leg) bool {
-		if leg.Task == lifecycle.ToUndo && !busy[leg.Holder] {
-			busy[leg.Holder] = true
-			return true
+		under := cmp.Or(byHolder[leg.Holder], new(burns))
+		byHolder[leg.Holder], byID[leg.ID] = under, under
+		if leg.Task == lifecycle.ToAwaitUndo {
+			under.claimed.Add(&under.claimed, units.Stored(leg.Amount))
 		}
-		return leg.Task == lifecycle.ToAlert || (leg.Task == lifecycle.ToAwaitUndo && !b.View.Live(leg.LinkedID))
+		return leg.Task == lifecycle.ToUndo || leg.Task == lifecycle.ToAlert || (leg.Task == lifecycle.ToAwaitUndo && !b.View.Live(leg.LinkedID))
 	}, func(records []store.Held) (err error) {
 		for _, held := range records {
-			err = cmp.Or(b.followOne(ctx, held), err)
+			err = cmp.Or(b.followOne(ctx, held, byID[held.ID()]), err)
 		}
 		return err
 	})
 }
 
-func (b *banker) followOne(ctx context.Context, held store.Held) error {
+func (b *banker) followOne(ctx context.Context, held store.Held, under *burns) error {
 	var decide flow.Decision
 	switch task, _ := lifecycle.NextTask(held.Record); task {
 	case lifecycle.ToUndo:
-		return b.undo(ctx, held)
+		if under.waiting {
+			return nil
+		}
+		done, err := b.undo(ctx, held, &under.claimed)
+		under.waiting = !done
+		return err
 	case lifecycle.ToAwaitUndo:
 		linked, err := b.Read(ctx, []string{held.Transaction.Bank.LinkedId}, true)
 		if err != nil || !lifecycle.Terminal(linked[0].GetTransaction().GetState()) {
+			// The view may lack this burn, and then so does what is claimed.
+			under.waiting = true
 			return err
 		}
 		decide = func(r *lifecycle.Record) bool { return lifecycle.Undone(r, linked[0].Record, b.Now()) }
@@ -66,20 +78,22 @@ func (b *banker) followOne(ctx context.Context, held store.Held) error {
 	return err
 }
 
-func (b *banker) undo(ctx context.Context, held store.Held) (err error) {
+// undo makes the linked transaction, and adds it to claimed. A burn goes beside the holder's others only if the
+// balance covers them all. Else it waits until they have ended, so that it sees what they left.
+func (b *banker) undo(ctx context.Context, held store.Held, claimed *big.Int) (done bool, err error) {
 	client, balance := b.chains[held.Transaction.Chain], new(big.Int)
 	if client == nil {
-		return fmt.Errorf("transaction %s is to be undone on %s, which the settings lack", held.ID(), held.Transaction.Chain)
+		return false, fmt.Errorf("transaction %s is to be undone on %s, which the settings lack", held.ID(), held.Transaction.Chain)
 	}
 	// A function that names no holder would burn our own key's tokens.
 	if lifecycle.Debits(held.Record) && strings.Contains(held.Leg.UndoFunction, "address") {
 		// A node that has not seen the mint would show too little.
 		head, err := client.Block(ctx, chain.Latest)
 		if err != nil || head.Height() < held.Transaction.Certificate.BlockNumber {
-			return err
+			return false, err
 		}
 		if balance, _, err = client.TokenBalance(ctx, held.Token.Contract, lifecycle.Holder(held.Record), chain.AtHash(head.Hash)); err != nil {
-			return err
+			return false, err
 		}
 	}
 	// After a restore, an unexplained payment may be this very undoing, also once the recovery is closed. What the
@@ -87,9 +101,12 @@ func (b *banker) undo(ctx context.Context, held store.Held) (err error) {
 	amount := units.Stored(held.Token.Amount)
 	strays, err := b.ReadStrays(ctx, client.Name, store.Digest(token.Payload(lifecycle.Undo(proto.CloneOf(held.Record), amount, b.Now()))))
 	if err != nil {
-		return err
+		return false, err
 	}
 	paid := len(strays[0].Value.Hashes) > 0 || strays[0].Value.Overflowed
+	if claimed.Sign() > 0 && (paid || balance.Cmp(new(big.Int).Add(claimed, amount)) < 0) {
+		return false, nil
+	}
 	if paid {
 		balance = amount
 	}
@@ -105,8 +122,9 @@ func (b *banker) undo(ctx context.Context, held store.Held) (err error) {
 			linked.Pin = signer
 		}
 		batch.Create(linked)
+		claimed.Add(claimed, amount)
 	}
 	// The document makes the write atomic, so the linked transaction's amount is decided once.
 	_, _, err = batch.Commit(ctx, store.Banks.Get(b.Store, store.Only))
-	return err
+	return err == nil, err
 }
