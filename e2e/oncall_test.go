@@ -101,9 +101,12 @@ func TestAServiceWaitsForItsServersAndAFullDiskLosesNothing(t *testing.T) {
 	payee := rig.Fresh()
 	var ids []string
 	var request *rig.Request
+	// Zeros would be packed to almost nothing.
+	noise := make([]byte, 60_000)
+	_, _ = rand.Read(noise)
 	for err == nil {
 		var tx *rig.Transaction
-		request = rig.Call(&txmeshv1.Call{To: payee.Hex(), Value: "1", Data: "0x" + strings.Repeat("00", 60_000)})
+		request = rig.Call(&txmeshv1.Call{To: payee.Hex(), Value: "1", Data: fmt.Sprintf("%#x", noise)})
 		if tx, err = m.API.SubmitTransaction(m.Context(), request); err == nil {
 			m.Claim(request, tx.Id)
 			ids = append(ids, tx.Id)

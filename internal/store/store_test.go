@@ -2,9 +2,10 @@ package store_test
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -144,9 +145,15 @@ func TestRecordsLargerThanOneBatchAreWrittenReadAndFollowed(t *testing.T) {
 	b := bustest.Start(t)
 	records := accepted(1, 45)
 	for _, held := range records {
-		held.Transaction.Request.Metadata = map[string]string{"padding": strings.Repeat("x", 400<<10)}
+		// Repeats would be packed to almost nothing.
+		noise := make([]byte, 300<<10)
+		_, _ = rand.Read(noise)
+		held.Transaction.Request.Metadata = map[string]string{"padding": base64.StdEncoding.EncodeToString(noise)}
 	}
 	isStored(t, b, commit(t, b.Store(), records))
+	if written := b.JS.Conn().Stats().OutBytes; written < 16<<20 {
+		t.Errorf("%d bytes do not fill two batches", written)
+	}
 	if got := b.Following().View.Count("alpha"); got != 45 {
 		t.Errorf("the view has %d", got)
 	}
