@@ -129,7 +129,7 @@ func (r *Runner) work(ctx context.Context, chain string, worker Worker) {
 }
 
 // waiting adds what has arrived already, and never waits to fill a batch. A worker that follows the view takes
-// all of it: its prompts are no work, and would come again and again while a backlog lasts.
+// all of it: its prompts add little to a step, and would come again and again while a backlog lasts.
 func waiting(deliveries []queue.Delivery, inbox <-chan queue.Delivery, follows bool) []queue.Delivery {
 	count := 0
 	for _, delivery := range deliveries {
