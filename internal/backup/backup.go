@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	magic  = "txmesh backup"
-	format = 1
+	magic = "txmesh backup"
+	// format 1 differs only in that none of its values is packed.
+	format = 2
 )
 
 // Mesh is where things are stored.
