@@ -34,6 +34,8 @@ type upkeep struct {
 	*flow.Flow
 	chain   string
 	sweptAt time.Time
+	// awaited has the step that each record waited for at the last sweep.
+	awaited map[string]lifecycle.Stage
 }
 
 func (u *upkeep) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
@@ -65,16 +67,23 @@ func (u *upkeep) sweep(ctx context.Context) error {
 		return nil
 	}
 	u.sweptAt = now
-	var quiet []store.Held
+	var unheard []store.Held
+	awaited := map[string]lifecycle.Stage{}
 	for _, lane := range u.View.Lanes(u.chain) {
 		for _, held := range lane.Records {
 			stage := lifecycle.Next(held.Record)
-			if stage != lifecycle.ToSend && stage != lifecycle.ToWatch && now.Sub(held.Transaction.UpdatedAt.AsTime()) >= quietAfter {
-				quiet = append(quiet, held)
+			if stage == lifecycle.ToSend || stage == lifecycle.ToWatch {
+				continue
+			}
+			awaited[held.ID()] = stage
+			// Resends of its last attempt can keep a record from ever being quiet.
+			if before, waited := u.awaited[held.ID()]; (waited && before == stage) || now.Sub(held.Transaction.UpdatedAt.AsTime()) >= quietAfter {
+				unheard = append(unheard, held)
 			}
 		}
 	}
-	return u.Prompt(ctx, quiet)
+	u.awaited = awaited
+	return u.Prompt(ctx, unheard)
 }
 
 // alert keeps one alert open for each kind of hold and each key that has records under it.

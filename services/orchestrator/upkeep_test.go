@@ -1,0 +1,39 @@
+package orchestrator
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/bus"
+	"github.com/txmesh/txmesh/internal/bustest"
+	"github.com/txmesh/txmesh/internal/flow"
+	"github.com/txmesh/txmesh/internal/queue"
+	"github.com/txmesh/txmesh/internal/recordpb"
+	"github.com/txmesh/txmesh/internal/store"
+)
+
+// prompted notes each queue that is published to.
+type prompted []bus.Queue
+
+func (p *prompted) Publish(_ context.Context, to bus.Queue, _ string, _ []queue.Prompt) error {
+	*p = append(*p, to)
+	return nil
+}
+
+func TestALostPromptIsRepeatedThoughItsRecordKeepsChanging(t *testing.T) {
+	now, queues := time.Now(), new(prompted)
+	u := &upkeep{Flow: &flow.Flow{Store: bustest.Start(t).Store(), Queues: queues, Now: func() time.Time { return now }, Log: bustest.Log}, chain: "alpha"}
+	held := bustest.Accepted(1, "shop", "alpha")
+	held.Try = &recordpb.Try{Signer: "0xa1", Order: new(recordpb.Order)}
+	for _, want := range []prompted{nil, {bus.Call}} {
+		written, err := u.Store.Commit(t.Context(), now, []store.Held{held})
+		bustest.Check(t, err)
+		bustest.Check(t, u.sweep(t.Context()))
+		if !slices.Equal(*queues, want) {
+			t.Fatalf("prompted %v, want %v", *queues, want)
+		}
+		held, now = written[0], now.Add(quietAfter)
+	}
+}
