@@ -28,7 +28,7 @@ func TestALostPromptIsRepeatedThoughItsRecordKeepsChanging(t *testing.T) {
 	held := bustest.Accepted(1, "shop", "alpha")
 	held.Try = &recordpb.Try{Signer: "0xa1", Order: new(recordpb.Order)}
 	for _, want := range []prompted{nil, {bus.Call}} {
-		written, err := u.Store.Commit(t.Context(), now, []store.Held{held})
+		written, err := u.Commit(t.Context(), now, []store.Held{held})
 		bustest.Check(t, err)
 		bustest.Check(t, u.sweep(t.Context()))
 		if !slices.Equal(*queues, want) {
