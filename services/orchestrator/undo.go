@@ -125,6 +125,7 @@ func (b *banker) undo(ctx context.Context, held store.Held, claimed *big.Int) (d
 		claimed.Add(claimed, amount)
 	}
 	// The document makes the write atomic, so the linked transaction's amount is decided once.
-	_, _, err = batch.Commit(ctx, store.Banks.Get(b.Store, store.Only))
-	return err == nil, err
+	// If another writer wins, its burn is not in claimed, so the holder's later returns wait.
+	won, _, err := batch.Commit(ctx, store.Banks.Get(b.Store, store.Only))
+	return err == nil && len(won) > 0, err
 }
