@@ -91,8 +91,13 @@ type stackInfo struct {
 	}
 }
 
-func (c *composed) up(scale map[string]int) (info stackInfo) {
+func (c *composed) up(scale map[string]int) stackInfo {
 	rig.Must(c.t, c.Up(compose.Options{Scale: scale}))
+	return c.connect()
+}
+
+// connect finds the gateway and the chain, whose ports each start changes.
+func (c *composed) connect() (info stackInfo) {
 	c.file("cli-secrets", "stack.json", &info)
 	if c.Mesh == nil {
 		c.Mesh = rig.Client(c.t, "http://127.0.0.1", info.APIKey)

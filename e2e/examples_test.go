@@ -1,15 +1,20 @@
 package e2e
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ethereum/go-ethereum/common"
 
 	"github.com/txmesh/txmesh/e2e/rig"
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/testtool"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -23,6 +28,24 @@ func blocks(t *testing.T, page, language string) (code []string) {
 	return code
 }
 
+// example returns the one sh block of a page in docs that has some words.
+func example(t *testing.T, page, words string) string {
+	t.Helper()
+	found := slices.DeleteFunc(blocks(t, "docs/"+page+".md", "sh"), func(block string) bool { return !strings.Contains(block, words) })
+	equal(t, page+"'s examples with "+words, len(found), 1)
+	return found[0]
+}
+
+// searchPath is the variable with which a shell finds txmesh and the tools.
+func searchPath(t *testing.T) string {
+	return "PATH=" + filepath.Dir(rig.Binary(t)) + ":" + filepath.Join(testtool.Root(), ".tools", "bin") + ":" + os.Getenv("PATH")
+}
+
+// withConfig starts a script whose operator commands read another file than txmesh.yaml.
+func withConfig(file string) string {
+	return `txmesh() { command txmesh "$@" --config ` + file + "; }\n"
+}
+
 // ownTests matches the README's lines that start a mesh, or run the tests. Other tests run those.
 var ownTests = regexp.MustCompile(`(?m)^(go run \./cmd/txmesh dev|txmesh dev|go install|scripts/|docker ).*`)
 
@@ -31,7 +54,7 @@ func TestTheExamplesOfTheReadmeAndTheDocsWork(t *testing.T) {
 	dev, home := rig.StartDev(t, nil), t.TempDir()
 	rig.Must(t, os.Mkdir(filepath.Join(home, ".txmesh"), 0o700))
 	rig.Must(t, os.Symlink(dev.Data, filepath.Join(home, ".txmesh", "dev")))
-	path := "PATH=" + filepath.Dir(rig.Binary(t)) + ":" + filepath.Join(testtool.Root(), ".tools", "bin") + ":" + os.Getenv("PATH")
+	path := searchPath(t)
 	asTyped := []string{path, "HOME=" + home, "TXMESH_URL=", "TXMESH_API_KEY="}
 	holds := func(digit string) int64 {
 		return dev.Token.Read("balanceOf", common.HexToAddress("0x"+strings.Repeat(digit, 40)))
@@ -67,4 +90,51 @@ func TestTheExamplesOfTheReadmeAndTheDocsWork(t *testing.T) {
 			equal(t, "account "+digit, holds(digit), want)
 		}
 	})
+	t.Run("bank.md", func(t *testing.T) {
+		before := holds("1")
+		output := shell(t, strings.ReplaceAll(example(t, "bank", "bank-accounts"), "http://127.0.0.1:8080", dev.URL), asTyped...)
+		contains(t, strings.Fields(output), "dollars in 20.00")
+		equal(t, "the account's gain", holds("1")-before, 20*demo)
+	})
+	t.Run("events.md", func(t *testing.T) {
+		script := strings.ReplaceAll(example(t, "events", "curl"), "http://127.0.0.1:8080", dev.URL)
+		rig.Must(t, rig.Start(t, t.TempDir(), "curl", "bash", asTyped, "-c", "exec "+script).AwaitOutput("event: transaction.succeeded"))
+	})
+	t.Run("running.md", func(t *testing.T) {
+		contains(t, shell(t, example(t, "running", "keys list"), asTyped...), dev.Signers[0].Hex())
+	})
+}
+
+func TestTheWebhookExamplesDeliverAnEventAndDeliverItAgain(t *testing.T) {
+	t.Parallel()
+	var taken atomic.Int64
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		if strings.HasSuffix(request.Header.Get("Webhook-Id"), "transaction-succeeded") {
+			taken.Add(1)
+		}
+	}))
+	t.Cleanup(hook.Close)
+	home, address := t.TempDir(), testtool.FreeAddress()
+	env := []string{searchPath(t), "HOME=" + home, "TXMESH_URL=", "TXMESH_API_KEY="}
+	script := strings.NewReplacer("txmesh dev", "exec txmesh dev --listen "+address, "http://127.0.0.1:9000", hook.URL).Replace(example(t, "events", "txmesh dev"))
+	rig.Must(t, rig.Start(t, home, "dev", "bash", env, "-ec", script).Await(rig.Ready("http://"+address)))
+	shell(t, "txmesh issue 1 DEMO --to "+rig.Fresh().Hex(), env...)
+	rig.Eventually(t, "the event has come", func() bool { return taken.Load() == 1 })
+	contains(t, shell(t, withConfig("~/.txmesh/dev/config.yaml")+example(t, "events", "redeliver"), env...), "payments")
+	rig.Eventually(t, "it has come again", func() bool { return taken.Load() == 2 })
+}
+
+func TestTheSettingsThatTheDocsShowAreAccepted(t *testing.T) {
+	t.Parallel()
+	const chains = "chains:\n  base: {id: 8453, endpoints: [http://127.0.0.1:1]}\n  optimism: {id: 10, endpoints: [http://127.0.0.1:1]}\n"
+	filled := strings.NewReplacer("0x…", rig.Fresh().Hex(), "whsec_…", webhookSecret)
+	for _, page := range []string{"events", "relayer", "security"} {
+		for _, block := range blocks(t, "docs/"+page+".md", "yaml") {
+			file := filepath.Join(t.TempDir(), "txmesh.yaml")
+			rig.Must(t, os.WriteFile(file, []byte(chains+filled.Replace(block)), 0o600))
+			if _, _, err := config.Load(file, nil, nil); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
 }
