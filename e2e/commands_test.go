@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/hex"
 	"net/http"
 	"os"
@@ -21,7 +22,12 @@ import (
 
 func shell(t *testing.T, line string, env ...string) string {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "bash", "-eo", "pipefail", "-c", line)
+	// Some lines compile a program first.
+	ctx, cancel := context.WithTimeout(t.Context(), 3*rig.Patience)
+	defer cancel()
+	command := exec.CommandContext(ctx, "bash", "-eo", "pipefail", "-c", line)
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	command.Dir, command.Env = t.TempDir(), append(os.Environ(), env...)
 	output, err := command.CombinedOutput()
 	if err != nil {

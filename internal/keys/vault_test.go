@@ -2,7 +2,6 @@ package keys_test
 
 import (
 	"encoding/base64"
-	"os"
 	"strings"
 	"testing"
 
@@ -16,11 +15,7 @@ import (
 
 // TestMain keeps the developer's own Vault and token out of the tests.
 func TestMain(m *testing.M) {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "VAULT_") {
-			_ = os.Unsetenv(name)
-		}
-	}
+	testtool.ForgetOwnServers()
 	m.Run()
 }
 

@@ -41,10 +41,7 @@ func Start(dir, name, program string, env []string, args ...string) (*Process, e
 // Command returns the program, to be run by other means.
 func (p *Process) Command() *exec.Cmd {
 	command := exec.Command(p.Path, p.Args...) //nolint:noctx // Its caller ends it.
-	// The developer's own mesh and Vault must not be reached.
-	command.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "TXMESH_") || strings.HasPrefix(variable, "VAULT_") || strings.HasPrefix(variable, "NATS_")
-	}), p.Env...)
+	command.Env = append(slices.DeleteFunc(os.Environ(), namesOwnServers), p.Env...)
 	command.Dir = cmp.Or(p.Dir, filepath.Dir(p.Log))
 	return command
 }
