@@ -19,7 +19,7 @@ import (
 var (
 	// aCommand is a line without its comment, and the indented lines that go on from it.
 	aCommand = regexp.MustCompile(`(?m)^\S[^#\n]*(\n .*)*`)
-	onStack  = regexp.MustCompile(`^docker (?:compose|volume) (\w+)(?: --detach| --rm| -T)*(.*?)(?: ([<>]) (\S+))? *$`)
+	onStack  = regexp.MustCompile(`^docker (compose (?:up --detach|down|run --rm(?: -T)?|exec)|volume rm)(.*?)(?: ([<>]) (\S+))? *$`)
 )
 
 // play does to the local processes what an example does to containers. Its files are in dir.
@@ -29,23 +29,30 @@ func (c *composed) play(dir, example string) string {
 	for _, line := range aCommand.FindAllString(example, -1) {
 		parts := onStack.FindStringSubmatch(line)
 		if parts == nil {
+			equal(c.t, "a Docker command that is not known: "+line, strings.HasPrefix(line, "docker"), false)
 			c.told.WriteString(shell(c.t, "cd '"+dir+"'\n"+strings.ReplaceAll(line, "$(docker compose port gateway 8080)", c.Address("gateway", "8080"))))
 			continue
 		}
 		switch verb, args := parts[1], strings.Fields(parts[2]); verb {
-		case "up":
+		case "compose up --detach":
 			// Unlike Docker's, this one cannot add to a stack that is up.
 			c.Down()
 			rig.Must(c.t, c.Up(upOptions(c.t, args)))
-		case "down":
+		case "compose down":
 			c.Down()
-		case "rm":
+		case "volume rm":
 			for _, volume := range args {
-				folder := c.Volume(strings.TrimPrefix(volume, "txmesh_"))
-				rig.Must(c.t, os.Rename(folder, folder+".removed"))
+				name, named := strings.CutPrefix(volume, "txmesh_")
+				equal(c.t, volume+" is the project's, and not in use", named && !c.Processes[name].Running(), true)
+				rig.Must(c.t, os.Rename(c.Volume(name), c.Volume(name)+".removed"))
 			}
+		case "compose exec":
+			command, err := c.Exec(args[0], args[1:]...)
+			rig.Must(c.t, err)
+			c.redirected(command, parts[3], filepath.Join(dir, parts[4]))
 		default:
-			command, err := map[string]func(string, ...string) (*exec.Cmd, error){"run": c.Run, "exec": c.Exec}[verb](args[0], args[1:]...)
+			equal(c.t, "a terminal would garble the file of: "+line, parts[3] != "" && !strings.HasSuffix(verb, "-T"), false)
+			command, err := c.Run(args[0], args[1:]...)
 			rig.Must(c.t, err)
 			c.redirected(command, parts[3], filepath.Join(dir, parts[4]))
 		}
@@ -55,15 +62,13 @@ func (c *composed) play(dir, example string) string {
 
 func upOptions(t *testing.T, args []string) compose.Options {
 	options := compose.Options{Scale: map[string]int{}}
-	for _, arg := range args {
-		if name, count, scaled := strings.Cut(arg, "="); scaled {
-			replicas, err := strconv.Atoi(count)
-			rig.Must(t, err)
-			options.Scale[name] = replicas
-		} else if arg != "--scale" {
-			options.Only = append(options.Only, arg)
-		}
+	for ; len(args) > 1 && args[0] == "--scale"; args = args[2:] {
+		name, count, _ := strings.Cut(args[1], "=")
+		replicas, err := strconv.Atoi(count)
+		rig.Must(t, err)
+		options.Scale[name] = replicas
 	}
+	options.Only = args
 	return options
 }
 
@@ -98,7 +103,7 @@ func TestTheExamplesRunTheStackAndRestoreIt(t *testing.T) {
 		return c.Succeed(made[0].Id)
 	}
 	contains(t, c.play(dir, example(t, "deploying", "docker compose up")), "invoice-1", "each stream has 3 copies", "TXMESH_RECORDS")
-	equal(t, "a third signer runs", c.Processes["signer.3"].Running(), true)
+	equal(t, "the added replicas run", c.Processes["signer.3"].Running() && c.Processes["gateway.2"].Running(), true)
 	paid := invoice()
 	contains(t, c.play(dir, example(t, "backup", "docker compose")), "chains resume")
 	equal(t, "the restored certificate", invoice().Certificate.Hash, paid.Certificate.Hash)

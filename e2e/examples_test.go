@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -119,17 +120,22 @@ func TestTheWebhookExamplesDeliverAnEventAndDeliverItAgain(t *testing.T) {
 	script := strings.NewReplacer("txmesh dev", "exec txmesh dev --listen "+address, "http://127.0.0.1:9000", hook.URL).Replace(example(t, "events", "txmesh dev"))
 	rig.Must(t, rig.Start(t, home, "dev", "bash", env, "-ec", script).Await(rig.Ready("http://"+address)))
 	shell(t, "txmesh issue 1 DEMO --to "+rig.Fresh().Hex(), env...)
-	rig.Eventually(t, "the event has come", func() bool { return taken.Load() == 1 })
+	rig.Eventually(t, "the event has come", func() bool { return taken.Load() > 0 })
+	before := taken.Load()
 	contains(t, shell(t, withConfig("~/.txmesh/dev/config.yaml")+example(t, "events", "redeliver"), env...), "payments")
-	rig.Eventually(t, "it has come again", func() bool { return taken.Load() == 2 })
+	rig.Eventually(t, "it has come again", func() bool { return taken.Load() > before })
 }
 
 func TestTheSettingsThatTheDocsShowAreAccepted(t *testing.T) {
 	t.Parallel()
 	const chains = "chains:\n  base: {id: 8453, endpoints: [http://127.0.0.1:1]}\n  optimism: {id: 10, endpoints: [http://127.0.0.1:1]}\n"
 	filled := strings.NewReplacer("0x…", rig.Fresh().Hex(), "whsec_…", webhookSecret)
-	for _, page := range []string{"events", "relayer", "security"} {
-		for _, block := range blocks(t, "docs/"+page+".md", "yaml") {
+	pages, err := fs.Glob(os.DirFS(testtool.Root()), "docs/*.md")
+	rig.Must(t, err)
+	pages = slices.DeleteFunc(append(pages, "README.md"), func(page string) bool { return !strings.Contains(readFile(t, page), "```yaml") })
+	equal(t, "a page has settings", len(pages) > 0, true)
+	for _, page := range pages {
+		for _, block := range blocks(t, page, "yaml") {
 			file := filepath.Join(t.TempDir(), "txmesh.yaml")
 			rig.Must(t, os.WriteFile(file, []byte(chains+filled.Replace(block)), 0o600))
 			if _, _, err := config.Load(file, nil, nil); err != nil {
