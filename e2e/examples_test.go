@@ -56,7 +56,7 @@ func TestTheExamplesOfTheReadmeAndTheDocsWork(t *testing.T) {
 	rig.Must(t, os.Mkdir(filepath.Join(home, ".txmesh"), 0o700))
 	rig.Must(t, os.Symlink(dev.Data, filepath.Join(home, ".txmesh", "dev")))
 	path := searchPath(t)
-	asTyped := []string{path, "HOME=" + home, "TXMESH_URL=", "TXMESH_API_KEY="}
+	asTyped := []string{path, "HOME=" + home}
 	holds := func(digit string) int64 {
 		return dev.Token.Read("balanceOf", common.HexToAddress("0x"+strings.Repeat(digit, 40)))
 	}
@@ -116,7 +116,7 @@ func TestTheWebhookExamplesDeliverAnEventAndDeliverItAgain(t *testing.T) {
 	}))
 	t.Cleanup(hook.Close)
 	home, address := t.TempDir(), testtool.FreeAddress()
-	env := []string{searchPath(t), "HOME=" + home, "TXMESH_URL=", "TXMESH_API_KEY="}
+	env := []string{searchPath(t), "HOME=" + home}
 	script := strings.NewReplacer("txmesh dev", "exec txmesh dev --listen "+address, "http://127.0.0.1:9000", hook.URL).Replace(example(t, "events", "txmesh dev"))
 	rig.Must(t, rig.Start(t, home, "dev", "bash", env, "-ec", script).Await(rig.Ready("http://"+address)))
 	shell(t, "txmesh issue 1 DEMO --to "+rig.Fresh().Hex(), env...)

@@ -23,15 +23,14 @@ type desk struct {
 }
 
 func openDesk(t *testing.T, dev *rig.Dev) *desk {
-	cli, err := testtool.Find("nats")
-	rig.Must(t, err)
+	tool(t, "nats")
 	conn, err := nats.Connect(dev.NATSURL)
 	rig.Must(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
 	rig.Must(t, err)
 	return &desk{Dev: dev, t: t, js: js, env: []string{
-		"PATH=" + filepath.Dir(cli) + ":" + filepath.Dir(rig.Binary(t)) + ":" + os.Getenv("PATH"), "XDG_CONFIG_HOME=" + t.TempDir(),
+		searchPath(t), "XDG_CONFIG_HOME=" + t.TempDir(),
 		"NATS_URL=" + dev.NATSURL, "TXMESH_URL=" + dev.URL, "TXMESH_API_KEY=" + dev.Key, "CONFIG=" + dev.Config, "CHAIN=" + rig.Chain,
 	}}
 }

@@ -33,7 +33,7 @@ func TestClientCommands(t *testing.T) {
 	gateway := rig.Start(t, t.TempDir(), "gateway", rig.Binary(t), nil, "run", "gateway", "--config", dev.Config, "--set", "nats.url="+dev.NATSURL, "--set", "api.listen="+second)
 	rig.Must(t, gateway.Await(rig.Ready("http://"+second)))
 	shared := []string{
-		"PATH=" + filepath.Dir(rig.Binary(t)) + ":" + os.Getenv("PATH"), "TXMESH_URL=" + dev.URL, "DEV=" + dev.Data, "CONFIG=" + dev.Config,
+		searchPath(t), "TXMESH_URL=" + dev.URL, "DEV=" + dev.Data, "CONFIG=" + dev.Config,
 		"PROBE=" + probe.Address.Hex(), "DEAD_URL=http://" + testtool.FreeAddress(), "LOSSY_URL=" + lossy.URL,
 		"TLS_URL=" + proxy.StartFront(t, dev.URL, certify(t, certificates)).URL, "CERTIFICATES=" + certificates, "SECOND_URL=http://" + second,
 	}
