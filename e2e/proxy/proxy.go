@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/ethereum/go-ethereum/core/types"
@@ -90,6 +91,7 @@ type Proxy struct {
 	mu     sync.Mutex
 	rule   Rule
 	wire   WireRule
+	delay  time.Duration
 	counts map[string]int
 	sent   []*types.Transaction
 }
@@ -146,6 +148,13 @@ func (p *Proxy) SetWire(rule WireRule) {
 	p.wire = rule
 }
 
+// Delay puts the node a round trip away: half of it passes before a request arrives, and half before its reply does.
+func (p *Proxy) Delay(roundTrip time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.delay = roundTrip
+}
+
 // Cut breaks every connection.
 func (p *Proxy) Cut() {
 	p.SetWire(func(http.ResponseWriter, []Call, func([]Call) []Reply) { panic(http.ErrAbortHandler) })
@@ -181,7 +190,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	p.mu.Lock()
-	rule, wire := p.rule, p.wire
+	rule, wire, delay := p.rule, p.wire, p.delay
 	for _, call := range calls {
 		p.counts[call.Method]++
 		if tx := call.Transaction(); tx != nil {
@@ -190,7 +199,9 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	p.mu.Unlock()
 
+	time.Sleep(delay / 2)
 	answer := func(calls []Call) []Reply {
+		defer time.Sleep(delay / 2)
 		if rule == nil {
 			return p.forward(calls...)
 		}

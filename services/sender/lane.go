@@ -7,12 +7,13 @@ import (
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/state/flow"
-	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
 const (
 	firstBackoff = 100 * time.Millisecond
+	// maxWindow is the most that a lane sends in one step, which takes a round trip at least.
+	maxWindow = 2048
 	// orderWait is how long an attempt waits for a lower nonce that another signer may be about to store.
 	// Pools keep few transactions behind a gap.
 	orderWait = 500 * time.Millisecond
@@ -33,7 +34,7 @@ type lane struct {
 
 func newLane(maxBackoff time.Duration) *lane {
 	return &lane{
-		window: queue.MaxBatch,
+		window: maxWindow,
 		again:  map[string]bool{},
 		backoff: backoff.ExponentialBackOff{
 			InitialInterval: min(firstBackoff, maxBackoff),
@@ -77,7 +78,7 @@ func (l *lane) due(
 			continue
 		}
 		due = append(due, record)
-		if len(due) == queue.MaxBatch || (len(due) == l.window && !raw) {
+		if len(due) == maxWindow || (len(due) == l.window && !raw) {
 			break
 		}
 	}
@@ -101,7 +102,7 @@ func (l *lane) due(
 // refused for so long that another region should be tried.
 func (l *lane) pace(taken, sent int, failoverAfter time.Duration, now time.Time) bool {
 	if taken == sent {
-		l.window = min(2*l.window, queue.MaxBatch)
+		l.window = min(2*l.window, maxWindow)
 		l.front = ""
 		return false
 	}

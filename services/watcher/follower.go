@@ -50,6 +50,11 @@ type follower struct {
 	// anchoredTip is the tip for which the anchor was last brought up to date.
 	anchoredTip         common.Hash
 	readAt, behindSince time.Time
+	// eager has the next block's receipts asked for with the head, and far skips asking for the head's number first.
+	// Each saves a round trip, and costs calls or bytes.
+	eager, far bool
+	// receipts are those that came with the head.
+	receipts []chain.Receipt
 }
 
 func resume(client *chain.Client, handover *recordpb.Chain) *follower {
@@ -69,15 +74,22 @@ func (f *follower) keepFrom() uint64 {
 // follow moves the window to the head. While the chain is not busy it skips the blocks in between. After an
 // error nothing may be concluded from the window.
 func (f *follower) follow(ctx context.Context, now time.Time, busy bool) error {
-	if busy && !f.empty() && f.anchoredTip == f.tip().Hash && now.Sub(f.readAt) < rereadEvery {
+	f.receipts = nil
+	if busy && !f.far && !f.empty() && f.anchoredTip == f.tip().Hash && now.Sub(f.readAt) < rereadEvery {
 		if height, err := f.chain.Height(ctx); err != nil || height == f.tip().Height() {
 			return err
 		}
 	}
-	head, err := f.chain.Block(ctx, chain.Latest)
+	extras := chain.Extras{Final: f.far}
+	if f.eager && !f.empty() {
+		extras.ReceiptsAt = f.tip().Height() + 1
+	}
+	view, err := f.chain.Look(ctx, extras)
 	if err != nil {
 		return fmt.Errorf("reading the head: %w", err)
 	}
+	head := view.Head
+	f.receipts = view.Receipts
 	if head.Height() < f.anchor.height {
 		return fmt.Errorf("the node's head is %d, and block %d was final already", head.Height(), f.anchor.height)
 	}
@@ -88,7 +100,7 @@ func (f *follower) follow(ctx context.Context, now time.Time, busy bool) error {
 	if f.anchoredTip == f.tip().Hash {
 		return nil
 	}
-	return f.finalize(ctx)
+	return f.finalize(ctx, view.Final)
 }
 
 func (f *follower) advance(ctx context.Context, head *chain.Block, now time.Time, busy bool) error {
@@ -123,9 +135,13 @@ func (f *follower) advance(ctx context.Context, head *chain.Block, now time.Time
 }
 
 // finalize checks that the chain still holds the anchor, and moves that to the newest final block.
-func (f *follower) finalize(ctx context.Context) error {
-	height, hash, err := f.chain.Final(ctx, f.tip().Height())
-	if err != nil {
+// Tagged is that block, if it is at hand.
+func (f *follower) finalize(ctx context.Context, tagged *chain.Block) (err error) {
+	var height uint64
+	var hash common.Hash
+	if tagged != nil {
+		height, hash = tagged.Height(), tagged.Hash
+	} else if height, hash, err = f.chain.Final(ctx, f.tip().Height()); err != nil {
 		return err
 	}
 	holds, err := f.holdsAnchor(ctx)

@@ -91,7 +91,7 @@ func (w *watcher) include(ctx context.Context, round *round) {
 		hashes[i] = common.HexToHash(seen.attempt.Hash)
 		blockOf[hashes[i]] = seen.block.Hash
 	}
-	receipts := w.chain.ReceiptsIn(ctx, blockOf, hashes)
+	receipts := w.chain.ReceiptsIn(ctx, blockOf, hashes, w.follower.receipts...)
 	for i, seen := range round.found {
 		receipt := receipts[hashes[i]]
 		if receipt == nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/txmesh/txmesh/internal/core/calldata"
@@ -28,6 +29,8 @@ const (
 	maxDoubt = 30 * time.Second
 	// stillFor is how many times failover-after the final block may stand still.
 	stillFor = 30
+	// farAway is the round trip from which it is worth calls to save one.
+	farAway = 50 * time.Millisecond
 )
 
 // Deps is what the watcher uses.
@@ -112,7 +115,9 @@ func (w *watcher) step(ctx context.Context, _ []queue.Prompt) (time.Duration, er
 	w.searching = false
 	w.doubt = nil
 
+	w.follower.eager = w.follower.far && w.crowded()
 	err := w.follower.follow(ctx, now, busy)
+	w.follower.far = w.Now().Sub(now) >= farAway
 	if deep, ok := errors.AsType[deepReorg](err); ok {
 		return 0, w.halt(ctx, deep)
 	}
@@ -122,6 +127,13 @@ func (w *watcher) step(ctx context.Context, _ []queue.Prompt) (time.Duration, er
 		err = w.compare(ctx)
 	}
 	return 0, errors.Join(err, w.alert(ctx))
+}
+
+// crowded reports whether a lane is so full that new transactions may be waiting for its room.
+func (w *watcher) crowded() bool {
+	return slices.ContainsFunc(w.View.Lanes(w.chain.Name), func(l store.Lane) bool {
+		return len(l.Unmined()) > w.chain.MaxInFlight/2
+	})
 }
 
 // compare holds everything in flight against the blocks that the follower has now.

@@ -27,6 +27,7 @@ type Market struct {
 	Base   *big.Int
 	Tips   [3]*big.Int
 	Legacy bool
+	Data   DataPrice
 }
 
 // MedianTips reduces the percentiles of recent blocks, which must not be empty, to one tip for each speed.

@@ -56,11 +56,29 @@ func ClassOf(err error) Class {
 	return ""
 }
 
+// halts are the ways in which the EVM fails, apart from the REVERT opcode.
+var halts = regexp.MustCompile(strings.Join([]string{
+	// go-ethereum's core/vm/errors.go, and its estimator
+	`out of gas|gas required exceeds|max call depth|address collision|max code size|invalid (opcode|jump|code)`,
+	`write protection|return data out of bounds|(gas|nonce) uint64 overflow|stack (underflow|overflow|limit)`,
+	// go-ethereum's precompiles
+	`bn256: |bad elliptic curve|invalid (input length|final flag|field element)|not (on|in) (the )?(correct )?` +
+		`(curve|subgroup)|mismatched versioned hash|kzg proof|(modulus|exponent) length exceeded`,
+	// revm's HaltReason and InstructionResult, which reth and anvil put after "EVM error", and others do not
+	`\boog\b|opcode not found|invalid feopcode|^not activated|out of offset|create collision|precompile error`,
+	`nonce overflow|create (contract|init ?code) (size|starting)|overflow payment|static call|inside static`,
+	`call too deep`,
+	// Besu and Nethermind
+	`insufficient stack items|too many stack items|illegal state change|invalid return data|bad (instruction|jump)`,
+}, "|"))
+
 // meanings are tried in order. A revert comes first, because its text is the contract's and can say anything.
 var meanings = []struct {
 	class Class
 	words *regexp.Regexp
 }{
+	// This halt of revm's is the sender's own lack of funds: that of an inner call does not end the execution.
+	{InsufficientFunds, regexp.MustCompile(`^evm error:? out of funds?$`)},
 	{Reverted, regexp.MustCompile(`revert|vm exception|execution error|evm error`)},
 	{AlreadyKnown, regexp.MustCompile(
 		`already (been )?(known|imported|exists|in (the )?(mem|tx ?)?pool)|\bknown transaction|duplicate transaction`)},
@@ -78,9 +96,7 @@ var meanings = []struct {
 	{Underpriced, regexp.MustCompile(`underpriced|(fee|gas price|tip)\b.*(too low|below|less than|lower th[ae]n)`)},
 	{GasTooLow, regexp.MustCompile(
 		`intrinsic gas (too low|exceeds)|floor data gas|gas (limit )?(is )?too low|requires at least \d+ gas`)},
-	{Reverted, regexp.MustCompile(
-		`out of gas|gas required exceeds|invalid (opcode|jump|code)|stack (underflow|overflow|limit)|max code size|` +
-			`write protection`)},
+	{Reverted, halts},
 	{RateLimited, regexp.MustCompile(
 		`rate (limit|exceeded)|too many requests|request (count|limit)|credits|compute units|quota|throttl|capacity`)},
 	{Unsupported, regexp.MustCompile(

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/ethereum/go-ethereum/core/vm"
+
 	"github.com/txmesh/txmesh/internal/evm/chain"
 )
 
@@ -113,5 +115,44 @@ func TestAClassSurvivesWrapping(t *testing.T) {
 		if got := chain.ClassOf(err); got != want {
 			t.Errorf("%v: got %q, want %q", err, got, want)
 		}
+	}
+}
+
+func TestEveryFailureOfTheEVMIsARevert(t *testing.T) {
+	messages := []string{
+		"stack underflow (0 <=> 2)", "stack limit reached 1024 (1023)", "invalid opcode: opcode 0xef not defined",
+		"bn256: malformed point", "bad elliptic curve pairing size", "out of gas: not enough gas for reentrancy sentry",
+	}
+	for _, err := range []error{
+		vm.ErrOutOfGas, vm.ErrCodeStoreOutOfGas, vm.ErrDepth, vm.ErrContractAddressCollision, vm.ErrExecutionReverted,
+		vm.ErrMaxCodeSizeExceeded, vm.ErrInvalidJump, vm.ErrWriteProtection, vm.ErrReturnDataOutOfBounds,
+		vm.ErrGasUintOverflow, vm.ErrInvalidCode, vm.ErrNonceUintOverflow,
+	} {
+		messages = append(messages, err.Error(), "failed with 16777216 gas: "+err.Error())
+	}
+	for _, halt := range []string{
+		"OutOfGas(Basic)", "MemoryOOG", "MemoryLimitOOG", "PrecompileOOG", "InvalidOperandOOG", "ReentrancySentryOOG",
+		"OpcodeNotFound", "InvalidFEOpcode", "InvalidJump", "NotActivated", "StackUnderflow", "StackOverflow",
+		"OutOfOffset", "CreateCollision", "PrecompileError", "NonceOverflow", "CreateContractSizeLimit",
+		"CreateContractStartingWithEF", "CreateInitCodeSizeLimit", "OverflowPayment", "StateChangeDuringStaticCall",
+		"CallNotAllowedInsideStatic", "CallTooDeep",
+	} {
+		messages = append(messages, halt, "EVM error: "+halt, "EVM error "+halt)
+	}
+	for _, message := range messages {
+		if got := chain.Classify(-32000, message); got != chain.Reverted {
+			t.Errorf("%q: got %s", message, got)
+		}
+	}
+}
+
+func TestAHaltForLackOfFundsIsNoRevert(t *testing.T) {
+	for _, message := range []string{"EVM error: OutOfFunds", "EVM error OutOfFund", vm.ErrInsufficientBalance.Error()} {
+		if got := chain.Classify(-32003, message); got != chain.InsufficientFunds {
+			t.Errorf("%q: got %s", message, got)
+		}
+	}
+	if got := chain.Classify(3, "execution reverted: EVM error: OutOfFunds"); got != chain.Reverted {
+		t.Errorf("a contract's words: got %s", got)
 	}
 }

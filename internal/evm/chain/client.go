@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
@@ -34,6 +35,9 @@ type Client struct {
 
 	// decimals holds a uint8 for each token address.
 	decimals sync.Map
+	// historySuffices says that the last market needed no suggestion from the node.
+	historySuffices atomic.Bool
+	dataFee         dataFeeSearch
 }
 
 // Set holds the clients by their chain's name.

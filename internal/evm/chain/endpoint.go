@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,8 +15,6 @@ import (
 )
 
 const (
-	// maxBatch is what the strictest common node takes.
-	maxBatch = 100
 	// verifyEvery is how long a chain id, and a lowered batch size, are believed.
 	verifyEvery = time.Minute
 	// throttlePause is the rest that a rate limit earns, doubled for each one in a row up to maxThrottlePause.
@@ -34,8 +33,12 @@ type endpoint struct {
 	chain *config.Chain
 	wire  wire
 
-	mu         sync.Mutex
-	batch      int
+	mu sync.Mutex
+	// batch is the most calls that it may take in one request.
+	batch int
+	sends sendPace
+	// roundTrip is the shortest time that a request has taken since it was verified.
+	roundTrip  time.Duration
 	verifiedAt time.Time
 	// down, wrongChain and ailing say what is wrong, and are empty while nothing is.
 	down, wrongChain, ailing string
@@ -56,70 +59,94 @@ type endpoint struct {
 	giveUp  context.CancelFunc
 }
 
-// do sends calls in order, in as many requests as the node needs, and returns those worth asking elsewhere.
-func (e *endpoint) do(ctx context.Context, calls []*Call) (unanswered []*Call) {
+// do makes calls in as many requests as the node needs, and returns those worth asking elsewhere.
+func (e *endpoint) do(ctx context.Context, calls []*Call) []*Call {
 	failure := e.verify(ctx)
 	e.mu.Lock()
 	batch := e.batch
 	e.mu.Unlock()
-	for len(calls) > 0 && failure == nil {
-		e.mu.Lock()
-		chunk := calls[:min(len(calls), e.batch)]
-		e.mu.Unlock()
-
-		failure = e.wire.exchange(ctx, chunk)
-		if failure != nil && failure.Class == TooLarge && len(chunk) == 1 && chunk[0].hasPayload() {
-			// It was this call, and not the size of the batches, that the endpoint refused.
-			failure = &Error{Class: Blocked, Message: failure.Message}
-			e.mu.Lock()
-			e.batch = batch
-			e.mu.Unlock()
-		} else if failure != nil && (failure.Class != TooLarge || len(chunk) == 1) {
-			break
-		}
-		if failure != nil {
-			for _, call := range chunk {
-				call.Err = failure
-			}
-		}
+	// Elsewhere holds the calls to pass on, and unheard those of them that this endpoint did not answer.
+	elsewhere := map[*Call]bool{}
+	var unheard []*Call
+	left := calls
+	for len(left) > 0 && failure == nil {
+		wave := e.nextWave(left)
 		var again []*Call
-		failure, calls = nil, calls[len(chunk):]
-		for _, call := range chunk {
-			call.Endpoint = e.Name
-			switch class := ClassOf(call.Err); {
-			case class == TooLarge && len(chunk) > 1:
-				again = append(again, call)
-			case class == RateLimited:
-				failure = &Error{Class: RateLimited, Message: call.Err.Error()}
-				unanswered = append(unanswered, call)
-			case class == TooLarge, class == NotReady, class == Unknown, class == Unsupported, class == Blocked,
-				call.local():
-				unanswered = append(unanswered, call)
+		for i, refusal := range e.exchangeWave(ctx, wave) {
+			chunk := wave[i]
+			left = left[len(chunk):]
+			if refusal = e.blame(chunk, refusal, batch); refusal != nil {
+				failure, unheard = refusal, append(unheard, chunk...)
+				continue
 			}
+			tooLarge, limited := e.sift(chunk, elsewhere)
+			again, failure = append(again, tooLarge...), cmp.Or(failure, limited)
 		}
-		if slices.ContainsFunc(chunk, func(call *Call) bool { return call.Err == nil }) {
-			// A limit that lets some of a batch through earns no longer rest than the first.
-			e.mu.Lock()
-			e.throttled = false
-			e.mu.Unlock()
-		}
-		if len(again) > 0 {
-			e.mu.Lock()
-			e.batch = min(e.batch, len(chunk)/2)
-			e.mu.Unlock()
-			calls = append(again, calls...)
-		}
+		left = append(again, left...)
 	}
 	if ctx.Err() == nil {
 		e.note(failure)
 	}
-	for _, call := range calls {
+	for _, call := range append(unheard, left...) {
+		elsewhere[call] = true
 		// Another endpoint's answer says more than this one's silence.
 		if call.Endpoint == "" || ClassOf(call.Err) == TooLarge {
-			call.Err = &Error{Class: Unreachable, Message: e.Name + ": " + failure.Message}
+			call.Err = e.silence(failure)
 		}
 	}
-	return append(unanswered, calls...)
+	return slices.DeleteFunc(slices.Clone(calls), func(call *Call) bool { return !elsewhere[call] })
+}
+
+// silence is the outcome of a call that a failure of the endpoint kept from being answered.
+func (e *endpoint) silence(failure *Error) *Error {
+	if failure.Class == RateLimited {
+		return &Error{Class: RateLimited, Message: e.Name + ": " + failure.Message}
+	}
+	return &Error{Class: Unreachable, Message: e.Name + ": " + failure.Message}
+}
+
+// blame gives a request's failure to its calls if they are its cause, and else returns it as the endpoint's.
+// Batch is the limit as it was before these calls lowered it.
+func (e *endpoint) blame(chunk []*Call, failure *Error, batch int) *Error {
+	if failure == nil || failure.Class != TooLarge || (len(chunk) == 1 && !chunk[0].hasPayload()) {
+		return failure
+	}
+	if len(chunk) == 1 {
+		// It was this call, and not the size of the batches, that the endpoint refused.
+		failure = &Error{Class: Blocked, Message: failure.Message}
+		e.mu.Lock()
+		e.batch = batch
+		e.mu.Unlock()
+	}
+	for _, call := range chunk {
+		call.Err = failure
+	}
+	return nil
+}
+
+// sift goes through a request's outcomes, and marks the calls that another endpoint may answer better. It returns
+// those to repeat in a smaller batch, and a rate limit if any met one.
+func (e *endpoint) sift(chunk []*Call, elsewhere map[*Call]bool) (again []*Call, limited *Error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, call := range chunk {
+		call.Endpoint = e.Name
+		switch class := ClassOf(call.Err); {
+		case class == TooLarge && len(chunk) > 1:
+			again = append(again, call)
+			e.batch = min(e.batch, len(chunk)/2)
+		case class == RateLimited:
+			limited = &Error{Class: RateLimited, Message: call.Err.Error()}
+			elsewhere[call] = true
+		case class == TooLarge, class == NotReady, class == Unknown, class == Unsupported, class == Blocked, call.local():
+			elsewhere[call] = !call.Optional
+		}
+		if call.Err == nil {
+			// A limit that lets some of a batch through earns no longer rest than the first.
+			e.throttled = false
+		}
+	}
+	return again, limited
 }
 
 // verify keeps every call from an endpoint that is resting, or is not known to serve the chain.
@@ -134,19 +161,21 @@ func (e *endpoint) verify(ctx context.Context) *Error {
 	if verified {
 		return nil
 	}
+	started := time.Now()
 	id, failure := e.chainID(ctx)
 	if failure != nil {
 		return failure
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.roundTrip = time.Since(started)
 	if id != e.chain.ID {
 		e.wrongChain = fmt.Sprintf("serves chain %d, but chains.%s.id is %d", id, e.chain.Name, e.chain.ID)
 		return &Error{Class: Unreachable, Message: e.wrongChain}
 	}
 	e.wrongChain = ""
 	e.verifiedAt = time.Now()
-	e.batch = maxBatch
+	e.batch = maxSendBatch
 	return nil
 }
 

@@ -20,51 +20,107 @@ type feeHistory struct {
 	Rewards  [][]*hexutil.Big `json:"reward"`
 }
 
-// HeadAndMarket returns the latest block, and what inclusion costs after it.
+// HeadAndMarket returns the latest block, and what inclusion costs after it, as a rule in one round trip.
 func (c *Client) HeadAndMarket(ctx context.Context) (*Block, fees.Market, error) {
-	head, err := c.Block(ctx, Latest)
+	var b batch
+	latest := enqueue[Block](&b, "eth_getBlockByNumber", Latest, false)
+	prices := c.askPrices(&b)
+	b.send(ctx, c)
+	head, err := whole(latest.get())
 	if err != nil {
 		return nil, fees.Market{}, err
 	}
-	market, err := c.Market(ctx, head)
+	market, err := c.readPrices(ctx, head, prices)
 	return head, market, err
 }
 
 // Market prices inclusion from the tips in recent blocks. Where those are empty, or the node has no fee
 // history, the node's own suggestion stands in.
 func (c *Client) Market(ctx context.Context, head *Block) (fees.Market, error) {
-	market := fees.Market{Base: new(big.Int), Legacy: c.Legacy || head.BaseFee == nil}
+	var b batch
+	prices := c.askPrices(&b)
+	b.send(ctx, c)
+	return c.readPrices(ctx, head, prices)
+}
+
+// prices are the calls that a market is made of.
+type prices struct {
+	history *promise[feeHistory]
+	dataFee func() (fees.DataPrice, error)
+	// price and tip are the node's suggestions, and nil unless they were asked for.
+	price, tip *promise[hexutil.Big]
+}
+
+func (c *Client) askPrices(b *batch) *prices {
+	p := &prices{history: enqueue[feeHistory](b, "eth_feeHistory", hexutil.Uint64(oracleBlocks), Latest, fees.Percentiles)}
+	p.dataFee = c.dataFee.ask(b)
+	if !c.historySuffices.Load() {
+		p.askSuggestion(b)
+	}
+	return p
+}
+
+func (p *prices) askSuggestion(b *batch) {
+	p.price = enqueue[hexutil.Big](b, "eth_gasPrice")
+	p.tip = enqueue[hexutil.Big](b, "eth_maxPriorityFeePerGas")
+}
+
+func (c *Client) readPrices(ctx context.Context, head *Block, p *prices) (market fees.Market, err error) {
+	market = fees.Market{Base: new(big.Int), Legacy: c.Legacy || head.BaseFee == nil}
+	if market.Data, err = p.dataFee(); err != nil {
+		return market, err
+	}
+	history, _ := p.history.get()
 	if head.BaseFee != nil {
-		market.Base = head.BaseFee.ToInt()
+		market.Base = history.nextBaseFee(head)
 	}
-	history, _ := Ask[feeHistory](ctx, c, "eth_feeHistory", hexutil.Uint64(oracleBlocks), Latest, fees.Percentiles)
-	if n := len(history.BaseFees); n > 0 && history.BaseFees[n-1] != nil && head.BaseFee != nil {
-		market.Base = history.BaseFees[n-1].ToInt()
+	// One or two blocks are too few to outvote an odd one.
+	if samples := history.samples(); len(samples) >= 3 {
+		market.Tips = fees.MedianTips(samples)
 	}
-	var samples [][3]*big.Int
-	for i, tips := range history.Rewards {
-		used := i < len(history.Fullness) && history.Fullness[i] > 0
+	suffices := market.Tips[fees.Standard] != nil && market.Tips[fees.Standard].Sign() > 0
+	c.historySuffices.Store(suffices)
+	if suffices {
+		return market, nil
+	}
+	tip, err := c.suggestedTip(ctx, head, market.Base, p)
+	if err != nil {
+		return market, err
+	}
+	market.Tips = fees.SpreadTips(tip)
+	return market, nil
+}
+
+func (c *Client) suggestedTip(ctx context.Context, head *Block, base *big.Int, p *prices) (*big.Int, error) {
+	if p.price == nil {
+		var b batch
+		p.askSuggestion(&b)
+		b.send(ctx, c)
+	}
+	price, err := p.price.get()
+	if err != nil {
+		return nil, fmt.Errorf("the gas price: %w", err)
+	}
+	if tip, err := p.tip.get(); err == nil && head.BaseFee != nil {
+		return tip.ToInt(), nil
+	}
+	return fees.Max(new(big.Int).Sub(price.ToInt(), base), new(big.Int)), nil
+}
+
+func (h feeHistory) nextBaseFee(head *Block) *big.Int {
+	if n := len(h.BaseFees); n > 0 && h.BaseFees[n-1] != nil {
+		return h.BaseFees[n-1].ToInt()
+	}
+	return head.BaseFee.ToInt()
+}
+
+// samples returns the percentiles of each block that is not empty.
+func (h feeHistory) samples() (samples [][3]*big.Int) {
+	for i, tips := range h.Rewards {
+		used := i < len(h.Fullness) && h.Fullness[i] > 0
 		if used && len(tips) == 3 && !slices.Contains(tips, nil) {
 			samples = append(samples, [3]*big.Int{tips[0].ToInt(), tips[1].ToInt(), tips[2].ToInt()})
 		}
 	}
-	// One or two blocks are too few to outvote an odd one.
-	if len(samples) >= 3 {
-		market.Tips = fees.MedianTips(samples)
-		if market.Tips[fees.Standard].Sign() > 0 {
-			return market, nil
-		}
-	}
-	price, err := Ask[hexutil.Big](ctx, c, "eth_gasPrice")
-	if err != nil {
-		return market, fmt.Errorf("the gas price: %w", err)
-	}
-	tip := new(big.Int).Sub(price.ToInt(), market.Base)
-	if head.BaseFee != nil {
-		if suggested, err := Ask[hexutil.Big](ctx, c, "eth_maxPriorityFeePerGas"); err == nil {
-			tip = suggested.ToInt()
-		}
-	}
-	market.Tips = fees.SpreadTips(fees.Max(tip, new(big.Int)))
-	return market, nil
+	return samples
 }

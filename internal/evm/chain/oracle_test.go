@@ -82,7 +82,7 @@ func TestTheMarket(t *testing.T) {
 				head.BaseFee = nil
 			}
 			market, err := client.Market(t.Context(), head)
-			got := fmt.Sprint(market)
+			got := fmt.Sprintf("{%v %v %v}", market.Base, market.Tips, market.Legacy)
 			if err != nil {
 				got = err.Error()
 			}

@@ -42,7 +42,7 @@ type Pool struct {
 // NewPool makes no call.
 func NewPool(chain *config.Chain) *Pool {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 16
+	transport.MaxIdleConnsPerHost = sendsAtOnce + readsAtOnce
 	// Compressing block receipts costs a node close by more than sending them.
 	transport.DisableCompression = true
 	client := &http.Client{Transport: transport, Timeout: chain.RPCTimeout}
@@ -51,7 +51,7 @@ func NewPool(chain *config.Chain) *Pool {
 		pool.endpoints = append(pool.endpoints, &endpoint{
 			Endpoint: settings,
 			chain:    chain,
-			batch:    maxBatch,
+			batch:    maxSendBatch,
 			wire:     wire{url: settings.URL, client: client, scrubber: newScrubber(settings.URL)},
 		})
 	}

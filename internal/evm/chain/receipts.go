@@ -3,6 +3,7 @@ package chain
 import (
 	"context"
 	"math/big"
+	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
@@ -48,46 +49,73 @@ func (c *Client) Receipts(ctx context.Context, hashes []common.Hash) []Answer[Re
 		func(hash common.Hash) []any { return []any{hash} })
 }
 
-// ReceiptsIn returns the receipts that it can get of transactions that are known to be in these blocks.
-// It asks for a whole block where several are, and either method stands in for the other.
+// ReceiptsIn returns the receipts that it can get of transactions that are known to be in these blocks, beginning
+// with some that are at hand. It asks for a whole block where several are, and either method stands in for the other.
 func (c *Client) ReceiptsIn(
-	ctx context.Context, blockOf map[common.Hash]common.Hash, hashes []common.Hash,
+	ctx context.Context, blockOf map[common.Hash]common.Hash, hashes []common.Hash, atHand ...Receipt,
 ) map[common.Hash]*Receipt {
-	found := map[common.Hash]*Receipt{}
-	keep := func(r *Receipt) {
+	search := receiptSearch{blockOf: blockOf, found: map[common.Hash]*Receipt{}, asked: map[common.Hash]bool{}}
+	search.keep(atHand...)
+	search.ask(ctx, c, hashes, 3)
+	search.ask(ctx, c, hashes, 1)
+	return search.found
+}
+
+// blocksAtOnce keeps a reply with the receipts of whole blocks small.
+const blocksAtOnce = 4
+
+type receiptSearch struct {
+	blockOf map[common.Hash]common.Hash
+	found   map[common.Hash]*Receipt
+	// asked holds the hashes of blocks and of transactions.
+	asked map[common.Hash]bool
+}
+
+func (s receiptSearch) keep(receipts ...Receipt) {
+	for i, r := range receipts {
 		// A receipt without its status or logs would report a success as a failure.
-		if block, ours := blockOf[r.Hash]; ours && r.BlockHash == block && r.Status != nil && r.Logs != nil {
-			found[r.Hash] = r
+		if block, ours := s.blockOf[r.Hash]; ours && r.BlockHash == block && r.Status != nil && r.Logs != nil {
+			s.found[r.Hash] = &receipts[i]
 		}
 	}
-	asked := map[common.Hash]bool{}
-	askBlocks := func(least int) {
-		counts := map[common.Hash]int{}
-		for _, hash := range hashes {
-			block := blockOf[hash]
-			if found[hash] != nil || asked[block] {
-				continue
-			}
-			counts[block]++
-			if counts[block] == least {
-				asked[block] = true
-				receipts, _ := Ask[[]Receipt](ctx, c, "eth_getBlockReceipts", block)
-				for i := range receipts {
-					keep(&receipts[i])
-				}
+}
+
+// ask asks for each block that lacks at least so many receipts, and singly for the rest. It asks nothing twice.
+func (s receiptSearch) ask(ctx context.Context, c *Client, hashes []common.Hash, least int) {
+	missing := slices.DeleteFunc(slices.Clone(hashes), func(hash common.Hash) bool { return s.found[hash] != nil })
+	var blocks []common.Hash
+	counts := map[common.Hash]int{}
+	for _, hash := range missing {
+		if block := s.blockOf[hash]; !s.asked[block] {
+			if counts[block]++; counts[block] == least {
+				blocks = append(blocks, block)
 			}
 		}
 	}
-	askBlocks(3)
-	var missing []common.Hash
-	for _, hash := range hashes {
-		if found[hash] == nil {
-			missing = append(missing, hash)
+	var b batch
+	var singles []*promise[Receipt]
+	var lists []*promise[[]Receipt]
+	for _, hash := range missing {
+		if !s.asked[hash] && counts[s.blockOf[hash]] < least {
+			s.asked[hash] = true
+			singles = append(singles, enqueue[Receipt](&b, "eth_getTransactionReceipt", hash))
 		}
 	}
-	for _, answer := range c.Receipts(ctx, missing) {
-		keep(&answer.Value)
+	for i, block := range blocks {
+		if i > 0 && i%blocksAtOnce == 0 {
+			b.send(ctx, c)
+			b = nil
+		}
+		s.asked[block] = true
+		lists = append(lists, enqueue[[]Receipt](&b, "eth_getBlockReceipts", block))
 	}
-	askBlocks(1)
-	return found
+	b.send(ctx, c)
+	for _, single := range singles {
+		receipt, _ := single.get()
+		s.keep(receipt)
+	}
+	for _, list := range lists {
+		receipts, _ := list.get()
+		s.keep(receipts...)
+	}
 }

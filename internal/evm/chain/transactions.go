@@ -60,7 +60,7 @@ func (c *Client) Send(ctx context.Context, signed [][]byte) (uint64, []*Call, er
 	var head *hexutil.Uint64
 	calls := []*Call{{Method: "eth_blockNumber", Result: &head}}
 	for _, data := range signed {
-		calls = append(calls, &Call{Method: "eth_sendRawTransaction", Params: []any{hexutil.Bytes(data)}})
+		calls = append(calls, &Call{Method: methodSend, Params: []any{hexutil.Bytes(data)}})
 	}
 	c.Do(ctx, calls...)
 	if head == nil {

@@ -25,6 +25,7 @@ import (
 const (
 	maxReplyBytes   = 128 << 20
 	maxMessageBytes = 300
+	methodSend      = "eth_sendRawTransaction"
 )
 
 // Call is one JSON-RPC call and its outcome.
@@ -33,7 +34,9 @@ type Call struct {
 	Params []any
 	// Result is where the answer is decoded to. A null answer leaves it as it is.
 	Result any
-	Err    error
+	// Optional says that the first endpoint's answer stands, whatever it is.
+	Optional bool
+	Err      error
 	// Endpoint names who answered.
 	Endpoint string
 	// null says that the answer was null.
@@ -42,14 +45,14 @@ type Call struct {
 
 // hasPayload reports whether a call holds a user's data, which a provider may object to while it serves the rest.
 func (c *Call) hasPayload() bool {
-	return slices.Contains([]string{"eth_sendRawTransaction", "eth_estimateGas", "eth_call", "eth_getLogs"}, c.Method)
+	return slices.Contains([]string{methodSend, "eth_estimateGas", "eth_call", "eth_getLogs"}, c.Method)
 }
 
 // local reports whether an answer is definite, but may be this node's alone: its limits, or a null for what
 // others may have. It stands unless another endpoint does better.
 func (c *Call) local() bool {
 	switch class := ClassOf(c.Err); c.Method {
-	case "eth_sendRawTransaction":
+	case methodSend:
 		return class == Invalid || class == FeeCapExceeded || class == PoolFull
 	case "eth_getTransactionReceipt", "eth_getBlockReceipts", "eth_getBlockByHash":
 		return class == "" && c.null

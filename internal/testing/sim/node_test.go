@@ -99,6 +99,9 @@ func (n *node) readState(c *modelChain, method string, subject any, b *block) (a
 		return wireBig(b.accounts[common.HexToAddress(subject.(string))].wei), nil
 	}
 	m := subject.(chain.Message)
+	if slices.Contains(chain.DataFeeOracles, m.To) {
+		return new(hexutil.Bytes), nil
+	}
 	if string(m.Data) == decimals {
 		return new(hexutil.Bytes(common.Hash{31: tokenDecimals}.Bytes())), nil
 	}
