@@ -31,6 +31,9 @@ type burns struct {
 func (b *worker) follow(ctx context.Context) error {
 	byHolder, byID := map[string]*burns{}, map[string]*burns{}
 	return b.each(ctx, func(leg *Leg) bool {
+		if leg.Task < lifecycle.ToUndo {
+			return false
+		}
 		under := cmp.Or(byHolder[leg.Holder], new(burns))
 		byHolder[leg.Holder], byID[leg.ID] = under, under
 		if leg.Task == lifecycle.ToAwaitUndo {

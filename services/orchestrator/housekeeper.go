@@ -57,7 +57,7 @@ func (h *housekeeper) expire(ctx context.Context) (more bool, err error) {
 		return false, nil
 	}
 	now := h.Now()
-	due := h.View.Notable(h.chain, func(entry *store.Entry) bool { return store.Due(entry.Expires, now) })
+	due := h.View.Expired(h.chain, now)
 	expire := func(r *lifecycle.Record) bool { return lifecycle.Expire(r, now) }
 	_, err = h.Change(ctx, store.Refs(due[:min(len(due), queue.MaxBatch)]), expire)
 	return len(due) > queue.MaxBatch, err
@@ -118,8 +118,8 @@ func (h *housekeeper) holdTroubles(ctx context.Context) ([]alert.Trouble, error)
 	}
 	seen := map[group]bool{}
 	var examples []*store.Entry
-	alarming := func(entry *store.Entry) bool { return holdAlerts[entry.Hold] != "" }
-	for _, entry := range h.View.Notable(h.chain, alarming) {
+	alarming := func(class store.Class) bool { return holdAlerts[class.Hold] != "" }
+	for _, entry := range h.View.Among(h.chain, 1, alarming) {
 		if g := (group{entry.Hold, entry.Signer}); !seen[g] {
 			seen[g] = true
 			examples = append(examples, entry)

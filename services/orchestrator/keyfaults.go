@@ -44,19 +44,16 @@ func (h *housekeeper) steer(ctx context.Context) error {
 		return nil
 	}
 	faults := faultsOf(h.Store, h.chain, h.KeysOf(h.chain))
-	var refs []store.Ref
-	held := h.View.Notable(h.chain, func(entry *store.Entry) bool { return entry.Hold == recordpb.Hold_HOLD_KEY })
-	for _, entry := range held {
-		if faults[entry.Signer] != "" || entry.State > lifecycle.Queued {
-			continue
-		}
+	held := func(class store.Class) bool {
+		return class.Hold == recordpb.Hold_HOLD_KEY && class.State <= lifecycle.Queued && faults[class.Signer] == ""
+	}
+	for _, example := range h.View.Among(h.chain, 1, held) {
 		// The key is mended, or else the mesh no longer has it.
-		if cause := alert.KeyFault(h.Store, h.chain, entry.Signer); cause != "" {
-			faults[entry.Signer] = cause
-		} else {
-			refs = append(refs, entry.Ref)
+		if cause := alert.KeyFault(h.Store, h.chain, example.Signer); cause != "" {
+			faults[example.Signer] = cause
 		}
 	}
+	refs := store.Refs(h.View.Among(h.chain, queue.MaxBatch, held))
 	if len(faults) > 0 {
 		refs = slices.Concat(h.misplaced(faults), refs, h.unexplained(faults))
 	}
@@ -82,11 +79,8 @@ func (h *housekeeper) misplaced(faults keyFaults) (refs []store.Ref) {
 }
 
 // unexplained returns the requests in the backlog that wait for a faulty key, and do not say so.
-func (h *housekeeper) unexplained(faults keyFaults) (refs []store.Ref) {
-	for entry := range h.View.Backlog(h.chain) {
-		if entry.Hold == recordpb.Hold_HOLD_UNSPECIFIED && faults[entry.Signer] != "" {
-			refs = append(refs, entry.Ref)
-		}
-	}
-	return refs
+func (h *housekeeper) unexplained(faults keyFaults) []store.Ref {
+	return store.Refs(h.View.Among(h.chain, queue.MaxBatch, func(class store.Class) bool {
+		return class.Stage == lifecycle.ToPlan && class.Hold == recordpb.Hold_HOLD_UNSPECIFIED && faults[class.Signer] != ""
+	}))
 }

@@ -42,7 +42,8 @@ func Run(ctx context.Context, deps Deps) error {
 	jobs, started := Jobs(deps), time.Now()
 	for _, name := range deps.Chains.Names() {
 		jobs = append(jobs, flow.Job{Chain: name, Lease: "orchestrator.waiter", Start: func() []flow.Worker {
-			return []flow.Worker{{Name: "waiter", Step: waiter{deps.Flow, name}.step}}
+			waiter := &waiter{Flow: deps.Flow, chain: name, missing: map[string]time.Time{}}
+			return []flow.Worker{{Name: "waiter", Follows: true, Step: waiter.step}}
 		}})
 	}
 	if deps.Bank.Enabled() {
@@ -82,12 +83,7 @@ func Jobs(deps Deps) []flow.Job {
 	for _, name := range deps.Chains.Names() {
 		client := deps.Chains[name]
 		jobs = append(jobs, flow.Job{Chain: name, Lease: "orchestrator", Start: func() []flow.Worker {
-			planner := &planner{
-				Flow:    deps.Flow,
-				chain:   client,
-				decoder: deps.Decoders[name],
-				parked:  map[string]parked{},
-			}
+			planner := newPlanner(deps.Flow, client, deps.Decoders[name])
 			housekeeper := &housekeeper{Flow: deps.Flow, chain: name}
 			treasurer := &treasurer{
 				Flow:    deps.Flow,

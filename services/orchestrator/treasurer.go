@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"slices"
 	"strings"
@@ -66,8 +67,8 @@ func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, 
 	if !due {
 		return busyEvery / 4, nil
 	}
-	ours := func(entry *store.Entry) bool { return entry.Client == lifecycle.MeshClient }
-	own, err := t.Change(ctx, store.Refs(t.View.Notable(t.chain.Name, ours)), t.withdraw)
+	ours := func(class store.Class) bool { return class.Client == lifecycle.MeshClient }
+	own, err := t.Change(ctx, store.Refs(t.View.Among(t.chain.Name, math.MaxInt, ours)), t.withdraw)
 	if err != nil {
 		return 0, err
 	}

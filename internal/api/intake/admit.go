@@ -64,7 +64,7 @@ func unreachable(field string, client *chain.Client, err error) error {
 
 func (a *admission) admit(ctx context.Context, id string, request *Request) (*lifecycle.Record, error) {
 	client, now := a.Chains[request.Chain], a.Flow.Now()
-	if a.client != lifecycle.MeshClient && a.Flow.View.Count(client.Name)+a.admitted[client.Name] >= a.MaxBacklog {
+	if a.client != lifecycle.MeshClient && !a.hasRoom(client.Name) {
 		return nil, fault.New(fault.Overloaded, "chain",
 			"%s has %d transactions under way, the most allowed; try again later", client.Name, a.MaxBacklog)
 	}
@@ -100,6 +100,20 @@ func (a *admission) admit(ctx context.Context, id string, request *Request) (*li
 	}
 	a.admitted[client.Name]++
 	return record, nil
+}
+
+// hasRoom reports whether a chain takes another of the client's requests. A full one still does for a client that has
+// few, so that nobody can shut the others out. Those share a reserve as large as the backlog, and each may have a
+// quarter as many as are left of it.
+func (a *admission) hasRoom(chain string) bool {
+	all := a.Flow.View.Count(chain) + a.admitted[chain]
+	if all < a.MaxBacklog {
+		return true
+	}
+	stored, _ := once(a, "own "+chain, func() (int, error) {
+		return a.Flow.View.CountOf(chain, func(class store.Class) bool { return class.Client == a.client }), nil
+	})
+	return 4*(stored+a.admitted[chain]) < 2*a.MaxBacklog-all
 }
 
 // checkStrays holds what may be the repeat of a request that was paid, and then lost with a restore.

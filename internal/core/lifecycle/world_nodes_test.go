@@ -13,20 +13,21 @@ const failoverAfter = time.Minute
 var planSteps = map[lifecycle.PlanStep]string{
 	lifecycle.StartTry: "start-try", lifecycle.UseRetry: "use-retry", lifecycle.AwaitFunds: "await-funds",
 	lifecycle.AwaitRateLimit: "await-rate-limit", lifecycle.AwaitNode: "await-node",
-	lifecycle.HoldForNode: "hold-for-node",
+	lifecycle.HoldForNode: "hold-for-node", lifecycle.GiveUp: "give-up",
 }
 
 // simulate gives the planner a node's answer, which took a while to come.
 func (w *world) simulate(o scenario.Options) {
 	simulation := lifecycle.Simulation{
 		Class: lifecycle.ErrorClass(o.Text("error", "")), Affordable: !o.Flag("poor"), AskedAt: w.now,
+		Words: o.Text("words", ""), OthersAnswered: o.Flag("others"),
 	}
 	w.now = w.now.Add(o.Duration("took", 0))
-	decision := lifecycle.AfterSimulation(simulation, w.unanswered, failoverAfter, w.now)
+	decision := lifecycle.AfterSimulation(simulation, w.setbacks, failoverAfter, w.now)
 	if decision.Step != lifecycle.AwaitRateLimit {
-		w.unanswered = decision.Unanswered
+		w.setbacks = decision.Setbacks
 	}
-	w.outcome = fmt.Sprintf("%s pause=%s alone=%t", planSteps[decision.Step], decision.Pause, w.unanswered.Any())
+	w.outcome = fmt.Sprintf("%s pause=%s apart=%t", planSteps[decision.Step], decision.Pause, w.setbacks.Unanswered())
 }
 
 // broadcast signs what is ordered, and gives the sender a node's answer to it.

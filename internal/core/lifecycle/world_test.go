@@ -33,7 +33,7 @@ type world struct {
 	first       bool
 	rules       lifecycle.Rules
 	quote       lifecycle.Quote
-	unanswered  lifecycle.Unanswered
+	setbacks    lifecycle.Setbacks
 	// outcome is what the last command decided, apart from the record.
 	outcome string
 	// files counts the bank's, and linked is the transaction that undoes the record's.

@@ -3,6 +3,7 @@ package store
 import (
 	"time"
 
+	"github.com/txmesh/txmesh/internal/core/fees"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -18,7 +19,9 @@ type Entry struct {
 
 	// record is nil unless it is in flight or soon will be, since far more can be waiting or in the backlog.
 	record *lifecycle.Record
-	// before and behind are its neighbours while it is in a backlog.
+	// change numbers the entries in the order in which the view took them in.
+	change uint64
+	// before and behind are its neighbours in its class.
 	before, behind *Entry
 }
 
@@ -29,6 +32,9 @@ type Class struct {
 	Signer string
 	State  txmeshv1.State
 	Hold   recordpb.Hold
+	Speed  fees.Speed
+	// Stage is ToWait or ToPlan, and 0 for a record that has a try.
+	Stage lifecycle.Stage
 }
 
 // Terms is what few entries have.
@@ -43,27 +49,29 @@ var noTerms = new(Terms)
 // Due reports whether a time of an Entry is set and has come.
 func Due(at int64, now time.Time) bool { return at != 0 && at <= now.UnixNano() }
 
-// classes holds one copy of each class.
-type classes map[Class]*Class
+func classOf(r *lifecycle.Record) Class {
+	tx := r.Transaction
+	class := Class{
+		Chain:  tx.Chain,
+		Client: r.Client,
+		Signer: r.Pin,
+		State:  tx.State,
+		Hold:   r.Hold,
+		Speed:  lifecycle.SpeedOf(r),
+	}
+	if r.Try != nil && !lifecycle.IsRaw(r) {
+		class.Signer = r.Try.Signer
+	}
+	if stage := lifecycle.Next(r); stage <= lifecycle.ToPlan {
+		class.Stage = stage
+	}
+	return class
+}
 
-// maxClasses bounds them, as raw transactions and clients that have gone leave theirs behind.
-const maxClasses = 4096
-
-func (c classes) entryOf(record Versioned) *Entry {
+func entryOf(record Versioned) *Entry {
 	tx := record.Transaction
-	class := Class{Chain: tx.Chain, Client: record.Client, Signer: record.Pin, State: tx.State, Hold: record.Hold}
-	if record.Try != nil && !lifecycle.IsRaw(record.Record) {
-		class.Signer = record.Try.Signer
-	}
-	if c[class] == nil {
-		if len(c) == maxClasses {
-			clear(c)
-		}
-		c[class] = new(class)
-	}
 	return &Entry{
 		Ref:     Ref{ID: record.ID(), Revision: record.Revision},
-		Class:   c[class],
 		Terms:   termsOf(record.Record),
 		Created: tx.CreatedAt.AsTime().UnixNano(),
 		Entered: lifecycle.Entered(tx.History).GetAt().AsTime().UnixNano(),
@@ -85,25 +93,30 @@ func termsOf(r *lifecycle.Record) *Terms {
 	return new(terms)
 }
 
-// backlog is a ring of entries in order of arrival. They are their own links, which halves its size against
-// container/list.
-type backlog struct {
+// ring holds the entries of one class, in the order of their changes. They are their own links, which halves its size
+// against container/list.
+type ring struct {
+	class  Class
 	end    Entry
 	length int
 }
 
-func (b *backlog) init() { b.end.before, b.end.behind = &b.end, &b.end }
-
-// insert puts an entry just before another, or last if that is the end.
-func (b *backlog) insert(entry, behind *Entry) {
-	entry.before, entry.behind = behind.before, behind
-	entry.before.behind, behind.before = entry, entry
-	b.length++
+func newRing(class Class) *ring {
+	r := &ring{class: class}
+	r.end.before, r.end.behind = &r.end, &r.end
+	return r
 }
 
-func (b *backlog) remove(entry *Entry) {
+func (r *ring) append(entry *Entry) {
+	entry.Class = &r.class
+	entry.before, entry.behind = r.end.before, &r.end
+	entry.before.behind, r.end.before = entry, entry
+	r.length++
+}
+
+func (r *ring) remove(entry *Entry) {
 	entry.before.behind = entry.behind
 	entry.behind.before = entry.before
 	entry.before, entry.behind = nil, nil
-	b.length--
+	r.length--
 }

@@ -2,14 +2,12 @@ package store
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
-	"github.com/txmesh/txmesh/internal/core/recordpb"
 )
 
 // Lane is the records that have a try with one signer: in nonce order, and then those with no nonce yet.
@@ -95,40 +93,84 @@ func FindLane(lanes []Lane, signer string) Lane {
 	return Lane{Signer: signer}
 }
 
-// Backlog yields a chain's records that wait to be planned, in order of arrival. The view is locked
-// meanwhile, so the loop must not use the store.
-func (v *View) Backlog(name string) iter.Seq[*Entry] {
-	return func(yield func(*Entry) bool) {
-		v.mu.RLock()
-		defer v.mu.RUnlock()
-		if chain := v.chains[name]; chain != nil {
-			for entry := chain.backlog.end.behind; entry != &chain.backlog.end && yield(entry); {
-				entry = entry.behind
-			}
+// Backlog returns those of a chain's records that wait to be planned and have changed since an earlier call, in the
+// order of their changes. The cursor is what that call returned, or 0.
+func (v *View) Backlog(name string, cursor uint64) (changed []*Entry, next uint64) {
+	v.mu.Lock()
+	chain := v.chain(name)
+	for class, r := range chain.classes {
+		if class.Stage != lifecycle.ToPlan {
+			continue
+		}
+		// The ring's end has no change, and so stops the walk.
+		for entry := r.end.before; entry.change > cursor; entry = entry.before {
+			changed = append(changed, entry)
 		}
 	}
+	next = chain.changes
+	v.mu.Unlock()
+	slices.SortFunc(changed, func(a, b *Entry) int { return cmp.Compare(a.change, b.change) })
+	return changed, next
 }
 
-// Select returns the live records that match, in the order of their revisions.
-func (v *View) Select(match func(*Entry) bool) []*Entry {
-	return v.selectFrom(func() map[string]*Entry { return v.entries }, match)
-}
-
-// Notable is Select among a chain's records that can expire, are held, or are the mesh's own. It costs nothing for
-// the rest of a backlog.
-func (v *View) Notable(name string, match func(*Entry) bool) []*Entry {
-	return v.selectFrom(func() map[string]*Entry { return cmp.Or(v.chains[name], new(chainView)).notable }, match)
-}
-
-func (v *View) selectFrom(from func() map[string]*Entry, match func(*Entry) bool) (entries []*Entry) {
+// Unplanned reports whether the view shows a record that waits to be planned.
+func (v *View) Unplanned(id string) bool {
 	v.mu.RLock()
-	for _, entry := range from() {
+	defer v.mu.RUnlock()
+	entry := v.entries[id]
+	return entry != nil && entry.Stage == lifecycle.ToPlan
+}
+
+func byRevision(a, b *Entry) int { return cmp.Compare(a.Revision, b.Revision) }
+
+// Select returns the live records that match, in the order of their revisions. It looks at every one.
+func (v *View) Select(match func(*Entry) bool) (entries []*Entry) {
+	v.mu.RLock()
+	for _, entry := range v.entries {
 		if match(entry) {
 			entries = append(entries, entry)
 		}
 	}
 	v.mu.RUnlock()
-	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Compare(a.Revision, b.Revision) })
+	slices.SortFunc(entries, byRevision)
+	return entries
+}
+
+// Among returns a chain's records of the classes that match, so many of each at most, in the order of their revisions.
+// It costs nothing for the others. The view is locked while it asks match.
+func (v *View) Among(name string, most int, match func(Class) bool) (entries []*Entry) {
+	v.mu.Lock()
+	for class, r := range v.chain(name).classes {
+		if !match(class) {
+			continue
+		}
+		entry := &r.end
+		for range min(most, r.length) {
+			entry = entry.behind
+			entries = append(entries, entry)
+		}
+	}
+	v.mu.Unlock()
+	slices.SortFunc(entries, byRevision)
+	return entries
+}
+
+// Expired returns a chain's records whose time has passed, in the order of their revisions.
+func (v *View) Expired(name string, now time.Time) (entries []*Entry) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	chain := v.chain(name)
+	if now.UnixNano() < chain.firstExpiry {
+		return nil
+	}
+	chain.firstExpiry = math.MaxInt64
+	for _, entry := range chain.expiring {
+		chain.firstExpiry = min(chain.firstExpiry, entry.Expires)
+		if Due(entry.Expires, now) {
+			entries = append(entries, entry)
+		}
+	}
+	slices.SortFunc(entries, byRevision)
 	return entries
 }
 
@@ -153,12 +195,21 @@ func Refs(entries []*Entry) []Ref {
 
 // Count returns how many records of a chain are live.
 func (v *View) Count(name string) int {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	if chain := v.chains[name]; chain != nil {
-		return len(chain.waiting) + chain.backlog.length + len(chain.flying)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.chain(name).live
+}
+
+// CountOf is Count for the classes that match. The view is locked while it asks match.
+func (v *View) CountOf(name string, match func(Class) bool) (count int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for class, r := range v.chain(name).classes {
+		if match(class) {
+			count += r.length
+		}
 	}
-	return 0
+	return count
 }
 
 // Busy reports whether a chain has records that are planned, or wait only for that.
@@ -166,7 +217,7 @@ func (v *View) Busy(name string) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	chain := v.chains[name]
-	return chain != nil && chain.backlog.length+len(chain.flying) > 0
+	return chain != nil && chain.backlog+len(chain.flying) > 0
 }
 
 // Tally is the live records in one state, and when the first of them entered it.
@@ -227,19 +278,4 @@ func (v *View) record(id string) Versioned {
 		return Versioned{Record: entry.record, Revision: entry.Revision}
 	}
 	return Versioned{}
-}
-
-// Unblocked returns the waiting records of a chain that await a transaction which is not live.
-func (v *View) Unblocked(name string) (entries []*Entry) {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	ended := func(id string) bool { return v.entries[id] == nil }
-	if chain := v.chains[name]; chain != nil {
-		for _, entry := range chain.waiting {
-			if entry.Hold != recordpb.Hold_HOLD_DOUBT && slices.ContainsFunc(entry.Awaited, ended) {
-				entries = append(entries, entry)
-			}
-		}
-	}
-	return entries
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -25,6 +26,8 @@ type tracked struct {
 	ofRecord  func(Versioned) (summary any, open bool)
 	ofValue   func(Message) (summary any, open bool, err error)
 	summaries map[string]summary
+	// ordered is what All returned, or nil after a change.
+	ordered any
 }
 
 type summary struct {
@@ -47,34 +50,36 @@ func (t *Tracker[T]) track() *tracked {
 	}
 }
 
-// Select returns the summaries that match, in the order of their revisions. The view is locked while it asks match.
+// Select returns the summaries that match, in the order of their revisions.
 func (t *Tracker[T]) Select(v *View, match func(*T) bool) []*T {
-	var found []summary
-	v.mu.RLock()
-	for _, s := range v.tracked[t].summaries {
-		if match(s.value.(*T)) {
-			found = append(found, s)
-		}
-	}
-	v.mu.RUnlock()
-	slices.SortFunc(found, func(a, b summary) int { return cmp.Compare(a.revision, b.revision) })
-	values := make([]*T, len(found))
-	for i, s := range found {
-		values[i] = s.value.(*T)
-	}
-	return values
+	return slices.DeleteFunc(slices.Clone(t.All(v)), func(value *T) bool { return !match(value) })
 }
 
-// All returns every summary, in the order of their revisions.
-func (t *Tracker[T]) All(v *View) []*T { return t.Select(v, func(*T) bool { return true }) }
+// All returns every summary, in the order of their revisions. The slice is shared, and must not be changed.
+func (t *Tracker[T]) All(v *View) []*T {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	own := v.tracked[t]
+	if own.ordered == nil {
+		inOrder := func(a, b summary) int { return cmp.Compare(a.revision, b.revision) }
+		values := make([]*T, 0, len(own.summaries))
+		for _, s := range slices.SortedFunc(maps.Values(own.summaries), inOrder) {
+			values = append(values, s.value.(*T))
+		}
+		own.ordered = values
+	}
+	return own.ordered.([]*T)
+}
 
 func (t *tracked) put(name string, s summary, open bool) {
 	switch {
 	case t.summaries[name].revision > s.revision:
 	case open:
 		t.summaries[name] = s
-	default:
+		t.ordered = nil
+	case t.summaries[name].value != nil:
 		delete(t.summaries, name)
+		t.ordered = nil
 	}
 }
 

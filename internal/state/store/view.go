@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
-	"github.com/txmesh/txmesh/internal/core/recordpb"
 )
 
 // View is one process's picture of every live record, document and tracked value. It follows the log, so it may lag;
@@ -21,7 +20,8 @@ type View struct {
 	// missedNewerFormat is set once a value in a newer format is passed over. Such a view cannot say what is live.
 	missedNewerFormat atomic.Bool
 	entries           map[string]*Entry
-	classes           classes
+	// followers has the waiting entries, by the id of each transaction that they await.
+	followers map[string]map[*Entry]struct{}
 	// ended keeps records that were seen to end ahead of position from coming back as older revisions.
 	ended     map[string]uint64
 	chains    map[string]*chainView
@@ -35,32 +35,6 @@ type View struct {
 	tap      chan change
 	moved    signal
 	watchers map[*Watcher]struct{}
-}
-
-type chainView struct {
-	// backlog holds the records that wait to be planned.
-	backlog backlog
-	// waiting holds those that something other than the chain keeps from the backlog.
-	waiting, flying map[string]*Entry
-	// notable holds those that can expire, are held, or are the mesh's own.
-	notable map[string]*Entry
-	// lanes is flying in order, or nil after a change.
-	lanes   []Lane
-	changed signal
-}
-
-// shortBacklog is how many records of a backlog are kept whole, which spares the planner a read while it keeps up.
-const shortBacklog = 64
-
-func (c *chainView) drop(entry *Entry) {
-	if entry.behind != nil {
-		c.backlog.remove(entry)
-	} else if c.flying[entry.ID] != nil {
-		delete(c.flying, entry.ID)
-		c.lanes = nil
-	}
-	delete(c.waiting, entry.ID)
-	delete(c.notable, entry.ID)
 }
 
 // signal is a channel that is closed at the next change, made only if someone waits.
@@ -83,7 +57,7 @@ func (s *signal) fire() {
 func newView(trackers []AnyTracker) *View {
 	v := &View{
 		entries:   map[string]*Entry{},
-		classes:   classes{},
+		followers: map[string]map[*Entry]struct{}{},
 		ended:     map[string]uint64{},
 		chains:    map[string]*chainView{},
 		documents: map[string]map[string]Message{},
@@ -192,10 +166,9 @@ func (v *View) forget(id string, before uint64) {
 	if entry == nil || entry.Revision > before {
 		return
 	}
-	chain := v.chain(entry.Chain)
-	chain.drop(entry)
-	delete(v.entries, id)
-	chain.changed.fire()
+	v.drop(entry)
+	v.unblock(id)
+	v.chain(entry.Chain).changed.fire()
 }
 
 func (v *View) applyRecord(record Versioned) {
@@ -207,52 +180,14 @@ func (v *View) applyRecord(record Versioned) {
 		watcher.offer(record)
 	}
 	v.trackRecord(id, record)
-	chain := v.chain(tx.Chain)
-	old := v.entries[id]
-	stage := lifecycle.Next(record.Record)
-	chain.changed.fire()
-	entry := v.classes.entryOf(record)
-	if stage == lifecycle.ToPlan {
-		// It keeps its place through a hold.
-		behind := &chain.backlog.end
-		if old != nil && old.behind != nil {
-			behind = old
-		}
-		if chain.backlog.length < shortBacklog {
-			entry.record = record.Record
-		}
-		chain.backlog.insert(entry, behind)
+	v.chain(tx.Chain).changed.fire()
+	if old := v.entries[id]; old != nil {
+		v.drop(old)
 	}
-	if old != nil {
-		chain.drop(old)
-	}
-	v.entries[id] = entry
-	notable := entry.Expires != 0 || entry.Hold != recordpb.Hold_HOLD_UNSPECIFIED ||
-		entry.Client == lifecycle.MeshClient
-	if stage != lifecycle.Done && notable {
-		chain.notable[id] = entry
-	}
-	switch {
-	case stage == lifecycle.Done:
-		delete(v.entries, id)
+	if lifecycle.Next(record.Record) == lifecycle.Done {
 		v.ended[id] = record.Revision
-	case stage == lifecycle.ToWait:
-		chain.waiting[id] = entry
-	case stage != lifecycle.ToPlan:
-		entry.record = record.Record
-		chain.flying[id] = entry
-		chain.lanes = nil
+		v.unblock(id)
+	} else {
+		v.add(record)
 	}
-}
-
-func (v *View) chain(name string) *chainView {
-	if v.chains[name] == nil {
-		v.chains[name] = &chainView{
-			waiting: map[string]*Entry{},
-			flying:  map[string]*Entry{},
-			notable: map[string]*Entry{},
-		}
-		v.chains[name].backlog.init()
-	}
-	return v.chains[name]
 }

@@ -31,6 +31,7 @@ func TestAViewShowsTheBacklogAndLanesThatOthersWriteInOrder(t *testing.T) {
 	}
 	b.Sync(reader)
 	moved := reader.View.Changed("alpha")
+	_, before := reader.View.Backlog("alpha", 0)
 	commit(t, writer, slices.Concat(
 		changed(lifecycle.SpeedUp, r[0]), changed(lifecycle.Cancel, r[1]), changed(planned(keyA), r[2]),
 		changed(signed(keyA, 7), r[3]), changed(signed(keyA, 5), r[4]), changed(signed(keyB, 6), r[5]),
@@ -39,12 +40,15 @@ func TestAViewShowsTheBacklogAndLanesThatOthersWriteInOrder(t *testing.T) {
 	bustest.Receive(t, moved)
 	b.Sync(reader)
 
-	var backlog []string
-	for entry := range reader.View.Backlog("alpha") {
-		backlog = append(backlog, entry.ID)
-	}
-	if !slices.Equal(backlog, numbered(0, 6, 7)) {
-		t.Errorf("the backlog is %v", backlog)
+	for cursor, want := range map[uint64][]string{0: numbered(6, 7, 0), before: numbered(0)} {
+		var backlog []string
+		entries, _ := reader.View.Backlog("alpha", cursor)
+		for _, entry := range entries {
+			backlog = append(backlog, entry.ID)
+		}
+		if !slices.Equal(backlog, want) {
+			t.Errorf("the backlog since %d is %v", cursor, backlog)
+		}
 	}
 	lane := reader.View.Lane("alpha", keyA)
 	if !slices.Equal(ids(lane.Records), numbered(4, 3, 2)) || !slices.Equal(ids(lane.Unmined()), numbered(4, 3)) ||

@@ -19,6 +19,7 @@ import (
 // request is what a client wants, and what it has been told.
 type request struct {
 	*intake.Request
+	owner string
 	// id is set once the request is acknowledged.
 	id string
 	// then is what the client does after that.
@@ -33,7 +34,8 @@ func (w *world) planRequests() {
 		if i == 0 || w.chance(0.35) {
 			at = w.between(0, w.healAt*3/4)
 		}
-		r := &request{Request: &intake.Request{Chain: chainName, IdempotencyKey: fmt.Sprint("request-", i)}}
+		r := &request{owner: client}
+		r.Request = &intake.Request{Chain: chainName, IdempotencyKey: fmt.Sprint("request-", i)}
 		if w.chance(0.08) {
 			w.makeRaw(r, walletNonce)
 			walletNonce++
@@ -123,7 +125,7 @@ func (w *world) makeRaw(r *request, nonce uint64) {
 
 func (w *world) submit(r *request) {
 	w.insist("submit", func(ctx context.Context, gateway *process) error {
-		result := gateway.intake.Submit(ctx, client, r.Request)[0]
+		result := gateway.intake.Submit(ctx, r.owner, r.Request)[0]
 		id := result.Transaction.GetId()
 		switch {
 		case apifault.Is(result.Err, apifault.Invalid), apifault.Is(result.Err, apifault.Conflict):

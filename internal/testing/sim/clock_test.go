@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+// epoch is noon, so that skewed clocks agree on the day of the daily caps.
+var epoch = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 type event struct {
 	at    time.Duration

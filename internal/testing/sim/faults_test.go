@@ -53,6 +53,7 @@ const (
 	blackHole     fault = "node that passes nothing on"
 	noQueue       fault = "node that refuses future nonces"
 	refusedCalls  fault = "node that refuses calls for good"
+	spurnedCall   fault = "call that no node simulates"
 	laggingNode   fault = "lagging node"
 	frozenNode    fault = "frozen node"
 	noReceipts    fault = "no receipts at all"
@@ -100,6 +101,7 @@ var blows = map[fault]func(w *world, spell time.Duration){
 	frozenNode:    func(w *world, spell time.Duration) { pick(w, w.chain.nodes).frozenUntil = w.now + spell },
 	stranger:      func(w *world, _ time.Duration) { w.chain.intrude() },
 	lowCeiling:    (*world).lowerCeiling,
+	spurnedCall:   func(w *world, _ time.Duration) { w.spurning = true },
 
 	pausedChain: stopFor(pausedChain), pausedKey: stopFor(pausedKey), pausedBank: stopFor(pausedBank),
 	haltedChain: stopFor(haltedChain), restoredChain: stopFor(restoredChain),

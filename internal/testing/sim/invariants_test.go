@@ -40,6 +40,10 @@ type witness struct {
 	// spent is the tokens that each key has signed for, and loweredAt when the policy's max-fee last fell.
 	spent     map[string]int64
 	loweredAt time.Duration
+	// unsimulated counts, by their target, the simulations that had an unknown error.
+	unsimulated map[string]int
+	// overtaken counts the tries that were planned while each client's urgent request waited.
+	overtaken map[string]int
 }
 
 // maxWrites is far above what a record needs in a seed, and far below what two services make that undo each other.
@@ -56,6 +60,7 @@ func newWitness(w *world) witness {
 		payloads: map[common.Hash][]byte{},
 		claims:   map[slot]string{}, cancelled: map[string]bool{}, reverts: map[string]bool{},
 		stops: map[fault]uint64{}, writes: map[string]int{}, spent: map[string]int64{},
+		unsimulated: map[string]int{},
 	}
 }
 
@@ -106,6 +111,7 @@ func (wt *witness) stored(m store.Message) {
 		wt.live--
 	}
 	wt.checkAttempts(old, r)
+	wt.checkFairness(old, r)
 	if len(old.GetTry().GetSigned()) > 0 && (r.Try == nil || r.Tries != old.Tries) {
 		wt.checkRelease(old, r)
 	} else if old != nil {
@@ -223,6 +229,8 @@ func (wt *witness) checkUnsigned(old, r *recordpb.Record) {
 		caused = wt.policyGaveCause(r)
 	case tx.Failure.GetReason() == "RETURNED", tx.Failure.GetReason() == "ACCOUNT_CLOSED":
 		caused = wt.bankGaveCause(tx)
+	case tx.Failure.GetReason() == "REFUSED":
+		caused = wt.unsimulated[r.Token.GetContract()+tx.Request.GetCall().GetTo()] >= 4
 	case tx.State == txmeshv1.State_STATE_FAILED, tx.Retries > old.Transaction.Retries:
 		caused = wt.reverts[r.Token.GetContract()+tx.Request.GetCall().GetTo()]
 	}

@@ -75,6 +75,7 @@ var outcomes = []struct {
 	{"expired after signing", func(c change) bool { return c.fails(lifecycle.ReasonExpired) && c.wasSigned() }},
 	{"failed as reverted", func(c change) bool { return c.fails(lifecycle.ReasonReverted) }},
 	{"failed as refused", func(c change) bool { return c.fails(lifecycle.ReasonRefused) }},
+	{"failed as not simulated", func(c change) bool { return c.fails(lifecycle.ReasonRefused) && !c.wasSigned() }},
 	{"failed as unconfirmed", func(c change) bool { return c.fails(lifecycle.ReasonEffectUnconfirmed) }},
 	{"raw success", func(c change) bool { return lifecycle.IsRaw(c.now) && c.succeeds() }},
 	{"raw displacement", func(c change) bool { return lifecycle.IsRaw(c.now) && c.fails(lifecycle.ReasonDisplaced) }},
@@ -122,7 +123,7 @@ func (w *world) countOutcomes(old, now *recordpb.Record) {
 
 // expected names all that is counted.
 func expected() []string {
-	names := []string{lostRace, redelivered, repeatedSubmit, refusedAccount, sharedProcess}
+	names := []string{lostRace, redelivered, repeatedSubmit, refusedAccount, sharedProcess, rushed}
 	for _, kind := range faults {
 		names = append(names, string(kind))
 	}

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 
@@ -78,6 +79,15 @@ func (t *transport) serve(n *node, call *chain.Call) reply {
 		r.err = errRateLimit
 	} else if r.value, r.err = n.answer(t.chain, call.Method, call.Params); t.strikes(unknownError) {
 		r.value, r.err = nil, errUnheardOf
+	}
+	if call.Method == "eth_estimateGas" {
+		to := call.Params[0].(chain.Message).To
+		if t.spurning && to == holders[0].hex {
+			r.value, r.err = nil, errUnheardOf
+		}
+		if errors.Is(r.err, errUnheardOf) {
+			t.witness.unsimulated[to]++
+		}
 	}
 	if t.trace != nil {
 		params, _ := json.Marshal(call.Params)

@@ -47,6 +47,8 @@ type world struct {
 	odds    map[fault]float64
 	spells  map[fault]time.Duration
 	latency time.Duration
+	// spurning means that the nodes will not simulate calls to the first holder.
+	spurning bool
 	// No fault starts after healAt, and nothing that one has delayed is still to come after quietAt.
 	healAt, quietAt time.Duration
 	// tookToSettle is how long after healAt the last record ended.
@@ -104,6 +106,9 @@ func (w *world) run() {
 		end := max(w.quietAt, w.now) + 3*w.chain.blockTime
 		w.runUntil(func() bool { return w.now >= end && (w.settled() || w.now > end+settleWithin) })
 	}
+	if w.settled() && w.settings.MaxInFlight <= 4 && w.chance(0.05) {
+		w.rush()
+	}
 	w.judge()
 }
 
@@ -160,6 +165,7 @@ func (w *world) configure() {
 func (w *world) heal() {
 	w.note("healing")
 	clear(w.odds)
+	w.spurning = false
 	w.chain.toppingUp = true
 	// A stranger's transaction that is still in the pool may take those funds too.
 	w.after(settleWithin/4, func() { w.chain.toppingUp = true })

@@ -1,0 +1,57 @@
+package chain
+
+import (
+	"cmp"
+	"context"
+	"math/big"
+
+	"github.com/ethereum/go-ethereum/common/hexutil"
+)
+
+// Survey is all that planning asks of the latest block. It costs one round trip.
+type Survey struct {
+	Accounts []string
+	Estimate []Message
+}
+
+// Findings answer a Survey, in its order.
+type Findings struct {
+	Accounts  []Account
+	Estimates []Answer[hexutil.Uint64]
+}
+
+// Account is an address's count of mined transactions and its wei, or else zeros and an error.
+type Account struct {
+	Nonce   uint64
+	Balance *big.Int
+	Err     error
+}
+
+// Survey asks one.
+func (c *Client) Survey(ctx context.Context, survey Survey) (findings Findings) {
+	var b batch
+	nonces := enqueueEach[hexutil.Uint64](&b, "eth_getTransactionCount", survey.Accounts)
+	balances := enqueueEach[hexutil.Big](&b, "eth_getBalance", survey.Accounts)
+	estimates := enqueueEach[hexutil.Uint64](&b, "eth_estimateGas", survey.Estimate)
+	b.send(ctx, c)
+	for i := range survey.Accounts {
+		nonce, nonceErr := nonces[i].get()
+		balance, balanceErr := balances[i].get()
+		account := Account{Nonce: uint64(nonce), Balance: balance.ToInt(), Err: cmp.Or(nonceErr, balanceErr)}
+		findings.Accounts = append(findings.Accounts, account)
+	}
+	for _, estimate := range estimates {
+		gas, err := estimate.get()
+		findings.Estimates = append(findings.Estimates, Answer[hexutil.Uint64]{Value: gas, Err: err})
+	}
+	return findings
+}
+
+// enqueueEach asks about each item at the latest block.
+func enqueueEach[T, Item any](b *batch, method string, items []Item) []*promise[T] {
+	promises := make([]*promise[T], len(items))
+	for i, item := range items {
+		promises[i] = enqueue[T](b, method, item, Latest)
+	}
+	return promises
+}

@@ -1,0 +1,180 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/txmesh/txmesh/internal/core/lifecycle"
+	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/core/units"
+	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/state/flow"
+	"github.com/txmesh/txmesh/internal/state/store"
+)
+
+// narrowing is into how many calls the requests of one that had no answer are divided.
+const narrowing = 16
+
+// candidate is a request that is being simulated.
+type candidate struct {
+	pick
+	record store.Versioned
+	try    *recordpb.Try
+	// call is nil until it has an outcome.
+	call     *call
+	estimate uint64
+	failure  error
+}
+
+// call is what the candidates that were simulated together have in common.
+type call struct {
+	askedAt time.Time
+	size    int
+	// answered means that the nodes ran at least one simulation to its end.
+	answered bool
+}
+
+// recall gives candidates the outcomes of their rehearsals.
+func (*planner) recall(_ context.Context, candidates []*candidate) error {
+	for _, c := range candidates {
+		c.call, c.estimate = new(call), c.Value.rehearsal.estimate
+	}
+	return nil
+}
+
+// simulate asks the nodes about candidates, and in the same round trip about those of their keys that are due.
+func (p *planner) simulate(ctx context.Context, candidates []*candidate) error {
+	if err := p.requote(ctx, quoteAge); err != nil {
+		return err
+	}
+	p.quote.plans++
+	var survey chain.Survey
+	for _, c := range candidates {
+		survey.Estimate = append(survey.Estimate, chain.MessageOf(c.try, c.record.Transaction.Request.GasLimit))
+		if p.outdated(c.lane, quoteAge) && !slices.Contains(survey.Accounts, c.lane.signer) {
+			survey.Accounts = append(survey.Accounts, c.lane.signer)
+		}
+	}
+	refusedBefore := func(c *candidate) bool { return c.Value.setbacks.Errors() > 0 }
+	if p.passed != nil && slices.ContainsFunc(candidates, refusedBefore) {
+		survey.Estimate = append(survey.Estimate, *p.passed)
+	}
+	made := &call{askedAt: p.Now(), size: len(candidates)}
+	findings, unread := p.survey(ctx, survey)
+	p.roundTrip = p.Now().Sub(made.askedAt)
+	for i, estimate := range findings.Estimates {
+		made.answered = made.answered || estimate.Err == nil || chain.ClassOf(estimate.Err) == chain.Reverted
+		if estimate.Err == nil {
+			p.passed = &survey.Estimate[i]
+		}
+	}
+	for i, c := range candidates {
+		estimate := findings.Estimates[i]
+		if unread == nil || chain.IsOutage(estimate.Err) {
+			c.call, c.estimate, c.failure = made, uint64(estimate.Value), estimate.Err
+		}
+	}
+	return unread
+}
+
+// decide carries out what lifecycle makes of a simulation. An outage is an error.
+func (p *planner) decide(ctx context.Context, batch *flow.Batch, c *candidate) error {
+	if c.call == nil {
+		return nil
+	}
+	now := p.Now()
+	if c.ahead {
+		if c.failure == nil {
+			note(c.request).rehearsal = &rehearsal{signer: c.lane.signer, estimate: c.estimate, at: now}
+		}
+		return nil
+	}
+	// The market or the key may have been read since the pick.
+	unfit := p.overCeiling() || !p.affords(c.lane.signer, c.Value, new(big.Int))
+	if unfit && !chain.IsOutage(c.failure) {
+		return nil
+	}
+	blockGas := uint64(p.quote.head.GasLimit)
+	gas := cmp.Or(c.record.Transaction.Request.GasLimit, p.chain.Margin().Limit(c.estimate, c.record.MinGas, blockGas))
+	failure := cmp.Or(c.failure, chain.CheckGas(c.estimate, gas, blockGas))
+	spends := expense{gas: gas, dataSize: len(c.try.Data), value: units.Stored(c.try.Value)}
+	key := p.accounts[c.lane.signer]
+	simulation := lifecycle.Simulation{
+		Class:          chain.ClassOf(failure),
+		Affordable:     key != nil && p.cost(spends, lifecycle.SpeedOf(c.record.Record)).Cmp(key.free) <= 0,
+		OthersAnswered: c.call.answered,
+		AskedAt:        c.call.askedAt,
+	}
+	if failure != nil {
+		simulation.Words = failure.Error()
+	}
+	decision := lifecycle.AfterSimulation(simulation, c.Value.setbacks, p.chain.FailoverAfter, now)
+	if decision.Step == lifecycle.AwaitRateLimit {
+		return fmt.Errorf("simulating: %w", failure)
+	}
+	c.Value.notes = noNotes
+	switch decision.Step {
+	case lifecycle.StartTry:
+		batch.Decide(c.record, p.start(c, spends))
+	case lifecycle.UseRetry:
+		c.LosePlace()
+		batch.Decide(c.record, p.retry(ctx, c.lane.signer, failure, now))
+	case lifecycle.AwaitFunds:
+		note(c.request).expense = &spends
+	case lifecycle.AwaitNode:
+		c.setBack(decision, now)
+		return fmt.Errorf("simulating: %w", failure)
+	case lifecycle.HoldForNode:
+		c.setBack(decision, now)
+		batch.Decide(c.record, func(r *lifecycle.Record) bool {
+			return lifecycle.Hold(r, recordpb.Hold_HOLD_NODE_ERROR, "the simulation failed: "+simulation.Words)
+		})
+	default:
+		batch.Decide(c.record, func(r *lifecycle.Record) bool {
+			return lifecycle.RefuseSimulation(r, simulation.Words, now)
+		})
+	}
+	return nil
+}
+
+// setBack has a candidate wait after a simulation that told nothing.
+func (c *candidate) setBack(decision lifecycle.PlanDecision, now time.Time) {
+	c.NotBefore = now.Add(decision.Pause)
+	notes := note(c.request)
+	notes.setbacks = decision.Setbacks
+	if decision.Setbacks.Unanswered() {
+		notes.among = max(c.call.size/narrowing, 1)
+	} else {
+		notes.refusedWith = c.lane.signer
+		c.LosePlace()
+	}
+}
+
+// start charges a candidate to its key, and hands it to the signer.
+func (p *planner) start(c *candidate, spends expense) flow.Decision {
+	key, speed := p.accounts[c.lane.signer], lifecycle.SpeedOf(c.record.Record)
+	key.free.Sub(key.free, p.cost(spends, speed))
+	if c.record.Hold != recordpb.Hold_HOLD_UNSPECIFIED {
+		p.stirredAt = p.Now()
+	}
+	c.try.MinedNonce = key.mined
+	c.try.FromBlock = p.quote.fromBlock
+	c.try.Order = lifecycle.NewOrder(lifecycle.Original, spends.gas, p.offer(speed), p.quote.market.Legacy)
+	return func(r *lifecycle.Record) bool { return lifecycle.Plan(r, c.try) }
+}
+
+// retry has a request that reverted simulated again after a block, with another key if there is one.
+func (p *planner) retry(ctx context.Context, signer string, revert error, now time.Time) flow.Decision {
+	if p.quote.blockTime == 0 {
+		p.quote.blockTime = p.chain.BlockTime(ctx, p.quote.head)
+	}
+	reason := chain.Reason(p.decoder, revert)
+	return func(r *lifecycle.Record) bool {
+		r.RevertedWith = append(r.RevertedWith, signer)
+		return lifecycle.FailSimulation(r, reason, now.Add(p.quote.blockTime), now)
+	}
+}
