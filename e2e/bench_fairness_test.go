@@ -12,8 +12,8 @@ import (
 
 const farAway = 300 * time.Millisecond
 
-// onGeth starts dev on geth. With a round trip, the node is that far away once dev has started.
-func onGeth(b *testing.B, roundTrip time.Duration, args ...string) (*rig.Dev, *proxy.Proxy) {
+// devOnGeth starts dev on geth. With a round trip, the node is that far away once dev has started.
+func devOnGeth(b *testing.B, roundTrip time.Duration, args ...string) (*rig.Dev, *proxy.Proxy) {
 	node := rig.Geth(b)
 	if roundTrip == 0 {
 		return rig.StartDev(b, node, append(args, "--rpc", "alpha="+node.URL)...), nil
@@ -28,7 +28,7 @@ func onGeth(b *testing.B, roundTrip time.Duration, args ...string) (*rig.Dev, *p
 func BenchmarkStarvation(b *testing.B) {
 	behind := func(name string, roundTrip time.Duration, flood []*rig.Request) {
 		b.Run(name, func(b *testing.B) {
-			dev, p := onGeth(b, roundTrip)
+			dev, p := devOnGeth(b, roundTrip)
 			if p != nil {
 				spurn(p)
 			}
@@ -51,7 +51,7 @@ func BenchmarkDistance(b *testing.B) {
 		var near float64
 		for _, roundTrip := range []time.Duration{time.Nanosecond, farAway} {
 			b.Run(fmt.Sprint(size.inFlight, "-", roundTrip.Round(time.Millisecond)), func(b *testing.B) {
-				dev, _ := onGeth(b, roundTrip, rig.Sets(fmt.Sprint("max-in-flight=", size.inFlight))...)
+				dev, _ := devOnGeth(b, roundTrip, rig.Sets(fmt.Sprint("max-in-flight=", size.inFlight))...)
 				dev.Node.Fund(dev.Signers[0], rig.Ether(10_000))
 				dev.Succeed(dev.Submit(rig.Issue(dev.Signers[0], fmt.Sprint(size.count))))
 				measured := settle(b, dev.Mesh, repeated(size.count, func() *rig.Request {
@@ -73,7 +73,7 @@ func BenchmarkDistance(b *testing.B) {
 func BenchmarkWaiting(b *testing.B) {
 	waiting := func(name string, requests func(*rig.Dev) []*rig.Request) {
 		b.Run(name, func(b *testing.B) {
-			dev, _ := onGeth(b, 0, append(rig.Sets(roomy), "--set", "bank.simulated-day=24h")...)
+			dev, _ := devOnGeth(b, 0, append(rig.Sets(roomy), "--set", "bank.simulated-day=24h")...)
 			for _, id := range dev.SubmitAll(requests(dev)) {
 				dev.Until(id, "held", func(tx *rig.Transaction) bool { return tx.HeldBy != "" })
 			}
@@ -105,7 +105,7 @@ func BenchmarkManyKeys(b *testing.B) {
 	const count = 20
 	for _, keys := range []string{"1", "64"} {
 		b.Run(keys, func(b *testing.B) {
-			dev, _ := onGeth(b, 0, "--set", "dev.signers="+keys)
+			dev, _ := devOnGeth(b, 0, "--set", "dev.signers="+keys)
 			dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
 			calls := dev.Node.Calls()
 			for range count {
@@ -119,7 +119,7 @@ func BenchmarkManyKeys(b *testing.B) {
 // BenchmarkAfter times a failure's way down a chain of requests that each follow the last.
 func BenchmarkAfter(b *testing.B) {
 	const links = 5000
-	dev, _ := onGeth(b, 0)
+	dev, _ := devOnGeth(b, 0)
 	m := anotherClient(b, dev.Mesh, "shop")
 	head := m.Submit(rig.Call(&txmeshv1.Call{To: rig.Fresh().Hex(), Value: "1000000 ether"}))
 	ids := chainOf(m, "shop", head, links)
