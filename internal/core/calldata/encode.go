@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -60,7 +61,7 @@ func encodeList(s shape, values []*structpb.Value, field string) ([]byte, error)
 	var headBytes, tailBytes int
 	for i, value := range values {
 		part := s.parts[min(i, len(s.parts)-1)]
-		head, err := encodeValue(part, value, fmt.Sprintf("%s[%d]", field, i))
+		head, err := encodeValue(part, value, field+"["+strconv.Itoa(i)+"]")
 		if err != nil {
 			return nil, err
 		}
@@ -109,7 +110,7 @@ func encodeElementary(s shape, value *structpb.Value) ([]byte, error) {
 				return nil, errors.New(
 					"is a fraction, or too large for a JSON number to be exact; write an integer as a string")
 			}
-			return encodeText(s, fmt.Sprint(int64(n)))
+			return encodeText(s, strconv.FormatInt(int64(n), 10))
 		}
 	}
 	return nil, fmt.Errorf("is not a value of type %s", s.name)
@@ -146,15 +147,28 @@ func counted(data []byte) []byte {
 
 var integerText = regexp.MustCompile(`^(?:([+-]?\d{1,100})|0[xX]([0-9a-fA-F]{1,100}))$`)
 
-func encodeInteger(s shape, text string) ([]byte, error) {
+// parseInteger returns nil for what is no integer.
+func parseInteger(text string) *big.Int {
+	// A batch can have two million, and the expression takes far longer than the rest of their way.
+	if small, err := strconv.ParseInt(text, 10, 64); err == nil && len(text) <= 100 {
+		return big.NewInt(small)
+	}
 	parts := integerText.FindStringSubmatch(text)
 	if parts == nil {
-		return nil, fmt.Errorf("%s is not an integer; arguments are in base units, without separators",
-			units.Quote(text))
+		return nil
 	}
 	n, decimal := new(big.Int).SetString(parts[1], 10)
 	if !decimal {
 		n, _ = new(big.Int).SetString(parts[2], 16)
+	}
+	return n
+}
+
+func encodeInteger(s shape, text string) ([]byte, error) {
+	n := parseInteger(text)
+	if n == nil {
+		return nil, fmt.Errorf("%s is not an integer; arguments are in base units, without separators",
+			units.Quote(text))
 	}
 	fits := n.Sign() >= 0 && n.BitLen() <= s.size
 	if s.kind == "int" {
