@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -21,7 +22,8 @@ func mixed(g *gateway, wanted string) error {
 
 // RefusedError is the mesh's no. The call stored nothing, and repeating it will not help.
 type RefusedError struct {
-	// Code is AlreadyExists for an idempotency key that was used with another meaning.
+	// Code is AlreadyExists for an idempotency key that was used with another meaning, and ResourceExhausted for a
+	// request that is too large.
 	Code codes.Code
 	// Field is the one at fault, if any.
 	Field   string
@@ -51,9 +53,15 @@ func (e *FailedError) Error() string {
 	return fmt.Sprintf("transaction %s did not succeed: %s: %s", e.Transaction.GetId(), e.Reason, e.Detail)
 }
 
+// proxyTooLarge is all that gRPC tells of a proxy's HTTP 413.
+const proxyTooLarge = "unexpected HTTP status code received from server: 413"
+
 // refusal returns nil for an error that another gateway, or a later call, might not give.
 func refusal(err error) *RefusedError {
 	given := status.Convert(err)
+	if strings.Contains(given.Message(), proxyTooLarge) && given.Code() == codes.Unknown {
+		return &RefusedError{Code: codes.ResourceExhausted, Message: "body: is larger than a proxy on the way allows"}
+	}
 	switch given.Code() {
 	case codes.InvalidArgument, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.PermissionDenied,
 		codes.Unauthenticated:

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
@@ -57,7 +58,8 @@ type Result struct {
 	Err         error
 }
 
-// SubmitBatch is Submit for up to MaxBatch requests, of 4 MiB together. It returns a result for each, in order.
+// SubmitBatch is Submit for up to MaxBatch requests. It returns a result for each, in order. A batch that is too large
+// for the gateway, or for a proxy on the way, is sent in parts.
 func (c *Client) SubmitBatch(ctx context.Context, requests []*Request) []Result {
 	results := make([]Result, len(requests))
 	open := make([]int, len(requests))
@@ -66,10 +68,7 @@ func (c *Client) SubmitBatch(ctx context.Context, requests []*Request) []Result 
 	}
 	unsure := false
 	err := c.call(ctx, c.config.Patience, true, func(ctx context.Context, g *gateway) (again error) {
-		batch := new(txmeshv1.BatchSubmitTransactionsRequest)
-		for _, i := range open {
-			batch.Transactions = append(batch.Transactions, requests[i])
-		}
+		batch := &txmeshv1.BatchSubmitTransactionsRequest{Transactions: pick(requests, open)}
 		defer func() { unsure = unsure || (again != nil && throttle(again) == 0) }()
 		reply, err := g.api.BatchSubmitTransactions(ctx, batch)
 		if err != nil {
@@ -94,10 +93,26 @@ func (c *Client) SubmitBatch(ctx context.Context, requests []*Request) []Result 
 		open = slices.DeleteFunc(open, func(i int) bool { return results[i] != Result{} })
 		return again
 	})
+	refused, isRefusal := errors.AsType[*RefusedError](err)
+	if isRefusal && refused.Code == codes.ResourceExhausted && len(open) > 1 {
+		for half := range slices.Chunk(open, (len(open)+1)/2) {
+			for n, result := range c.SubmitBatch(ctx, pick(requests, half)) {
+				results[half[n]] = result
+			}
+		}
+		return results
+	}
 	for _, i := range open {
 		results[i].Err = err
 	}
 	return results
+}
+
+func pick(requests []*Request, places []int) (picked []*Request) {
+	for _, i := range places {
+		picked = append(picked, requests[i])
+	}
+	return picked
 }
 
 // DryRun checks and simulates a request, and quotes its fee. It stores nothing. A revert is no error, but the quote's
