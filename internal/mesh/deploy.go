@@ -116,7 +116,7 @@ func (m *Mesh) Deploy(
 func (m *Mesh) wait(
 	ctx context.Context, id string, progress func(*txmeshv1.Transaction),
 ) (*txmeshv1.Transaction, error) {
-	watcher := m.View.Watch(1024, func(record store.Versioned) bool { return record.ID() == id })
+	watcher := m.View.Watch(store.Topic{ID: id}, 1024)
 	defer watcher.Stop()
 	records, err := m.Read(ctx, []string{id}, true)
 	if err != nil {
@@ -127,11 +127,7 @@ func (m *Mesh) wait(
 		if lifecycle.Terminal(record.Transaction.State) {
 			return record.Transaction, nil
 		}
-		select {
-		case record = <-watcher.Changes:
-		case <-ctx.Done():
-			record = store.Versioned{}
-		}
+		record, _ = watcher.Next(ctx)
 	}
 	return nil, errors.New("stopped waiting; the deployment goes on, and the same command waits for it again")
 }

@@ -12,7 +12,8 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-// byRequest stands for the scope of the request that a method submits or changes, which it checks itself.
+// byRequest stands for the scope of the request that a method submits or changes, which it checks itself. Before
+// the request is read, the key needs some scope of submit.
 const byRequest = "by request"
 
 // anyScope stands for a method that every valid key may call.
@@ -60,25 +61,24 @@ var journaled = map[string]string{
 	txmeshv1.ConsoleService_RedriveDeadLetter_FullMethodName: "dead-letters redrive",
 }
 
-// authorize holds a call against its key's rate and scopes. A stream has no request yet.
-func (a *api) authorize(ctx context.Context, method string, request any) error {
-	key, calls := keyOf(ctx), 1
-	if batch, ok := request.(*txmeshv1.BatchSubmitTransactionsRequest); ok {
-		calls = min(max(len(batch.Transactions), 1), maxBatch)
+// allows holds a method against a key's scopes, as far as that goes without the request.
+func allows(key apikey.Key, method string) error {
+	switch scope := cmp.Or(scopes[method], apikey.Admin); scope {
+	case anyScope:
+		return nil
+	case byRequest:
+		return key.AllowsSomeRequest()
+	default:
+		return key.Allows(scope)
 	}
-	if err := a.limiter.Take(key, calls, a.Flow.Now()); err != nil {
-		return err
-	}
-	scope := cmp.Or(scopes[method], apikey.Admin)
-	if scope != byRequest && scope != anyScope {
-		if err := key.Allows(scope); err != nil {
-			return err
-		}
-	}
+}
+
+// journal writes an operator's call in the audit log.
+func (a *api) journal(ctx context.Context, method string, request any) error {
 	action := journaled[method]
 	if action == "" {
 		return nil
 	}
 	fields, _ := protojson.MarshalOptions{UseProtoNames: true}.Marshal(request.(proto.Message))
-	return a.Flow.Journal(ctx, a.Flow.Now(), key.String(), action, fmt.Sprintf("%.500s", fields))
+	return a.Flow.Journal(ctx, a.Flow.Now(), keyOf(ctx).String(), action, fmt.Sprintf("%.500s", fields))
 }

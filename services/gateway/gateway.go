@@ -5,10 +5,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,7 +30,8 @@ import (
 )
 
 const (
-	maxBodyBytes = 4 << 20
+	// maxPipedBytes is above any REST body as protobuf, where a number of 2 bytes takes 11.
+	maxPipedBytes = 8 * maxBodyBytes
 	// maxReplyBytes is above a batch's answer, which repeats each request beside its record.
 	maxReplyBytes = 1 << 30
 	// drainFor is how long a stop waits for the requests that are under way.
@@ -68,27 +67,39 @@ type Deps struct {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, deps Deps) error {
-	service := &api{Deps: deps, submits: newSubmitter(deps.Intake), stopping: ctx.Done()}
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxBodyBytes), grpc.UnaryInterceptor(service.guardCall),
+	service := &api{
+		Deps:     deps,
+		submits:  newSubmitter(deps.Intake),
+		feed:     events.Feed{Stream: deps.Events},
+		bodies:   newBodyRoom(),
+		work:     newWorkRoom(),
+		streams:  newStreams(),
+		unserved: crowd{limit: maxUnserved},
+		idle:     crowd{limit: maxIdle},
+		running:  ctx,
+	}
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxPipedBytes), grpc.UnaryInterceptor(service.guardCall),
 		grpc.StreamInterceptor(service.guardStream))
 	defer server.Stop()
 	txmeshv1.RegisterMeshServiceServer(server, service)
 	txmeshv1.RegisterRelayerServiceServer(server, deps.Relay)
 	txmeshv1.RegisterInspectServiceServer(server, inspectService{api: service})
 	txmeshv1.RegisterBankServiceServer(server, bankService{api: service})
-	txmeshv1.RegisterEventServiceServer(server, &follower{api: service})
+	txmeshv1.RegisterEventServiceServer(server, eventService{api: service})
 	txmeshv1.RegisterConsoleServiceServer(server, consoleService{
 		api:   service,
 		meter: &console.Meter{Records: deps.Records, Store: deps.Flow.Store},
 	})
 	reflection.Register(server)
-	checks := healthService{Server: health.NewServer(), server: server, ready: deps.Ready}
+	checks := &healthService{Server: health.NewServer(), server: server, ready: deps.Ready}
 	grpc_health_v1.RegisterHealthServer(server, checks)
 
 	// REST goes through the gRPC server, so the two cannot differ in what they allow.
 	pipe := bufconn.Listen(1 << 20)
 	conn, err := grpc.NewClient("passthrough:///gateway", grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+		// A window that grew would let each watch that is not read keep 16 MiB.
+		grpc.WithStaticStreamWindowSize(256<<10), grpc.WithStaticConnWindowSize(4*mebibyte),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)))
 	if err != nil {
 		return err
@@ -99,28 +110,11 @@ func Run(ctx context.Context, deps Deps) error {
 		return err
 	}
 
-	front := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-				server.ServeHTTP(w, r)
-			} else {
-				rest.ServeHTTP(w, r)
-			}
-		}),
-		Protocols:         new(http.Protocols),
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(deps.Flow.Log.Handler(), slog.LevelDebug),
-	}
-	front.Protocols.SetHTTP1(true)
-	front.Protocols.SetHTTP2(true)
-	front.Protocols.SetUnencryptedHTTP2(true)
+	front := service.front(service.grpc(server), rest)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Serve(pipe) })
 	group.Go(func() error {
-		front.TLSConfig = deps.TLS
 		if deps.TLS != nil {
 			return front.ServeTLS(deps.Listener, "", "")
 		}

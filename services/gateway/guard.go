@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -82,23 +83,33 @@ func (a *api) sameMesh(ctx context.Context) error {
 	return err
 }
 
+// guard returns the context of a call whose key may make it. Its rate was checked before it was read.
+func (a *api) guard(ctx context.Context, method string) (context.Context, error) {
+	refusal, _ := ctx.Value(refusalKey{}).(error)
+	if public(method) {
+		return ctx, refusal
+	}
+	if err := cmp.Or(a.sameMesh(ctx), refusal); err != nil {
+		return nil, err
+	}
+	ctx, err := a.authenticate(ctx, authorization(ctx))
+	if err != nil {
+		return nil, err
+	}
+	return ctx, allows(keyOf(ctx), method)
+}
+
 func (a *api) guardCall(
 	ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
 ) (reply any, err error) {
-	if public(info.FullMethod) {
-		return handle(ctx, request)
-	}
-	if err := a.sameMesh(ctx); err != nil {
-		return nil, a.status(err).Err()
-	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	ctx, err = a.authenticate(ctx, authorization(ctx))
-	if err == nil {
+	ctx, err = a.guard(ctx, info.FullMethod)
+	if err == nil && !public(info.FullMethod) {
 		err = intake.Known(request.(proto.Message))
 	}
 	if err == nil {
-		err = a.authorize(ctx, info.FullMethod, request)
+		err = a.journal(ctx, info.FullMethod, request)
 	}
 	if err == nil {
 		reply, err = handle(ctx, request)
@@ -116,18 +127,13 @@ func (s guardedStream) Context() context.Context { return s.ctx }
 func (a *api) guardStream(
 	server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler,
 ) error {
-	if public(info.FullMethod) {
+	ctx, err := a.guard(stream.Context(), info.FullMethod)
+	switch {
+	case err != nil:
+	case public(info.FullMethod):
 		return handle(server, stream)
-	}
-	if err := a.sameMesh(stream.Context()); err != nil {
-		return a.status(err).Err()
-	}
-	ctx, err := a.authenticate(stream.Context(), authorization(stream.Context()))
-	if err == nil {
-		err = a.authorize(ctx, info.FullMethod, nil)
-	}
-	if err == nil {
-		err = handle(server, guardedStream{stream, ctx})
+	default:
+		err = a.stream(ctx, func(ctx context.Context) error { return handle(server, guardedStream{stream, ctx}) })
 	}
 	return a.status(err).Err()
 }

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
@@ -27,19 +26,33 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-const (
-	// maxNesting is above the deepest arguments that a function's signature can describe.
-	maxNesting  = 40
-	readTimeout = time.Minute
-)
+// maxDrainBytes is how much of a refused body is passed over, so that its sender gets to read the answer.
+const maxDrainBytes = 16 * maxBodyBytes
+
+var marshaler = &strictJSON{runtime.JSONPb{
+	MarshalOptions:   protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true},
+	UnmarshalOptions: protojson.UnmarshalOptions{RecursionLimit: maxNesting},
+}}
 
 // rest returns the handler of everything that is not gRPC.
 func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
-	marshaler := &strictJSON{runtime.JSONPb{
-		MarshalOptions:   protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true},
-		UnmarshalOptions: protojson.UnmarshalOptions{RecursionLimit: maxNesting},
-	}}
+	methods, err := routeMethods()
+	if err != nil {
+		return nil, err
+	}
+	admitted := func(serve runtime.HandlerFunc) runtime.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request, parameters map[string]string) {
+			pattern, _ := runtime.HTTPPattern(r.Context())
+			ctx, err := a.admitBody(w.(*exchange), r, methods[route(r.Method, pattern.String())])
+			if err != nil {
+				a.refuse(w.(*exchange), r, err)
+				return
+			}
+			serve(w, r.WithContext(ctx), parameters)
+		}
+	}
 	routes := runtime.NewServeMux(
+		runtime.WithMiddlewares(admitted),
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler),
 		runtime.SetQueryParameterParser(strictQuery{}),
 		runtime.WithErrorHandler(writeError),
@@ -70,18 +83,18 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 			return
 		}
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if err := a.admit(w, r); err != nil {
-			writeError(r.Context(), routes, marshaler, w, r, err)
+		if err := a.identify(w.(*exchange), r); err != nil {
+			a.refuse(w.(*exchange), r, err)
 			return
 		}
 		routes.ServeHTTP(w, r)
 	})
 	follow := func(w http.ResponseWriter, r *http.Request, _ map[string]string) {
-		if err := serverSent(w, r, conn, marshaler); err != nil {
-			writeError(r.Context(), routes, marshaler, w, r, err)
+		if err := a.serverSent(w.(*exchange), r); err != nil {
+			a.refuse(w.(*exchange), r, err)
 		}
 	}
-	if err := errors.Join(routes.HandlePath(http.MethodGet, "/v1/events", follow),
+	if err := errors.Join(routes.HandlePath(http.MethodGet, eventsPath, follow),
 		txmeshv1.RegisterBankServiceHandler(ctx, routes, conn),
 		txmeshv1.RegisterInspectServiceHandler(ctx, routes, conn)); err != nil {
 		return nil, err
@@ -91,60 +104,87 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 		txmeshv1.RegisterRelayerServiceHandler(ctx, routes, conn))
 }
 
-func tooLarge() error {
-	return &runtime.HTTPStatusError{
-		HTTPStatus: http.StatusRequestEntityTooLarge,
-		Err:        status.Error(codes.InvalidArgument, "body: is larger than the limit of 4 MiB"),
-	}
-}
-
-// admit checks the key before it reads a body, and the body's size before that is parsed.
-func (a *api) admit(w http.ResponseWriter, r *http.Request) error {
-	if _, err := a.authenticate(r.Context(), r.Header.Get("Authorization")); err != nil {
-		return a.status(err).Err()
-	}
-	if r.ContentLength > maxBodyBytes {
-		return tooLarge()
+// admitBody puts in place a body that may be parsed, and returns the context to serve it in.
+func (a *api) admitBody(e *exchange, r *http.Request, method string) (context.Context, error) {
+	if err := a.admit(e, method); err != nil {
+		return nil, err
 	}
 	// A header that gRPC cannot carry would be dropped in silence.
 	unprintable := func(c rune) bool { return c < ' ' || c > '~' }
 	if strings.ContainsFunc(r.Header.Get("Idempotency-Key"), unprintable) {
-		return a.status(fault.New(fault.Invalid, "idempotency_key",
-			"must be printable ASCII in the header; put it in the body")).Err()
+		return nil, fault.New(fault.Invalid, "idempotency_key",
+			"must be printable ASCII in the header; put it in the body")
 	}
-	if r.Method != http.MethodPost {
-		return nil
+	if r.Method == http.MethodPost && r.URL.RawQuery != "" {
+		return nil, fault.New(fault.Invalid, "query", "a POST takes its fields in the body")
 	}
-	if r.URL.RawQuery != "" {
-		return a.status(fault.New(fault.Invalid, "query", "a POST takes its fields in the body")).Err()
-	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(readTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
-	_ = control.SetReadDeadline(time.Time{})
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return tooLarge()
-	}
+	counted := &tally{list: batches[method]}
+	body, err := a.readBody(e, e, r.ContentLength, counted.json)
 	if err != nil {
-		return status.Error(codes.InvalidArgument, "body: did not arrive whole")
+		return nil, err
+	}
+	if described := methodOf(method); described != nil && described.IsStreamingServer() {
+		// It is counted among its key's streams.
+		e.release()
+		r.Body = http.NoBody
+		return r.Context(), nil
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	return nil
+	// It would end the call, and free its room, while the work goes on.
+	r.Header.Del("Grpc-Timeout")
+	return a.reserve(r.Context(), e, method, counted)
+}
+
+// refuse answers a request whose body may still be on its way.
+func (a *api) refuse(e *exchange, r *http.Request, err error) {
+	a.dismiss(e)
+	refusal := a.status(err).Proto()
+	code := runtime.HTTPStatusFromCode(codes.Code(refusal.Code))
+	if _, large := errors.AsType[*sizeError](err); large {
+		code, refusal.Code = http.StatusRequestEntityTooLarge, int32(codes.InvalidArgument)
+	} else if errors.Is(err, errStalled) {
+		code = http.StatusRequestTimeout
+	}
+	if code == http.StatusUnauthorized {
+		e.Header().Set("WWW-Authenticate", refusal.Message)
+	}
+	setRetryAfter(e, status.FromProto(refusal))
+	text, _ := marshaler.Marshal(refusal)
+	e.Header().Set("Content-Type", "application/json")
+	e.Header().Set("Content-Length", fmt.Sprint(len(text)))
+	// The server passes over a short body itself, and keeps the connection. It would reset one with a long body,
+	// and a client that reads only after it has written would not learn why.
+	drain := r.ProtoMajor == 1 && !e.read && (r.ContentLength < 0 || r.ContentLength > firstBuffer)
+	if drain {
+		e.Header().Set("Connection", "close")
+		_ = e.control.EnableFullDuplex()
+	}
+	e.WriteHeader(code)
+	_, _ = e.Write(text)
+	if drain {
+		e.Flush()
+		_, _ = io.CopyN(io.Discard, e, maxDrainBytes)
+	}
+}
+
+func setRetryAfter(w http.ResponseWriter, refusal *status.Status) {
+	if refusal.Code() != codes.ResourceExhausted && refusal.Code() != codes.Unavailable {
+		return
+	}
+	wait := retryAfter
+	for _, detail := range refusal.Details() {
+		if retry, ok := detail.(*errdetails.RetryInfo); ok {
+			wait = retry.RetryDelay.AsDuration()
+		}
+	}
+	w.Header().Set("Retry-After", fmt.Sprint(math.Ceil(wait.Seconds())))
 }
 
 func writeError(
 	ctx context.Context, routes *runtime.ServeMux, marshaler runtime.Marshaler, w http.ResponseWriter, r *http.Request,
 	err error,
 ) {
-	if code := status.Code(err); code == codes.ResourceExhausted || code == codes.Unavailable {
-		wait := retryAfter
-		for _, detail := range status.Convert(err).Details() {
-			if retry, ok := detail.(*errdetails.RetryInfo); ok {
-				wait = retry.RetryDelay.AsDuration()
-			}
-		}
-		w.Header().Set("Retry-After", fmt.Sprint(math.Ceil(wait.Seconds())))
-	}
+	setRetryAfter(w, status.Convert(err))
 	runtime.DefaultHTTPErrorHandler(ctx, routes, marshaler, w, r, err)
 }
 

@@ -2,50 +2,65 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 
-	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/txmesh/txmesh/internal/api/events"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-// serverSent passes FollowEvents on as server-sent events. It returns an error only before it has written anything.
-func serverSent(w http.ResponseWriter, r *http.Request, conn *grpc.ClientConn, marshaler runtime.Marshaler) error {
+// serverSent is FollowEvents as server-sent events. It returns an error only before it has written anything.
+func (a *api) serverSent(e *exchange, r *http.Request) error {
 	request := new(txmeshv1.FollowEventsRequest)
 	if err := (strictQuery{}).Parse(request, r.URL.Query(), new(utilities.DoubleArray)); err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
 	// A client that reconnects by itself keeps its first URL.
 	request.Cursor = cmp.Or(r.Header.Get("Last-Event-ID"), request.Cursor)
-	ctx := metadata.AppendToOutgoingContext(r.Context(), "authorization", r.Header.Get("Authorization"))
-	if mesh := r.Header.Get(txmeshv1.MeshHeader); mesh != "" {
-		ctx = metadata.AppendToOutgoingContext(ctx, txmeshv1.MeshHeader, mesh)
-	}
-	stream, err := txmeshv1.NewEventServiceClient(conn).FollowEvents(ctx, request)
+	ctx, err := a.guard(metadata.NewIncomingContext(r.Context(), metadata.Pairs(
+		"authorization", r.Header.Get("Authorization"), txmeshv1.MeshHeader, r.Header.Get(txmeshv1.MeshHeader),
+	)), txmeshv1.EventService_FollowEvents_FullMethodName)
 	if err != nil {
 		return err
 	}
-	response, err := stream.Recv()
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("Cache-Control", "no-store")
-	for ; err == nil; response, err = stream.Recv() {
-		if len(response.Events) == 0 {
-			fmt.Fprintf(w, "id: %s\n\n", response.Cursor)
+	started := false
+	send := func(encoded []byte) error {
+		if !started {
+			e.Header().Set("Content-Type", "text/event-stream")
+			e.Header().Set("Cache-Control", "no-store")
+			started = true
 		}
-		for _, event := range response.Events {
-			data, _ := marshaler.Marshal(event)
-			fmt.Fprintf(w, "id: %s\nevent: %s\ndata: %s\n\n", event.Cursor, event.Type, data)
+		if _, err := e.Write(encoded); err != nil {
+			return err
 		}
-		_ = http.NewResponseController(w).Flush()
+		return e.FlushError()
 	}
-	return nil
+	err = a.stream(ctx, func(ctx context.Context) error { return a.follow(ctx, request, asServerSent, send) })
+	if started {
+		return nil
+	}
+	return err
+}
+
+var asServerSent = &events.Format{Encode: encodeServerSent}
+
+func encodeServerSent(shown []*txmeshv1.TransactionEvent, cursor string) ([][]byte, error) {
+	var text []byte
+	if len(shown) == 0 {
+		text = fmt.Appendf(text, "id: %s\n\n", cursor)
+	}
+	for _, event := range shown {
+		data, err := marshaler.Marshal(event)
+		if err != nil {
+			return nil, err
+		}
+		text = fmt.Appendf(text, "id: %s\nevent: %s\ndata: %s\n\n", event.Cursor, event.Type, data)
+	}
+	return [][]byte{text}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -28,6 +29,28 @@ var kindCodes = map[fault.Kind]codes.Code{
 	fault.Forbidden:    codes.PermissionDenied,
 }
 
+// sizeError refuses what can never fit, so it names no time to come back at. Over REST it is 413.
+type sizeError struct {
+	code         codes.Code
+	field, cause string
+}
+
+func tooLarge(code codes.Code, field, format string, args ...any) error {
+	return &sizeError{code, field, fmt.Sprintf(format, args...)}
+}
+
+func (e *sizeError) Error() string { return e.field + ": " + e.cause }
+
+func (e *sizeError) GRPCStatus() *status.Status {
+	return blame(status.New(e.code, e.Error()), e.field, e.cause)
+}
+
+func blame(s *status.Status, field, cause string) *status.Status {
+	violation := &errdetails.BadRequest_FieldViolation{Field: field, Description: strings.ToValidUTF8(cause, "?")}
+	s, _ = s.WithDetails(&errdetails.BadRequest{FieldViolations: []*errdetails.BadRequest_FieldViolation{violation}})
+	return s
+}
+
 // status is the one place where errors become codes. Only a fault's words reach the client.
 func (a *api) status(err error) *status.Status {
 	if given, ok := status.FromError(err); ok {
@@ -45,13 +68,7 @@ func (a *api) status(err error) *status.Status {
 	}
 	result := status.New(kindCodes[e.Kind], strings.ToValidUTF8(e.Error(), "?"))
 	if e.Field != "" {
-		violation := &errdetails.BadRequest_FieldViolation{
-			Field:       e.Field,
-			Description: strings.ToValidUTF8(e.Cause, "?"),
-		}
-		result, _ = result.WithDetails(&errdetails.BadRequest{
-			FieldViolations: []*errdetails.BadRequest_FieldViolation{violation},
-		})
+		result = blame(result, e.Field, e.Cause)
 	}
 	if e.Kind == fault.Overloaded || e.Kind == fault.Unavailable {
 		result, _ = result.WithDetails(&errdetails.RetryInfo{

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/api/apikey"
+	"github.com/txmesh/txmesh/internal/api/events"
 	"github.com/txmesh/txmesh/internal/api/intake"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -30,9 +31,15 @@ const (
 type api struct {
 	txmeshv1.UnimplementedMeshServiceServer
 	Deps
-	submits  *submitter
-	limiter  apikey.Limiter
-	stopping <-chan struct{}
+	submits *submitter
+	feed    events.Feed
+	limiter apikey.Limiter
+	// bodies and work bound the memory of all calls together.
+	bodies, work   *room
+	streams        *streams
+	unserved, idle crowd
+	// running ends when the gateway stops.
+	running context.Context
 	// complainedAt is the Unix second of the last failure that was logged.
 	complainedAt atomic.Int64
 }

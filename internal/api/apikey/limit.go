@@ -17,23 +17,31 @@ type Limiter struct {
 	byKey map[string]*rate.Limiter
 }
 
-// Take counts so many calls, unless the key is ahead of its rate.
-func (l *Limiter) Take(key Key, calls int, now time.Time) error {
+// Take counts a call, unless the key is ahead of its rate.
+func (l *Limiter) Take(key Key, now time.Time) error { return l.take(key, 1, 0, now) }
+
+// TakeMore counts the further items of a batch that Take has counted as one call. It fails if another batch has put the
+// key ahead of its rate since, so that many at once gain nothing.
+func (l *Limiter) TakeMore(key Key, items int, now time.Time) error {
+	return l.take(key, 0, items, now)
+}
+
+func (l *Limiter) take(key Key, needed, owed int, now time.Time) error {
 	if key.Rate == 0 {
 		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	bucket := l.bucketOf(key)
-	first := bucket.ReserveN(now, 1)
+	first := bucket.ReserveN(now, needed)
 	if wait := first.DelayFrom(now); wait > 0 {
 		first.CancelAt(now)
 		cause := fmt.Sprintf("the API key may make %d requests a second", key.Rate)
 		return &fault.Error{Kind: fault.Overloaded, Cause: cause, RetryAfter: wait}
 	}
 	// One reservation cannot be larger than the bucket.
-	for rest := calls - 1; rest > 0; rest -= bucket.Burst() {
-		bucket.ReserveN(now, min(rest, bucket.Burst()))
+	for ; owed > 0; owed -= bucket.Burst() {
+		bucket.ReserveN(now, min(owed, bucket.Burst()))
 	}
 	return nil
 }

@@ -55,6 +55,15 @@ func (k Key) Allows(scopes ...string) error {
 	return fault.New(fault.Forbidden, "authorization", "the API key lacks the scope %s", units.Quote(scopes[0]))
 }
 
+// AllowsSomeRequest fails unless the key may submit anything at all.
+func (k Key) AllowsSomeRequest() error {
+	narrowed := func(scope string) bool { return strings.HasPrefix(scope, Submit+":") }
+	if slices.ContainsFunc(k.Scopes, narrowed) {
+		return nil
+	}
+	return k.Allows(Submit)
+}
+
 // AllowsRequest fails unless the key may submit a request, and so cancel it or speed it up.
 func (k Key) AllowsRequest(request *txmeshv1.SubmitTransactionRequest) error {
 	for _, part := range token.Parts(request) {

@@ -43,7 +43,11 @@ func TestAKeyRunsASecondAheadOfItsRateAndPaysForABatchAfterwards(t *testing.T) {
 	}
 	start := time.Unix(1e9, 0)
 	wait := func(key apikey.Key, calls int, at time.Duration) time.Duration {
-		if e, ok := errors.AsType[*fault.Error](limiter.Take(key, calls, start.Add(at))); ok {
+		err := limiter.Take(key, start.Add(at))
+		if err == nil {
+			err = limiter.TakeMore(key, calls-1, start.Add(at))
+		}
+		if e, ok := errors.AsType[*fault.Error](err); ok {
 			return e.RetryAfter
 		}
 		return 0
@@ -65,5 +69,16 @@ func TestAKeyRunsASecondAheadOfItsRateAndPaysForABatchAfterwards(t *testing.T) {
 		if got := wait(c.key, c.calls, c.at); got != c.want {
 			t.Errorf("%d calls of %s at %s: wait %s, want %s", c.calls, c.key.ID, c.at, got, c.want)
 		}
+	}
+}
+
+func TestOfBatchesThatArriveTogetherOnlyOneRunsAheadOfTheRate(t *testing.T) {
+	var limiter apikey.Limiter
+	key, now := apikey.Key{ApiKey: &recordpb.ApiKey{Rate: 10}, ID: "a"}, time.Unix(1e9, 0)
+	if err := errors.Join(limiter.Take(key, now), limiter.Take(key, now), limiter.TakeMore(key, 999, now)); err != nil {
+		t.Fatal(err)
+	}
+	if err := limiter.TakeMore(key, 999, now); !fault.Is(err, fault.Overloaded) {
+		t.Errorf("the second got %v", err)
 	}
 }

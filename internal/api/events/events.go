@@ -38,6 +38,10 @@ func ID(event *recordpb.Event) string {
 	return fmt.Sprintf("%s-%d-%s", event.TransactionId, event.Step, strings.ReplaceAll(Type(event), ".", "-"))
 }
 
+func hasTransaction(event *recordpb.Event) bool {
+	return event.Bank || lifecycle.Terminal(txmeshv1.State(event.State))
+}
+
 // Show returns events as clients see them.
 func (s Stream) Show(ctx context.Context, events []*recordpb.Event) ([]*txmeshv1.TransactionEvent, error) {
 	var shown, whole []*txmeshv1.TransactionEvent
@@ -52,7 +56,7 @@ func (s Stream) Show(ctx context.Context, events []*recordpb.Event) ([]*txmeshv1
 			IdempotencyKey: event.IdempotencyKey,
 			Detail:         event.Detail,
 		})
-		if event.Bank || lifecycle.Terminal(txmeshv1.State(event.State)) {
+		if hasTransaction(event) {
 			whole = append(whole, shown[i])
 			refs = append(refs, store.Ref{ID: event.TransactionId, Revision: event.Revision})
 		}
@@ -78,6 +82,11 @@ func (c Cursor) String() string { return fmt.Sprintf(cursorForm, c.epoch, c.sequ
 
 // Before reports whether events lie between two cursors.
 func (c Cursor) Before(other Cursor) bool { return c.sequence < other.sequence }
+
+// short is Before, but also within one message.
+func (c Cursor) short(other Cursor) bool {
+	return c.Before(other) || (c.sequence == other.sequence && c.index < other.index)
+}
 
 // Locate checks a client's cursor. The empty one is the stream's end, and "start" its oldest event.
 func (s Stream) Locate(ctx context.Context, text string) (Cursor, error) {
@@ -107,10 +116,51 @@ func (s Stream) Locate(ctx context.Context, text string) (Cursor, error) {
 func (s Stream) Follow(
 	ctx context.Context, from Cursor, patience time.Duration, take func([]*recordpb.Event, []Cursor) (bool, error),
 ) error {
+	return s.read(ctx, from.sequence, patience, func(m *message) (bool, error) {
+		if m == nil {
+			return take(nil, nil)
+		}
+		events, cursors, err := m.decode(from.epoch)
+		passed := min(from.index, len(events))
+		from.index = 0
+		if err != nil || passed == len(events) {
+			return true, err
+		}
+		return take(events[passed:], cursors[passed:])
+	})
+}
+
+// message is a batch of events as it is stored.
+type message struct {
+	sequence uint64
+	stored   store.Message
+}
+
+// decode returns the events, each with the cursor after it.
+func (m *message) decode(epoch int64) (events []*recordpb.Event, cursors []Cursor, err error) {
+	batch := new(recordpb.Events)
+	// A batch that is garbage is empty, and is passed over.
+	if err := store.Decode(m.stored, batch); errors.Is(err, store.ErrNewerFormat) {
+		return nil, nil, err
+	}
+	for i := range batch.Events {
+		cursors = append(cursors, Cursor{epoch, m.sequence, i + 1})
+	}
+	if len(cursors) > 0 {
+		cursors[len(cursors)-1] = Cursor{epoch, m.sequence + 1, 0}
+	}
+	return batch.Events, cursors, nil
+}
+
+// read hands over every message from a sequence on, and nil whenever it has waited for patience. It ends when take
+// fails or reports false.
+func (s Stream) read(
+	ctx context.Context, sequence uint64, patience time.Duration, take func(*message) (bool, error),
+) error {
 	// An ordered consumer would pass over events that have aged out, and needs the right to delete consumers.
 	consumer, err := s.JS.CreateConsumer(ctx, bus.EventStream, jetstream.ConsumerConfig{
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       from.sequence,
+		OptStartSeq:       sequence,
 		AckPolicy:         jetstream.AckNonePolicy,
 		MemoryStorage:     true,
 		Replicas:          1,
@@ -149,33 +199,18 @@ func (s Stream) Follow(
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(patience):
-			more, err = take(nil, nil)
+			more, err = take(nil)
 			continue
 		case next = <-deliveries:
 		}
-		message := next.message
 		if next.err != nil {
 			return next.err
 		}
-		if meta, err := message.Metadata(); err != nil || meta.Sequence.Stream != from.sequence {
+		if meta, err := next.message.Metadata(); err != nil || meta.Sequence.Stream != sequence {
 			return errors.New("a delivery of events was lost")
 		}
-		batch := new(recordpb.Events)
-		err = store.Decode(store.Message{Key: message.Subject(), Data: message.Data()}, batch)
-		if errors.Is(err, store.ErrNewerFormat) {
-			return err
-		}
-		// A batch that is garbage is empty, and is passed over.
-		err = nil
-		var cursors []Cursor
-		for i := from.index; i < len(batch.Events); i++ {
-			cursors = append(cursors, Cursor{from.epoch, from.sequence, i + 1})
-		}
-		from = Cursor{from.epoch, from.sequence + 1, 0}
-		if len(cursors) > 0 {
-			cursors[len(cursors)-1] = from
-			more, err = take(batch.Events[len(batch.Events)-len(cursors):], cursors)
-		}
+		more, err = take(&message{sequence, store.Message{Key: next.message.Subject(), Data: next.message.Data()}})
+		sequence++
 	}
 	return err
 }

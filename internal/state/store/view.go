@@ -34,7 +34,7 @@ type View struct {
 	// tap is nil unless Changes is reading along.
 	tap      chan change
 	moved    signal
-	watchers map[*Watcher]struct{}
+	watchers watchers
 }
 
 // signal is a channel that is closed at the next change, made only if someone waits.
@@ -64,7 +64,7 @@ func newView(trackers []AnyTracker) *View {
 		tracked:   map[AnyTracker]*tracked{},
 		damaged:   map[string]Damage{},
 		writing:   map[string]*written{},
-		watchers:  map[*Watcher]struct{}{},
+		watchers:  watchers{},
 	}
 	for _, tracker := range trackers {
 		v.tracked[tracker] = tracker.track()
@@ -176,9 +176,7 @@ func (v *View) applyRecord(record Versioned) {
 	if record.Revision <= v.revisionOf(id) || record.AliasOf != "" {
 		return
 	}
-	for watcher := range v.watchers {
-		watcher.offer(record)
-	}
+	v.watchers.offer(record)
 	v.trackRecord(id, record)
 	v.chain(tx.Chain).changed.fire()
 	if old := v.entries[id]; old != nil {

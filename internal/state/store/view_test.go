@@ -1,8 +1,11 @@
 package store_test
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
@@ -112,13 +115,30 @@ func TestAStartAfterACheckpointFindsEveryLiveRecordAndDocument(t *testing.T) {
 func TestAWatcherGetsItsRecordsUntilItFallsBehind(t *testing.T) {
 	t.Parallel()
 	s := bustest.Start(t).Store()
-	watcher := s.View.Watch(2, func(record store.Versioned) bool { return record.ID() != bustest.ID(1) })
-	defer watcher.Stop()
+	const client = "shop"
+	watcher, one := s.View.Watch(store.Topic{Client: client}, 2), s.View.Watch(store.Topic{ID: bustest.ID(4)}, 2)
+	others := []*store.Watcher{
+		s.View.Watch(store.Topic{Client: "other"}, 2), s.View.Watch(store.Topic{Client: client, EndedOnly: true}, 2),
+	}
 	commit(t, s, accepted(1, 5))
-	for _, want := range append(numbered(2, 3), "") {
-		if got := bustest.Receive(t, watcher.Changes).ID(); got != want {
-			t.Errorf("got %q, want %q", got, want)
+	for _, want := range numbered(1, 2) {
+		if got, err := watcher.Next(t.Context()); got.ID() != want {
+			t.Errorf("got %q and %v, want %q", got.ID(), err, want)
 		}
+	}
+	if _, err := watcher.Next(t.Context()); !errors.Is(err, store.ErrBehind) {
+		t.Errorf("past its limit, got %v", err)
+	}
+	if got, err := one.Next(t.Context()); got.ID() != bustest.ID(4) {
+		t.Errorf("by its id, got %q and %v", got.ID(), err)
+	}
+	for _, other := range append(others, one) {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		if got, err := other.Next(ctx); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("a watch of something else got %q and %v", got.ID(), err)
+		}
+		cancel()
+		other.Stop()
 	}
 }
 
