@@ -131,9 +131,10 @@ type TopUp struct {
 type Token struct {
 	// Name is the token's key under tokens.
 	Name      string
-	Address   string    `key:"address"`
-	Dollars   bool      `key:"dollars"`
-	Functions Functions `key:"functions"`
+	Address   string        `key:"address"`
+	Dollars   bool          `key:"dollars"`
+	WaitFor   time.Duration `key:"wait-for"`
+	Functions Functions     `key:"functions"`
 }
 
 // Functions are a token's signatures. A bare name in the file gets the usual arguments.

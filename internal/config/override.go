@@ -59,7 +59,7 @@ func override(root reflect.Value, environ, sets []string) (unknown []string, err
 var keyStart = regexp.MustCompile(`^[\w.-]*`)
 
 // tokenKey finds the name in a token's key, which may have dots of its own, as USDC.e has.
-var tokenKey = regexp.MustCompile(`^chains\.([^.]+)\.tokens\.(.+?)\.(address|dollars|functions\.[^.]+)$`)
+var tokenKey = regexp.MustCompile(`^chains\.([^.]+)\.tokens\.(.+?)\.(address|dollars|wait-for|functions\.[^.]+)$`)
 
 func keyPath(key string) []string {
 	if parts := tokenKey.FindStringSubmatch(key); parts != nil {
