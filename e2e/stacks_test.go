@@ -50,6 +50,7 @@ var anywhere = []scenario{
 	{"a repeated request pays once, and another meaning conflicts", repeatsPayOnce},
 	{"a batch has a result for each of 1,000 items", batchResults},
 	{"calls take data or a signature, send value and deploy", callsAndDeployments},
+	{"a call's access list is simulated and signed", accessListsAreSigned},
 	{"reverts are decoded and take no nonce", revertsAreDecoded},
 	{"lists filter and page", listsFilterAndPage},
 	{"a watch streams to the end", watchesStream},

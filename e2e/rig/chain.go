@@ -9,6 +9,7 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/core/types"
 	"github.com/ethereum/go-ethereum/crypto"
 
 	"github.com/txmesh/txmesh/contracts"
@@ -166,6 +167,8 @@ func (n *Node) Chain() (chain []audit.Mined) {
 				Nonce hexutil.Uint64
 				Value hexutil.Big
 				Input hexutil.Bytes
+
+				AccessList types.AccessList
 			}
 		}](n, "eth_getBlockByNumber", hexutil.Uint64(height), true)
 		if len(block.Transactions) == 0 {
@@ -174,15 +177,16 @@ func (n *Node) Chain() (chain []audit.Mined) {
 		receipts := Ask[[]Receipt](n, "eth_getBlockReceipts", block.Hash)
 		for i, tx := range block.Transactions {
 			mined := audit.Mined{
-				Hash:      tx.Hash,
-				BlockHash: block.Hash,
-				Block:     height,
-				Nonce:     uint64(tx.Nonce),
-				From:      tx.From,
-				To:        tx.To,
-				Value:     tx.Value.ToInt(),
-				Data:      tx.Input,
-				Succeeded: receipts[i].Status == 1,
+				Hash:       tx.Hash,
+				BlockHash:  block.Hash,
+				Block:      height,
+				Nonce:      uint64(tx.Nonce),
+				From:       tx.From,
+				To:         tx.To,
+				Value:      tx.Value.ToInt(),
+				Data:       tx.Input,
+				AccessList: tx.AccessList,
+				Succeeded:  receipts[i].Status == 1,
 			}
 			for _, log := range receipts[i].Logs {
 				if len(log.Topics) == 3 && log.Topics[0] == transferTopic {

@@ -32,6 +32,7 @@ type ChainPolicy struct {
 	MaxValue       *big.Int                   `key:"max-value" default:"0"`
 	MaxValuePerDay *big.Int                   `key:"max-value-per-day"`
 	Deploy         bool                       `key:"deploy"`
+	AccessList     []string                   `key:"access-list"`
 	Contracts      map[string]*ContractPolicy `key:"contracts"`
 }
 
@@ -75,7 +76,13 @@ func (c *ChainPolicy) limits() *policy.Chain {
 	if c == nil {
 		return nil
 	}
-	limits := &policy.Chain{MaxFee: c.MaxFee, MaxValue: c.MaxValue, MaxValuePerDay: c.MaxValuePerDay, Deploy: c.Deploy}
+	limits := &policy.Chain{
+		MaxFee:         c.MaxFee,
+		MaxValue:       c.MaxValue,
+		MaxValuePerDay: c.MaxValuePerDay,
+		Deploy:         c.Deploy,
+		AccessList:     c.AccessList,
+	}
 	for _, contract := range c.Contracts {
 		allowed := policy.Contract{
 			Name:        contract.Name,
@@ -117,6 +124,9 @@ func (s Signer) check(m *problems, chains map[string]*Chain) {
 
 func (c *ChainPolicy) check(m *problems, key string) {
 	m.unless(c.MaxFee == nil || c.MaxFee.Sign() > 0, key+".max-fee", "must be above zero")
+	for i := range c.AccessList {
+		m.contract(key+".access-list", &c.AccessList[i])
+	}
 	seen := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(c.Contracts)) {
 		contract, own := c.Contracts[name], key+".contracts."+name

@@ -103,7 +103,7 @@ func (p *planner) survey(ctx context.Context, survey chain.Survey) (findings cha
 		for _, record := range store.FindLane(flying, signer).Records {
 			if record.Try.Nonce == nil || *record.Try.Nonce >= a.mined {
 				a.free.Sub(a.free, lifecycle.MaxCost(record.Record))
-				a.free.Sub(a.free, p.quote.market.DataFee(len(record.Try.Data)))
+				a.free.Sub(a.free, p.quote.market.DataFee(lifecycle.PayloadSize(record.Try)))
 			}
 		}
 		p.accounts[signer] = a

@@ -101,7 +101,7 @@ func (p *planner) decide(ctx context.Context, batch *flow.Batch, c *candidate) e
 	blockGas := uint64(p.quote.head.GasLimit)
 	gas := cmp.Or(c.record.Transaction.Request.GasLimit, p.chain.Margin().Limit(c.estimate, c.record.MinGas, blockGas))
 	failure := cmp.Or(c.failure, chain.CheckGas(c.estimate, gas, blockGas))
-	spends := expense{gas: gas, dataSize: len(c.try.Data), value: units.Stored(c.try.Value)}
+	spends := expense{gas: gas, dataSize: lifecycle.PayloadSize(c.try), value: units.Stored(c.try.Value)}
 	key := p.accounts[c.lane.signer]
 	simulation := lifecycle.Simulation{
 		Class:          chain.ClassOf(failure),

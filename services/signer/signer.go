@@ -129,7 +129,7 @@ func (s *signer) signLane(ctx context.Context, address string, records []store.V
 func batchLength(records []store.Versioned) int {
 	count, size := 0, 0
 	for count < min(len(records), queue.MaxBatch) && size < maxBatchData {
-		size += len(records[count].Try.Data)
+		size += lifecycle.PayloadSize(records[count].Try)
 		count++
 	}
 	return count

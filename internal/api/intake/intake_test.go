@@ -29,7 +29,10 @@ func TestEverySpellingIsStoredInOneNormalForm(t *testing.T) {
 		`'redeem': {'token': 'DEMO', 'from': 'ALICE', 'amount': '7'}`: {
 			`'redeem': {'token': 'demo', 'from': 'alice', 'amount': '7.'}`,
 		},
-		`'call': {'value': '0', 'data': '0xab'}`: {`'call': {'data': '0XAB'}`},
+		`'call': {'value': '0', 'data': '0xab'}`: {`'call': {'data': '0XAB'}`, `'call': {'data': '0xab', 'access_list': []}`},
+		`'call': {'value': '0', 'data': '0xab', 'access_list': [{'address': 'ALICE'}]}`: {
+			`'call': {'data': '0xab', 'accessList': [{'address': ' alice', 'storageKeys': []}]}`,
+		},
 		`'call': {'to': 'ALICE', 'value': '1500000000', 'data': '0x'}, 'speed': 'fast', 'max_retries': 0, 'signer': 'OURS'`: {
 			`'call': {'to': 'alice', 'value': '1.5 Gwei'}, 'speed': ' Fast', 'max_retries': 0, 'signer': ' OURS'`,
 		},
@@ -50,7 +53,7 @@ func TestEverySpellingIsStoredInOneNormalForm(t *testing.T) {
 			}
 		}
 	}
-	m.live(6)
+	m.live(7)
 }
 
 func TestBadRequestsAreRefusedByFieldAndStoreNothing(t *testing.T) {
@@ -74,9 +77,13 @@ func TestBadRequestsAreRefusedByFieldAndStoreNothing(t *testing.T) {
 		`call.data: has an odd number`:                          `'call': {'data': '0xabc'}`,
 		`call.data: has 122881 bytes`: `'call': {'data': '0x` + strings.Repeat("00", 122881) +
 			`'}`,
-		`call.args: need call.function`: `'call': {'to': 'ALICE', 'args': [1]}`,
-		`call.args[0]: is a fraction`:   `'call': {'to': 'ALICE', 'function': 'f(uint)', 'args': [1.5]}`,
-		`idempotency_key: is missing`:   `'idempotency_key': ' '`,
+		`call.access_list[0].address: is missing`: `'call': {'to': 'ALICE', 'access_list': [{}]}`,
+		`call.access_list: has 122904 bytes`: `'call': {'access_list': [{'address': 'ALICE'}], 'data': '0x` +
+			strings.Repeat("00", 122880) + `'}`,
+		`sequence.steps[0].call.access_list: belongs to a whole`: `'sequence': {'steps': [{'call': {'to': 'ALICE', 'access_list': [{'address': 'ALICE'}]}}]}`,
+		`call.args: need call.function`:                          `'call': {'to': 'ALICE', 'args': [1]}`,
+		`call.args[0]: is a fraction`:                            `'call': {'to': 'ALICE', 'function': 'f(uint)', 'args': [1.5]}`,
+		`idempotency_key: is missing`:                            `'idempotency_key': ' '`,
 		`idempotency_key: has 513 bytes`: `'idempotency_key': '` + strings.Repeat("k", 513) +
 			`'`,
 		`max_retries: is 11`: `'max_retries': 11`,

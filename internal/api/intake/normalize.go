@@ -13,6 +13,7 @@ import (
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/txmesh/txmesh/internal/core/accesslist"
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/fees"
@@ -170,7 +171,7 @@ func normalizeCall(call *txmeshv1.Call) (err error) {
 		data, err = units.Hex(call.Data)
 		err = fault.In("call.data", err)
 	}
-	if err = cmp.Or(err, dataSize("call.data", data)); err != nil {
+	if err = cmp.Or(err, dataSize("call.data", data), normalizeAccessList(call, data)); err != nil {
 		return err
 	}
 	if call.To != "" {
@@ -186,6 +187,22 @@ func normalizeCall(call *txmeshv1.Call) (err error) {
 	call.Function = ""
 	call.Args = nil
 	return err
+}
+
+func normalizeAccessList(call *txmeshv1.Call, data []byte) error {
+	const field = "call.access_list"
+	if err := accesslist.Normalize(field, call.AccessList); err != nil {
+		return err
+	}
+	for _, entry := range call.AccessList {
+		if err := known(entry.ProtoReflect(), field); err != nil {
+			return err
+		}
+	}
+	if size := len(data) + len(accesslist.Encode(accesslist.FromEntries(call.AccessList))); size > calldata.MaxBytes {
+		return invalid(field, "has %d bytes with the calldata, and the limit is %d (120 KiB)", size, calldata.MaxBytes)
+	}
+	return nil
 }
 
 func dataSize(field string, data []byte) error {

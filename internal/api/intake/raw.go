@@ -9,6 +9,7 @@ import (
 	"github.com/ethereum/go-ethereum/core/types"
 	"github.com/ethereum/go-ethereum/crypto"
 
+	"github.com/txmesh/txmesh/internal/core/accesslist"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/fees"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -121,6 +122,7 @@ func (a *admission) admitRaw(ctx context.Context, client *chain.Client, r *lifec
 		Signer:     signer,
 		Value:      tx.Value().String(),
 		Data:       tx.Data(),
+		AccessList: accesslist.Encode(tx.AccessList()),
 		MinedNonce: mined,
 		FromBlock:  fromBlock,
 		Order: lifecycle.NewOrder(lifecycle.Original, tx.Gas(), fees.Fees{

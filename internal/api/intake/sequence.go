@@ -46,6 +46,8 @@ func normalizeSequence(request *Request) error {
 				"cannot be in a sequence, since dollars do not move with the chain; use after")
 		case part.GetCall() != nil && part.GetCall().To == "":
 			return invalid("call.to", "is missing; a sequence cannot deploy")
+		case len(part.GetCall().GetAccessList()) > 0:
+			return invalid("call.access_list", "belongs to a whole transaction, so a step cannot have one")
 		}
 		return normalizeAction(part)
 	})

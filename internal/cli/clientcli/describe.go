@@ -127,6 +127,9 @@ func describeTransaction(tx *client.Transaction) [][]string {
 		"after", strings.Join(tx.Request.GetAfter(), ", "),
 		"undoes", tx.ParentId,
 	)
+	for _, entry := range tx.Request.GetCall().GetAccessList() {
+		rows = append(rows, []string{"access list", entry.Address + ", " + counted(len(entry.StorageKeys), "key")})
+	}
 	if tx.Request.GetSequence() != nil {
 		for i, part := range token.Parts(tx.Request) {
 			rows = append(rows, []string{fmt.Sprint("step ", i+1), describeRequest(part)})

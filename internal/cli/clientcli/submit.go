@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/txmesh/txmesh/client"
+	"github.com/txmesh/txmesh/internal/core/accesslist"
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -83,11 +84,17 @@ func callCommand() *cobra.Command {
 	flags.StringVar(&call.To, "to", "", "the contract's or the recipient's `ADDRESS`")
 	flags.StringVar(&call.Value, "value", "", "the `AMOUNT` of coins: wei, or with the unit gwei or ether")
 	flags.StringVar(&call.Data, "data", "", "calldata as `HEX`, in place of a signature")
+	list := flags.String("access-list", "", "an access list as `JSON`, such as eth_createAccessList gives")
 	// A forgotten --to would otherwise deploy the calldata, with the value locked in it.
 	flags.Bool("deploy", false, "deploy --data as a contract")
 	command.MarkFlagsOneRequired("to", "deploy")
 	command.MarkFlagsMutuallyExclusive("to", "deploy")
 	return submitting(command, func(args []string) (_ *txmeshv1.Call, err error) {
+		if flags.Changed("access-list") {
+			if call.AccessList, err = accesslist.Parse(*list); err != nil {
+				return nil, fmt.Errorf("--access-list %w", err)
+			}
+		}
 		if len(args) > 0 {
 			call.Function = args[0]
 			call.Args, err = calldata.Arguments(args[0], args[1:])

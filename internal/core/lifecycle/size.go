@@ -5,6 +5,9 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
+// PayloadSize is the bytes by which a try's transaction is larger than an empty one.
+func PayloadSize(try *recordpb.Try) int { return len(try.Data) + len(try.AccessList) }
+
 // OmitEvents makes a record smaller, by what can be read from the chain again.
 func OmitEvents(r *Record) {
 	mined := r.Try.GetInclusion().GetCertificate()

@@ -9,6 +9,7 @@ import (
 	"github.com/ethereum/go-ethereum/core/types"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/txmesh/txmesh/internal/core/accesslist"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/units"
@@ -74,14 +75,28 @@ func firstSignature(record *lifecycle.Record) bool {
 func Unsigned(try *recordpb.Try, chainID *big.Int, nonce uint64) *types.Transaction {
 	order := try.Order
 	target, value, data := try.To, units.Stored(try.Value), try.Data
+	list := accesslist.Stored(try.AccessList)
 	if order.Kind == lifecycle.Cancellation {
 		target, value, data = try.Signer, new(big.Int), nil
+		list = nil
 	}
 	var to *common.Address
 	if target != "" {
 		to = new(common.HexToAddress(target))
 	}
 	feeCap := units.Stored(order.FeeCap)
+	if order.Legacy && list != nil {
+		return types.NewTx(&types.AccessListTx{
+			ChainID:    chainID,
+			Nonce:      nonce,
+			To:         to,
+			Value:      value,
+			Data:       data,
+			AccessList: list,
+			Gas:        order.GasLimit,
+			GasPrice:   feeCap,
+		})
+	}
 	if order.Legacy {
 		return types.NewTx(&types.LegacyTx{
 			Nonce:    nonce,
@@ -93,13 +108,14 @@ func Unsigned(try *recordpb.Try, chainID *big.Int, nonce uint64) *types.Transact
 		})
 	}
 	return types.NewTx(&types.DynamicFeeTx{
-		ChainID:   chainID,
-		Nonce:     nonce,
-		To:        to,
-		Value:     value,
-		Data:      data,
-		Gas:       order.GasLimit,
-		GasFeeCap: feeCap,
-		GasTipCap: units.Stored(order.Tip),
+		ChainID:    chainID,
+		Nonce:      nonce,
+		To:         to,
+		Value:      value,
+		Data:       data,
+		AccessList: list,
+		Gas:        order.GasLimit,
+		GasFeeCap:  feeCap,
+		GasTipCap:  units.Stored(order.Tip),
 	})
 }

@@ -4,6 +4,7 @@ package policy
 import (
 	"fmt"
 	"math/big"
+	"slices"
 	"time"
 
 	"github.com/ethereum/go-ethereum/core/types"
@@ -20,6 +21,8 @@ type Chain struct {
 	MaxFee, MaxValue, MaxValuePerDay *big.Int
 	Deploy                           bool
 	Contracts                        []Contract
+	// AccessList has the addresses that an access list may name.
+	AccessList []string
 }
 
 // Contract is the calls that one contract may get.
@@ -105,7 +108,7 @@ func (r Rules) Ceiling(tx *types.Transaction) *big.Int {
 
 // empty reports whether a transaction only spends a nonce.
 func (r Rules) empty(tx *types.Transaction) bool {
-	if tx.To() == nil || tx.To().Hex() != r.signer || tx.Value().Sign() != 0 {
+	if tx.To() == nil || tx.To().Hex() != r.signer || tx.Value().Sign() != 0 || len(tx.AccessList()) > 0 {
 		return false
 	}
 	return len(tx.Data()) == 0 || (r.fences && string(tx.Data()) == FenceMark)
@@ -122,6 +125,11 @@ func (r Rules) Check(tx *types.Transaction) error {
 		return nil
 	case r.chain == nil:
 		return r.refuse("", "is missing, so %s signs nothing on this chain", r.signer)
+	}
+	for _, entry := range tx.AccessList() {
+		if !slices.Contains(r.chain.AccessList, entry.Address.Hex()) {
+			return r.refuse(".access-list", "does not have %s", entry.Address.Hex())
+		}
 	}
 	steps := r.steps(tx)
 	for i, step := range steps {

@@ -12,6 +12,8 @@ import (
 	"github.com/ethereum/go-ethereum/core/types"
 
 	"github.com/txmesh/txmesh/internal/config"
+	"github.com/txmesh/txmesh/internal/core/accesslist"
+	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/policy"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 )
@@ -84,6 +86,37 @@ func TestATransactionIsRefusedByTheNameOfTheRuleThatItBreaks(t *testing.T) {
 	if beta := rules(t, key, "beta"); broken(beta.Check(tx(&other, 1, 1, nil))) != "beta" ||
 		beta.Check(tx(&key, 1, 0, nil)) != nil {
 		t.Error("on another chain it must sign cancellations, and nothing else")
+	}
+}
+
+func TestAnAccessListNamesOnlyWhatThePolicyListsAndNoCancellationHasOne(t *testing.T) {
+	s, err := settings("P.access-list=" + token.Hex())
+	if err != nil {
+		t.Fatal(err)
+	}
+	allowed, foreign := types.AccessList{{Address: token}}, types.AccessList{{Address: token}, {Address: other}}
+	for i, c := range []struct {
+		to     common.Address
+		data   []byte
+		list   types.AccessList
+		order  *recordpb.Order
+		signed string
+	}{
+		{token, transfer(1), allowed, &recordpb.Order{}, "type 2 with 1: <nil>"},
+		{token, transfer(1), allowed, &recordpb.Order{Legacy: true}, "type 1 with 1: <nil>"},
+		{token, transfer(1), nil, &recordpb.Order{Legacy: true}, "type 0 with 0: <nil>"},
+		{token, transfer(1), foreign, &recordpb.Order{Kind: lifecycle.Replacement}, "type 2 with 2: alpha.access-list"},
+		{token, transfer(1), foreign, &recordpb.Order{Kind: lifecycle.Cancellation}, "type 2 with 0: <nil>"},
+		{key, nil, foreign, &recordpb.Order{}, "type 2 with 2: alpha.access-list"},
+	} {
+		try := &recordpb.Try{
+			Signer: key.Hex(), To: c.to.Hex(), Data: c.data, AccessList: accesslist.Encode(c.list), Order: c.order,
+		}
+		tx := policy.Unsigned(try, nil, 0)
+		verdict := broken(s.RulesOf(key.Hex(), "alpha").Check(tx))
+		if got := fmt.Sprintf("type %d with %d: %s", tx.Type(), len(tx.AccessList()), verdict); got != c.signed {
+			t.Errorf("case %d: got %s, want %s", i, got, c.signed)
+		}
 	}
 }
 

@@ -493,6 +493,8 @@ type Try struct {
 	To    string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
 	Value string `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
 	Data  []byte `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
+	// RLP, as in the signed transaction. Empty for none.
+	AccessList []byte `protobuf:"bytes,20,opt,name=access_list,json=accessList,proto3" json:"access_list,omitempty"`
 	// The signer's count of mined transactions at planning: the signer takes no lower nonce.
 	MinedNonce uint64 `protobuf:"varint,6,opt,name=mined_nonce,json=minedNonce,proto3" json:"mined_nonce,omitempty"`
 	// No attempt of this try can be in an earlier block.
@@ -572,6 +574,13 @@ func (x *Try) GetValue() string {
 func (x *Try) GetData() []byte {
 	if x != nil {
 		return x.Data
+	}
+	return nil
+}
+
+func (x *Try) GetAccessList() []byte {
+	if x != nil {
+		return x.AccessList
 	}
 	return nil
 }
@@ -946,13 +955,15 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\tTokenMove\x12\x1a\n" +
 	"\bcontract\x18\x01 \x01(\tR\bcontract\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\tR\x06amount\x12\x1a\n" +
-	"\bfunction\x18\x03 \x01(\tR\bfunction\"\xd2\x03\n" +
+	"\bfunction\x18\x03 \x01(\tR\bfunction\"\xf3\x03\n" +
 	"\x03Try\x12\x16\n" +
 	"\x06signer\x18\x01 \x01(\tR\x06signer\x12\x19\n" +
 	"\x05nonce\x18\x02 \x01(\x04H\x00R\x05nonce\x88\x01\x01\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\tR\x02to\x12\x14\n" +
 	"\x05value\x18\x04 \x01(\tR\x05value\x12\x12\n" +
 	"\x04data\x18\x05 \x01(\fR\x04data\x12\x1f\n" +
+	"\vaccess_list\x18\x14 \x01(\fR\n" +
+	"accessList\x12\x1f\n" +
 	"\vmined_nonce\x18\x06 \x01(\x04R\n" +
 	"minedNonce\x12\x1d\n" +
 	"\n" +

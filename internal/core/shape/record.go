@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/txmesh/txmesh/internal/core/accesslist"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/token"
@@ -78,6 +79,7 @@ func (f *flaw) action(request *txmeshv1.SubmitTransactionRequest, move *recordpb
 	case call != nil:
 		f.need(isAddress(call.To) || (call.To == "" && len(call.Data) > len("0x")), "its call has no target")
 		f.need(emptyOr(isWord, call.Value) && emptyOr(isHex, call.Data), "its call has a bad value or bad data")
+		f.need(all(isAccessListEntry, call.AccessList), "its call has a bad access list")
 		return
 	case request.GetIssue() != nil:
 		f.need(isAddress(request.GetIssue().To), "its issue has no recipient")
@@ -90,6 +92,10 @@ func (f *flaw) action(request *txmeshv1.SubmitTransactionRequest, move *recordpb
 	}
 	f.need(isAddress(move.GetContract()) && isWord(move.GetAmount()), "its token has no contract or no amount")
 	f.need(strings.HasSuffix(move.GetFunction(), ")"), "its token has no function")
+}
+
+func isAccessListEntry(entry *txmeshv1.AccessListEntry) bool {
+	return isAddress(entry.Address) && all(isHash, entry.StorageKeys)
 }
 
 // progress checks the try against the state. A record that had lost its signed bytes would be paid again.
@@ -105,6 +111,9 @@ func (f *flaw) progress(r *lifecycle.Record) {
 	f.need(!lifecycle.Terminal(state), "it has ended, and has a try")
 	f.need(isAddress(try.Signer) && emptyOr(isAddress, try.To), "its try has no signer or no target")
 	f.need(emptyOr(isWord, try.Value), "its try has a bad value")
+	f.need(len(try.AccessList) == 0 || accesslist.Stored(try.AccessList) != nil, "its try has a bad access list")
+	listed := len(r.Transaction.Request.GetCall().GetAccessList()) > 0
+	f.need(!listed || len(try.AccessList) > 0, "its try lacks its call's access list")
 	if order := try.Order; order != nil {
 		f.need(order.GasLimit > 0 && isWord(order.FeeCap) && isWord(order.Tip), "its order has no gas or no fees")
 		f.need(order.Kind != lifecycle.Cancellation || r.Stop != nil, "it is to be cancelled, for no reason")

@@ -9,6 +9,7 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
 
+	"github.com/txmesh/txmesh/internal/core/accesslist"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -69,7 +70,7 @@ func Confirms(r *recordpb.Record, contract common.Address, topics []common.Hash,
 		bytes.Equal(data, common.BigToHash(units.Stored(r.Token.Amount)).Bytes())
 }
 
-// Payload returns a try with only what a record's request sends: its target, its value and its calldata.
+// Payload returns a try with only what a record's request sends: its target, value, calldata and access list.
 func Payload(r *recordpb.Record) *recordpb.Try {
 	request := r.Transaction.Request
 	if r.Sequence != nil {
@@ -78,8 +79,9 @@ func Payload(r *recordpb.Record) *recordpb.Try {
 		return &recordpb.Try{To: r.Token.Contract, Data: Calldata(r.Token, request)}
 	}
 	return &recordpb.Try{
-		To:    request.GetCall().GetTo(),
-		Value: request.GetCall().GetValue(),
-		Data:  common.FromHex(request.GetCall().GetData()),
+		To:         request.GetCall().GetTo(),
+		Value:      request.GetCall().GetValue(),
+		Data:       common.FromHex(request.GetCall().GetData()),
+		AccessList: accesslist.Encode(accesslist.FromEntries(request.GetCall().GetAccessList())),
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/core/types"
 )
 
 // bodiesAtOnce keeps a reply with whole blocks small.
@@ -26,6 +27,19 @@ type Transaction struct {
 	Tip       *hexutil.Big    `json:"maxPriorityFeePerGas"`
 	BlockHash *common.Hash    `json:"blockHash"`
 	Block     *hexutil.Uint64 `json:"blockNumber"`
+	// Accesses is not a types.AccessList, which refuses an entry whose keys are null.
+	Accesses []struct {
+		Address     common.Address
+		StorageKeys []common.Hash
+	} `json:"accessList"`
+}
+
+// AccessList is nil if the transaction has none.
+func (t *Transaction) AccessList() (list types.AccessList) {
+	for _, entry := range t.Accesses {
+		list = append(list, types.AccessTuple(entry))
+	}
+	return list
 }
 
 // Body is a block with the transactions of some senders.

@@ -8,8 +8,10 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/core/types"
 
 	"github.com/txmesh/txmesh/contracts"
+	"github.com/txmesh/txmesh/internal/core/accesslist"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/core/units"
@@ -22,11 +24,14 @@ type Message struct {
 	Value *hexutil.Big   `json:"value,omitempty"`
 	Data  hexutil.Bytes  `json:"data,omitempty"`
 	Gas   hexutil.Uint64 `json:"gas,omitempty"`
+
+	AccessList types.AccessList `json:"accessList,omitempty"`
 }
 
 // MessageOf returns what a try does, within gas if that is not zero.
 func MessageOf(try *recordpb.Try, gas uint64) Message {
 	message := Message{From: try.Signer, To: try.To, Data: try.Data, Gas: hexutil.Uint64(gas)}
+	message.AccessList = accesslist.Stored(try.AccessList)
 	if value := units.Stored(try.Value); value.Sign() > 0 {
 		message.Value = (*hexutil.Big)(value)
 	}

@@ -26,9 +26,14 @@ func groupOf(s *store.Store, chain string) string {
 	return fmt.Sprintf("%s.%d", chain, store.Recoveries.Get(s, chain).Value.Round)
 }
 
-// Digest names what a try does, whoever signs it.
+// Digest names what a try does, whoever signs it. Two calls with the same data may differ in their access lists
+// alone, as Teleporter's deliveries do. Digests are stored, so that of a try without one must not change.
 func Digest(try *recordpb.Try) string {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", try.To, units.Stored(try.Value), try.Data))
+	var text []byte
+	if len(try.AccessList) > 0 {
+		text = fmt.Appendf(text, "list %x ", try.AccessList)
+	}
+	digest := sha256.Sum256(fmt.Appendf(text, "%s %s %s", try.To, units.Stored(try.Value), try.Data))
 	return hex.EncodeToString(digest[:16])
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
+	"github.com/txmesh/txmesh/internal/core/accesslist"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/evm/unexplained"
@@ -36,10 +37,11 @@ type spender struct {
 
 func (s *spender) try() *recordpb.Try {
 	try := &recordpb.Try{
-		Signer: s.From.Hex(),
-		Nonce:  new(uint64(s.Nonce)),
-		Value:  cmp.Or(s.Value, new(hexutil.Big)).ToInt().String(),
-		Data:   s.Input,
+		Signer:     s.From.Hex(),
+		Nonce:      new(uint64(s.Nonce)),
+		Value:      cmp.Or(s.Value, new(hexutil.Big)).ToInt().String(),
+		Data:       s.Input,
+		AccessList: accesslist.Encode(s.AccessList()),
 	}
 	if s.To != nil {
 		try.To = s.To.Hex()

@@ -37,7 +37,7 @@ func (s *Store) FitsToItsEnd(r *lifecycle.Record) bool {
 		// The request has its calldata in hex, which is as long as the try's copy and the signed one together.
 		return s.Fits(r, journeyBytes+proto.Size(r.Transaction.Request))
 	case len(r.Try.Signed) == 0:
-		return s.Fits(r, journeyBytes/2+len(r.Try.Data))
+		return s.Fits(r, journeyBytes/2+lifecycle.PayloadSize(r.Try))
 	}
 	return s.Fits(r, journeyBytes/4)
 }

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/core/types"
 	"github.com/ethereum/go-ethereum/crypto"
 	"github.com/shopspring/decimal"
 
@@ -24,11 +25,12 @@ type Mined struct {
 	Block, Nonce    uint64
 	From            common.Address
 	// To is nil for a deployment.
-	To        *common.Address
-	Value     *big.Int
-	Data      []byte
-	Succeeded bool
-	Transfers []Transfer
+	To         *common.Address
+	Value      *big.Int
+	Data       []byte
+	AccessList types.AccessList
+	Succeeded  bool
+	Transfers  []Transfer
 }
 
 // Transfer is an ERC-20 Transfer event.
@@ -211,7 +213,7 @@ func (a *auditor) matches(request *txmeshv1.SubmitTransactionRequest, mined *Min
 	if call := request.GetCall(); call != nil {
 		sameTarget := (mined.To == nil && call.To == "") ||
 			(mined.To != nil && *mined.To == common.HexToAddress(call.To))
-		return sameTarget && isWei(cmp.Or(call.Value, "0"), mined.Value) &&
+		return sameTarget && isWei(cmp.Or(call.Value, "0"), mined.Value) && sameList(call, mined) &&
 			(call.Function != "" || slices.Equal(common.FromHex(call.Data), mined.Data))
 	}
 	if sequence := request.GetSequence(); sequence != nil {
@@ -220,6 +222,15 @@ func (a *auditor) matches(request *txmeshv1.SubmitTransactionRequest, mined *Min
 		})
 	}
 	return a.moved(request.GetIssue(), request.GetRedeem(), request.GetTransfer(), mined)
+}
+
+func sameList(call *txmeshv1.Call, mined *Mined) bool {
+	sameKey := func(asked string, sent common.Hash) bool { return common.HexToHash(asked) == sent }
+	sameEntry := func(asked *txmeshv1.AccessListEntry, sent types.AccessTuple) bool {
+		return common.HexToAddress(asked.Address) == sent.Address &&
+			slices.EqualFunc(asked.StorageKeys, sent.StorageKeys, sameKey)
+	}
+	return slices.EqualFunc(call.AccessList, mined.AccessList, sameEntry)
 }
 
 // moved reports whether a mined transaction has the transfer that one of these asks for.

@@ -341,7 +341,7 @@ type Message struct {
 	// The protocol's id of it.
 	Id    string       `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	State MessageState `protobuf:"varint,2,opt,name=state,proto3,enum=txmesh.v1.MessageState" json:"state,omitempty"`
-	// Why it waits or is parked, or that another relayer delivered it.
+	// Why it waits or is parked, that another relayer delivered it, or that its execution failed.
 	Cause             string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
 	Chain             string `protobuf:"bytes,4,opt,name=chain,proto3" json:"chain,omitempty"`
 	Messenger         string `protobuf:"bytes,5,opt,name=messenger,proto3" json:"messenger,omitempty"`
@@ -349,17 +349,21 @@ type Message struct {
 	SourceTransaction string `protobuf:"bytes,7,opt,name=source_transaction,json=sourceTransaction,proto3" json:"source_transaction,omitempty"`
 	BlockNumber       uint64 `protobuf:"varint,8,opt,name=block_number,json=blockNumber,proto3" json:"block_number,omitempty"`
 	BlockHash         string `protobuf:"bytes,9,opt,name=block_hash,json=blockHash,proto3" json:"block_hash,omitempty"`
-	// A chain id, or a Hyperlane domain.
+	// A chain id, or a Hyperlane domain. Zero for Teleporter, which has destination_blockchain_id.
 	Destination uint64 `protobuf:"varint,10,opt,name=destination,proto3" json:"destination,omitempty"`
 	Recipient   string `protobuf:"bytes,11,opt,name=recipient,proto3" json:"recipient,omitempty"`
 	// How many of its deliveries have ended without delivering it.
 	Generation uint32 `protobuf:"varint,12,opt,name=generation,proto3" json:"generation,omitempty"`
 	// Its latest delivery, if it has had one.
-	Delivery      *Transaction           `protobuf:"bytes,13,opt,name=delivery,proto3" json:"delivery,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	UpdatedAt     *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Delivery  *Transaction           `protobuf:"bytes,13,opt,name=delivery,proto3" json:"delivery,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// Teleporter's name for the destination, in CB58.
+	DestinationBlockchainId string `protobuf:"bytes,16,opt,name=destination_blockchain_id,json=destinationBlockchainId,proto3" json:"destination_blockchain_id,omitempty"`
+	// It is delivered, and its recipient had failed to execute it when that became final. Only Teleporter has this.
+	ExecutionFailed bool `protobuf:"varint,17,opt,name=execution_failed,json=executionFailed,proto3" json:"execution_failed,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Message) Reset() {
@@ -495,6 +499,20 @@ func (x *Message) GetUpdatedAt() *timestamppb.Timestamp {
 		return x.UpdatedAt
 	}
 	return nil
+}
+
+func (x *Message) GetDestinationBlockchainId() string {
+	if x != nil {
+		return x.DestinationBlockchainId
+	}
+	return ""
+}
+
+func (x *Message) GetExecutionFailed() bool {
+	if x != nil {
+		return x.ExecutionFailed
+	}
+	return false
 }
 
 type ListRelayersRequest struct {
@@ -1117,7 +1135,7 @@ const file_txmesh_v1_relayer_proto_rawDesc = "" +
 	"\n" +
 	"from_block\x18\x04 \x01(\x04R\tfromBlock\x12\x19\n" +
 	"\bto_block\x18\x05 \x01(\x04R\atoBlock\x12-\n" +
-	"\x12source_transaction\x18\x06 \x01(\tR\x11sourceTransaction\"\xa5\x04\n" +
+	"\x12source_transaction\x18\x06 \x01(\tR\x11sourceTransaction\"\x8c\x05\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.txmesh.v1.MessageStateR\x05state\x12\x14\n" +
@@ -1139,7 +1157,9 @@ const file_txmesh_v1_relayer_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"updated_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\"\x15\n" +
+	"updated_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12:\n" +
+	"\x19destination_blockchain_id\x18\x10 \x01(\tR\x17destinationBlockchainId\x12)\n" +
+	"\x10execution_failed\x18\x11 \x01(\bR\x0fexecutionFailed\"\x15\n" +
 	"\x13ListRelayersRequest\"y\n" +
 	"\x14ListRelayersResponse\x12.\n" +
 	"\brelayers\x18\x01 \x03(\v2\x12.txmesh.v1.RelayerR\brelayers\x121\n" +

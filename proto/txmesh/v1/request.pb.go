@@ -477,7 +477,9 @@ type Call struct {
 	// A signature, such as "approve(address,uint256)".
 	Function string `protobuf:"bytes,4,opt,name=function,proto3" json:"function,omitempty"`
 	// The function's arguments. Write large integers as strings, and arrays and tuples as lists.
-	Args          []*structpb.Value `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty"`
+	Args []*structpb.Value `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty"`
+	// An EIP-2930 access list, signed in this order. It counts towards the limit on calldata. Not in a sequence.
+	AccessList    []*AccessListEntry `protobuf:"bytes,6,rep,name=access_list,json=accessList,proto3" json:"access_list,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -547,6 +549,67 @@ func (x *Call) GetArgs() []*structpb.Value {
 	return nil
 }
 
+func (x *Call) GetAccessList() []*AccessListEntry {
+	if x != nil {
+		return x.AccessList
+	}
+	return nil
+}
+
+// An account that a call will touch, and the slots of its storage.
+type AccessListEntry struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// 32 bytes each.
+	StorageKeys   []string `protobuf:"bytes,2,rep,name=storage_keys,json=storageKeys,proto3" json:"storage_keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AccessListEntry) Reset() {
+	*x = AccessListEntry{}
+	mi := &file_txmesh_v1_request_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AccessListEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AccessListEntry) ProtoMessage() {}
+
+func (x *AccessListEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_request_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AccessListEntry.ProtoReflect.Descriptor instead.
+func (*AccessListEntry) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_request_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *AccessListEntry) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *AccessListEntry) GetStorageKeys() []string {
+	if x != nil {
+		return x.StorageKeys
+	}
+	return nil
+}
+
 // Sends and tracks a transaction that the client signed. It is never retried, replaced, cancelled or expired.
 type Raw struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -557,7 +620,7 @@ type Raw struct {
 
 func (x *Raw) Reset() {
 	*x = Raw{}
-	mi := &file_txmesh_v1_request_proto_msgTypes[5]
+	mi := &file_txmesh_v1_request_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +632,7 @@ func (x *Raw) String() string {
 func (*Raw) ProtoMessage() {}
 
 func (x *Raw) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_request_proto_msgTypes[5]
+	mi := &file_txmesh_v1_request_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +645,7 @@ func (x *Raw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Raw.ProtoReflect.Descriptor instead.
 func (*Raw) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_request_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_v1_request_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Raw) GetData() string {
@@ -602,7 +665,7 @@ type Sequence struct {
 
 func (x *Sequence) Reset() {
 	*x = Sequence{}
-	mi := &file_txmesh_v1_request_proto_msgTypes[6]
+	mi := &file_txmesh_v1_request_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +677,7 @@ func (x *Sequence) String() string {
 func (*Sequence) ProtoMessage() {}
 
 func (x *Sequence) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_request_proto_msgTypes[6]
+	mi := &file_txmesh_v1_request_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +690,7 @@ func (x *Sequence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sequence.ProtoReflect.Descriptor instead.
 func (*Sequence) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_request_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_v1_request_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Sequence) GetSteps() []*SequenceStep {
@@ -652,7 +715,7 @@ type SequenceStep struct {
 
 func (x *SequenceStep) Reset() {
 	*x = SequenceStep{}
-	mi := &file_txmesh_v1_request_proto_msgTypes[7]
+	mi := &file_txmesh_v1_request_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +727,7 @@ func (x *SequenceStep) String() string {
 func (*SequenceStep) ProtoMessage() {}
 
 func (x *SequenceStep) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_request_proto_msgTypes[7]
+	mi := &file_txmesh_v1_request_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +740,7 @@ func (x *SequenceStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SequenceStep.ProtoReflect.Descriptor instead.
 func (*SequenceStep) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_request_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_v1_request_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SequenceStep) GetAction() isSequenceStep_Action {
@@ -794,13 +857,18 @@ const file_txmesh_v1_request_proto_rawDesc = "" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\tR\x02to\x12\x16\n" +
-	"\x06amount\x18\x04 \x01(\tR\x06amount\"\x88\x01\n" +
+	"\x06amount\x18\x04 \x01(\tR\x06amount\"\xc5\x01\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\tR\x04data\x12\x1a\n" +
 	"\bfunction\x18\x04 \x01(\tR\bfunction\x12*\n" +
-	"\x04args\x18\x05 \x03(\v2\x16.google.protobuf.ValueR\x04args\"\x19\n" +
+	"\x04args\x18\x05 \x03(\v2\x16.google.protobuf.ValueR\x04args\x12;\n" +
+	"\vaccess_list\x18\x06 \x03(\v2\x1a.txmesh.v1.AccessListEntryR\n" +
+	"accessList\"N\n" +
+	"\x0fAccessListEntry\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12!\n" +
+	"\fstorage_keys\x18\x02 \x03(\tR\vstorageKeys\"\x19\n" +
 	"\x03Raw\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\tR\x04data\"9\n" +
 	"\bSequence\x12-\n" +
@@ -824,40 +892,42 @@ func file_txmesh_v1_request_proto_rawDescGZIP() []byte {
 	return file_txmesh_v1_request_proto_rawDescData
 }
 
-var file_txmesh_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_txmesh_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_txmesh_v1_request_proto_goTypes = []any{
 	(*SubmitTransactionRequest)(nil), // 0: txmesh.v1.SubmitTransactionRequest
 	(*Issue)(nil),                    // 1: txmesh.v1.Issue
 	(*Redeem)(nil),                   // 2: txmesh.v1.Redeem
 	(*Transfer)(nil),                 // 3: txmesh.v1.Transfer
 	(*Call)(nil),                     // 4: txmesh.v1.Call
-	(*Raw)(nil),                      // 5: txmesh.v1.Raw
-	(*Sequence)(nil),                 // 6: txmesh.v1.Sequence
-	(*SequenceStep)(nil),             // 7: txmesh.v1.SequenceStep
-	nil,                              // 8: txmesh.v1.SubmitTransactionRequest.MetadataEntry
-	(*timestamppb.Timestamp)(nil),    // 9: google.protobuf.Timestamp
-	(*structpb.Value)(nil),           // 10: google.protobuf.Value
+	(*AccessListEntry)(nil),          // 5: txmesh.v1.AccessListEntry
+	(*Raw)(nil),                      // 6: txmesh.v1.Raw
+	(*Sequence)(nil),                 // 7: txmesh.v1.Sequence
+	(*SequenceStep)(nil),             // 8: txmesh.v1.SequenceStep
+	nil,                              // 9: txmesh.v1.SubmitTransactionRequest.MetadataEntry
+	(*timestamppb.Timestamp)(nil),    // 10: google.protobuf.Timestamp
+	(*structpb.Value)(nil),           // 11: google.protobuf.Value
 }
 var file_txmesh_v1_request_proto_depIdxs = []int32{
 	1,  // 0: txmesh.v1.SubmitTransactionRequest.issue:type_name -> txmesh.v1.Issue
 	2,  // 1: txmesh.v1.SubmitTransactionRequest.redeem:type_name -> txmesh.v1.Redeem
 	3,  // 2: txmesh.v1.SubmitTransactionRequest.transfer:type_name -> txmesh.v1.Transfer
 	4,  // 3: txmesh.v1.SubmitTransactionRequest.call:type_name -> txmesh.v1.Call
-	5,  // 4: txmesh.v1.SubmitTransactionRequest.raw:type_name -> txmesh.v1.Raw
-	6,  // 5: txmesh.v1.SubmitTransactionRequest.sequence:type_name -> txmesh.v1.Sequence
-	9,  // 6: txmesh.v1.SubmitTransactionRequest.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 7: txmesh.v1.SubmitTransactionRequest.metadata:type_name -> txmesh.v1.SubmitTransactionRequest.MetadataEntry
-	10, // 8: txmesh.v1.Call.args:type_name -> google.protobuf.Value
-	7,  // 9: txmesh.v1.Sequence.steps:type_name -> txmesh.v1.SequenceStep
-	1,  // 10: txmesh.v1.SequenceStep.issue:type_name -> txmesh.v1.Issue
-	2,  // 11: txmesh.v1.SequenceStep.redeem:type_name -> txmesh.v1.Redeem
-	3,  // 12: txmesh.v1.SequenceStep.transfer:type_name -> txmesh.v1.Transfer
-	4,  // 13: txmesh.v1.SequenceStep.call:type_name -> txmesh.v1.Call
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	6,  // 4: txmesh.v1.SubmitTransactionRequest.raw:type_name -> txmesh.v1.Raw
+	7,  // 5: txmesh.v1.SubmitTransactionRequest.sequence:type_name -> txmesh.v1.Sequence
+	10, // 6: txmesh.v1.SubmitTransactionRequest.expires_at:type_name -> google.protobuf.Timestamp
+	9,  // 7: txmesh.v1.SubmitTransactionRequest.metadata:type_name -> txmesh.v1.SubmitTransactionRequest.MetadataEntry
+	11, // 8: txmesh.v1.Call.args:type_name -> google.protobuf.Value
+	5,  // 9: txmesh.v1.Call.access_list:type_name -> txmesh.v1.AccessListEntry
+	8,  // 10: txmesh.v1.Sequence.steps:type_name -> txmesh.v1.SequenceStep
+	1,  // 11: txmesh.v1.SequenceStep.issue:type_name -> txmesh.v1.Issue
+	2,  // 12: txmesh.v1.SequenceStep.redeem:type_name -> txmesh.v1.Redeem
+	3,  // 13: txmesh.v1.SequenceStep.transfer:type_name -> txmesh.v1.Transfer
+	4,  // 14: txmesh.v1.SequenceStep.call:type_name -> txmesh.v1.Call
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_request_proto_init() }
@@ -873,7 +943,7 @@ func file_txmesh_v1_request_proto_init() {
 		(*SubmitTransactionRequest_Raw)(nil),
 		(*SubmitTransactionRequest_Sequence)(nil),
 	}
-	file_txmesh_v1_request_proto_msgTypes[7].OneofWrappers = []any{
+	file_txmesh_v1_request_proto_msgTypes[8].OneofWrappers = []any{
 		(*SequenceStep_Issue)(nil),
 		(*SequenceStep_Redeem)(nil),
 		(*SequenceStep_Transfer)(nil),
@@ -885,7 +955,7 @@ func file_txmesh_v1_request_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_request_proto_rawDesc), len(file_txmesh_v1_request_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -31,7 +31,7 @@ export async function transaction(id) {
         Retries: `${tx.retries} of ${request.max_retries ?? 0}`, Expires: request.expires_at && moment(request.expires_at),
         'Must be signed by': explored(chain, 'address', request.signer), 'Gas limit': Number(request.gas_limit) > 0 && count(request.gas_limit),
         'Bank account': (request.issue ?? request.redeem)?.bank_account, Undoes: tx.parent_id && transactionLink(tx.parent_id),
-        Data: calldata((request.call ?? request.raw)?.data),
+        Data: calldata((request.call ?? request.raw)?.data), 'Access list': request.call?.access_list.length > 0 && request.call.access_list.map(accessed),
       })), metadata.length > 0 && card('Metadata', null, facts(metadata)))),
     tries(tx), events(chain, tx.certificate),
   ];
@@ -56,6 +56,10 @@ function actions(tx) {
 /** @param {string | undefined} data @returns {Child} */
 const calldata = (data) => data?.length > 2 && h('details', null,
   h('summary', null, h('span.mono', null, data.slice(0, 10)), muted(` ${counted(data.length / 2 - 1, 'byte')}`)), h('pre', null, data));
+
+/** @param {any} entry @returns {Child} */
+const accessed = ({ address, storage_keys }) => h('details', null,
+  h('summary', null, h('span.mono', { title: address }, short(address)), muted(` ${counted(storage_keys.length, 'key')}`)), h('pre', null, storage_keys.join('\n')));
 
 /** The states, the attempts and the bank's steps, in the order of their times. @param {any} tx @returns {HTMLElement} */
 function timeline(tx) {
