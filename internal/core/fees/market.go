@@ -28,6 +28,10 @@ type Market struct {
 	Tips   [3]*big.Int
 	Legacy bool
 	Data   DataPrice
+	// Free means that the chain includes transactions that pay nothing.
+	Free bool
+	// Floor is nil unless the tips have been raised to one.
+	Floor *big.Int
 }
 
 // MedianTips reduces the percentiles of recent blocks, which must not be empty, to one tip for each speed.
@@ -52,7 +56,10 @@ func SpreadTips(suggested *big.Int) [3]*big.Int {
 // Price is the offer for a speed. Its cap outlasts a doubling of the base fee; a legacy price is paid in
 // full, so it allows for one block's rise only.
 func (m Market) Price(speed Speed) Fees {
-	// Pools refuse a tip of zero.
+	if m.Free {
+		return Fees{Cap: new(big.Int), Tip: new(big.Int)}
+	}
+	// Other pools refuse a tip of zero.
 	tip := Max(m.Tips[speed], big.NewInt(1))
 	if m.Legacy {
 		price := new(big.Int).Rsh(m.Base, 3)
@@ -67,6 +74,9 @@ func (m Market) Price(speed Speed) Fees {
 func (m Market) Least() *big.Int {
 	if m.Legacy {
 		return new(big.Int).Add(m.Base, m.Tips[Slow])
+	}
+	if m.Floor != nil {
+		return Max(m.Base, m.Floor)
 	}
 	return m.Base
 }

@@ -54,7 +54,8 @@ func Interpret(r *Record, sent Broadcast, failoverAfter time.Duration, now time.
 		return answer, true
 	case ClassReplacementUnderpriced:
 		// What stands at the nonce is these bytes themselves, or a stranger's, which gets its time to be mined.
-		if newest.SentAt != nil || newest.Kind == Original {
+		// After a lower offer it is an earlier attempt, which cannot be outbid within the node's limit.
+		if newest.SentAt != nil || newest.Kind == Original || lowered(r) {
 			return answer, true
 		}
 		answer.Refusal = recordpb.Refusal_REFUSAL_UNDERPRICED
@@ -64,7 +65,9 @@ func Interpret(r *Record, sent Broadcast, failoverAfter time.Duration, now time.
 		answer.Refusal = recordpb.Refusal_REFUSAL_NO_FUNDS
 	case ClassGasTooLow:
 		answer.Refusal = recordpb.Refusal_REFUSAL_GAS_TOO_LOW
-	case ClassInvalid, ClassFeeCapExceeded:
+	case ClassFeeCapExceeded:
+		answer.Refusal = recordpb.Refusal_REFUSAL_FEE_LIMIT
+	case ClassInvalid:
 		answer.Refusal = recordpb.Refusal_REFUSAL_INVALID
 	case ClassBlocked:
 		answer.Refusal = recordpb.Refusal_REFUSAL_UNKNOWN

@@ -142,3 +142,20 @@ func settleDisplaced(r *Record, now time.Time) {
 		step(r, Queued, now, detail)
 	}
 }
+
+// HoldForProof says why nothing is known of a transaction that was sent, unless it is held for another reason.
+func HoldForProof(r *Record, why string) bool {
+	return r.Hold == recordpb.Hold_HOLD_UNSPECIFIED && Next(r) == ToWatch && Hold(r, recordpb.Hold_HOLD_NO_PROOF, why)
+}
+
+// HeldForProof reports whether HoldForProof is in force.
+func HeldForProof(r *Record) bool { return r.Hold == recordpb.Hold_HOLD_NO_PROOF }
+
+// ReleaseProofHold undoes HoldForProof.
+func ReleaseProofHold(r *Record) bool {
+	if !HeldForProof(r) {
+		return false
+	}
+	release(r)
+	return true
+}

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"slices"
@@ -32,6 +33,7 @@ const (
 	Outbid      Cause = "below the market, behind a stuck transaction"
 	Underpriced Cause = "refused as underpriced"
 	GasTooLow   Cause = "refused for too little gas"
+	OverLimit   Cause = "refused for its total fee"
 	Invalid     Cause = "refused for good"
 )
 
@@ -66,6 +68,8 @@ func Due(r *Record, rules Rules, first bool, head uint64, now time.Time) Cause {
 		return Hurrying
 	case paused && refusal == recordpb.Refusal_REFUSAL_UNDERPRICED:
 		return Underpriced
+	case paused && refusal == recordpb.Refusal_REFUSAL_FEE_LIMIT:
+		return OverLimit
 	case paused && refusal == recordpb.Refusal_REFUSAL_GAS_TOO_LOW:
 		return GasTooLow
 	case paused && refusal == recordpb.Refusal_REFUSAL_INVALID && newest.Kind != Cancellation:
@@ -97,7 +101,12 @@ func Replace(r *Record, cause Cause, quote Quote, rules Rules, now time.Time) bo
 	}
 	newest, changed := Newest(r), r.Try.SpeedUp
 	r.Try.SpeedUp = false
-	if newest.Kind != Cancellation && (cause == Invalid || (cause == GasTooLow && quote.FreshGas <= newest.GasLimit)) {
+	hopeless := cause == Invalid || (cause == GasTooLow && quote.FreshGas <= newest.GasLimit)
+	if cause == OverLimit {
+		learnFeeLimit(r, quote.Market)
+		hopeless = feeLimitPerGas(r, newest.GasLimit).Cmp(quote.Market.Least()) < 0 && !anyTaken(r)
+	}
+	if newest.Kind != Cancellation && hopeless {
 		stop(r, Failed, ReasonRefused, "the node refused it: "+newest.Refusal, now)
 		cause, changed = Stopping, true
 	}
@@ -112,14 +121,21 @@ func Replace(r *Record, cause Cause, quote Quote, rules Rules, now time.Time) bo
 		gas = quote.FreshGas
 	}
 
-	offer, limit, ok := reprice(r, cause, quote.Market, rules)
+	offer, limit, ok := reprice(r, cause, gas, quote.Market, rules)
+	gratis := quote.Market.Free && quote.Balance.Sign() == 0 && FeesOf(newest).Cap.Sign() == 0
+	if gratis && (gas != newest.GasLimit || owesCancellation(r)) {
+		// An empty key can sign other bytes at no price, and none at a higher one.
+		offer, ok = FeesOf(newest), true
+	}
+	cost := fees.Cost(gas, cmp.Or(offer.Cap, new(big.Int)), units.Stored(r.Try.Value))
+	cost.Add(cost, quote.Market.DataFee(len(r.Try.Data)))
 	switch {
 	case !ok:
 		return Hold(r, recordpb.Hold_HOLD_FEE_CEILING, "higher fees would pass "+limit) || changed
 	case kind == Replacement && len(r.Transaction.Attempts) >= maxAttempts:
 		return Hold(r, recordpb.Hold_HOLD_FEE_CEILING,
 			fmt.Sprintf("it has had %d attempts, and gets no more", maxAttempts)) || changed
-	case kind == Replacement && fees.Cost(gas, offer.Cap, units.Stored(r.Try.Value)).Cmp(quote.Balance) > 0:
+	case kind == Replacement && cost.Cmp(quote.Balance) > 0:
 		return Hold(r, recordpb.Hold_HOLD_NO_FUNDS, r.Try.Signer+" cannot afford higher fees") || changed
 	}
 	r.Try.Order = NewOrder(kind, gas, offer, quote.Market.Legacy)
@@ -132,7 +148,9 @@ func Replace(r *Record, cause Cause, quote Quote, rules Rules, now time.Time) bo
 }
 
 // reprice returns the next offer, or the name of the limit that forbids one.
-func reprice(r *Record, cause Cause, market fees.Market, rules Rules) (offer fees.Fees, limit string, ok bool) {
+func reprice(
+	r *Record, cause Cause, gas uint64, market fees.Market, rules Rules,
+) (offer fees.Fees, limit string, ok bool) {
 	old := FeesOf(Newest(r))
 	target := market.Price(SpeedOf(r))
 	percent := uint64(bumpPercent)
@@ -144,6 +162,14 @@ func reprice(r *Record, cause Cause, market fees.Market, rules Rules) (offer fee
 		}
 		ceiling = fees.Raise(ceiling, fees.MinBumpPercent)
 		target = market.Price(fees.Fast)
+	}
+	if r.Try.FeeLimit != "" && feeLimitPerGas(r, gas).Cmp(ceiling) < 0 {
+		ceiling = feeLimitPerGas(r, gas)
+		limit = "the node's limit on a transaction's fee, " + units.Ether(units.Stored(r.Try.FeeLimit))
+	}
+	if r.Try.Refusal == recordpb.Refusal_REFUSAL_FEE_LIMIT && r.Try.FeeLimit != "" {
+		offer = lowerOffer(r, target, ceiling)
+		return offer, limit, offer.Cap.Sign() > 0 && offer.Cap.Cmp(market.Least()) >= 0
 	}
 	switch cause {
 	case Stuck:
@@ -160,7 +186,9 @@ func reprice(r *Record, cause Cause, market fees.Market, rules Rules) (offer fee
 			limit = fmt.Sprintf("max-market-multiple, %d times the market", rules.MarketMultiple)
 		}
 	case Underpriced:
-		percent = 25 << min(refusedInARow(r)-1, 3)
+		if market.Floor == nil || market.Floor.Cmp(old.Tip) <= 0 {
+			percent = 25 << min(refusedInARow(r)-1, 3)
+		}
 	default:
 	}
 	offer, ok = fees.Bump(old, target, percent, ceiling)

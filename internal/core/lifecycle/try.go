@@ -201,7 +201,7 @@ func refuse(r *Record, attempt *txmeshv1.Attempt, answer Answer, now time.Time) 
 	switch {
 	case answer.Refusal == recordpb.Refusal_REFUSAL_NO_FUNDS:
 		Hold(r, recordpb.Hold_HOLD_NO_FUNDS, words)
-	case answer.Refusal != recordpb.Refusal_REFUSAL_UNDERPRICED || IsRaw(r):
+	case !mendedByRepricing(answer.Refusal) || IsRaw(r):
 		Hold(r, recordpb.Hold_HOLD_NODE_ERROR, words)
 	}
 	step(r, r.Transaction.State, now, words)

@@ -352,8 +352,10 @@ func audit(before, after *lifecycle.Record) error {
 			return fmt.Errorf("try %d has nonces %d and %d", last.Try, last.Nonce, next.Nonce)
 		}
 		was, is := lifecycle.FeesOf(last), lifecycle.FeesOf(next)
-		if is.Cap.Cmp(fees.Raise(was.Cap, 10)) < 0 || is.Tip.Cmp(fees.Raise(was.Tip, 10)) < 0 ||
-			is.Tip.Cmp(is.Cap) > 0 {
+		outbids := is.Cap.Cmp(fees.Raise(was.Cap, 10)) >= 0 && is.Tip.Cmp(fees.Raise(was.Tip, 10)) >= 0
+		// No pool holds what was over the limit on the total fee.
+		overLimit := strings.HasPrefix(last.Refusal, "fee-") && is.Cap.Cmp(was.Cap) != 0
+		if (!outbids && !overLimit) || is.Tip.Cmp(is.Cap) > 0 {
 			return fmt.Errorf("no pool takes %v in place of %v", is, was)
 		}
 	}

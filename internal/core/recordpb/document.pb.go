@@ -656,6 +656,69 @@ func (x *Binding) GetChainId() uint64 {
 	return 0
 }
 
+// The least tip that a chain's nodes were found to take.
+type Floor struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Wei per gas, as of learned_at. It decays from then on.
+	Tip       string                 `protobuf:"bytes,1,opt,name=tip,proto3" json:"tip,omitempty"`
+	LearnedAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=learned_at,json=learnedAt,proto3" json:"learned_at,omitempty"`
+	// How often in a row it was learned again after it had decayed.
+	Confirmations uint32 `protobuf:"varint,3,opt,name=confirmations,proto3" json:"confirmations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Floor) Reset() {
+	*x = Floor{}
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Floor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Floor) ProtoMessage() {}
+
+func (x *Floor) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Floor.ProtoReflect.Descriptor instead.
+func (*Floor) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Floor) GetTip() string {
+	if x != nil {
+		return x.Tip
+	}
+	return ""
+}
+
+func (x *Floor) GetLearnedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LearnedAt
+	}
+	return nil
+}
+
+func (x *Floor) GetConfirmations() uint32 {
+	if x != nil {
+		return x.Confirmations
+	}
+	return 0
+}
+
 // A chain's top-ups.
 type Treasury struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -671,7 +734,7 @@ type Treasury struct {
 
 func (x *Treasury) Reset() {
 	*x = Treasury{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +746,7 @@ func (x *Treasury) String() string {
 func (*Treasury) ProtoMessage() {}
 
 func (x *Treasury) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +759,7 @@ func (x *Treasury) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Treasury.ProtoReflect.Descriptor instead.
 func (*Treasury) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{9}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Treasury) GetDay() string {
@@ -735,7 +798,7 @@ type LiveCheckpoint struct {
 
 func (x *LiveCheckpoint) Reset() {
 	*x = LiveCheckpoint{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[10]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +810,7 @@ func (x *LiveCheckpoint) String() string {
 func (*LiveCheckpoint) ProtoMessage() {}
 
 func (x *LiveCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[10]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +823,7 @@ func (x *LiveCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveCheckpoint.ProtoReflect.Descriptor instead.
 func (*LiveCheckpoint) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{10}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LiveCheckpoint) GetFromSequence() uint64 {
@@ -798,7 +861,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +873,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +886,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{11}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *IndexEntry) GetAt() *timestamppb.Timestamp {
@@ -866,7 +929,7 @@ type IndexSpan struct {
 
 func (x *IndexSpan) Reset() {
 	*x = IndexSpan{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +941,7 @@ func (x *IndexSpan) String() string {
 func (*IndexSpan) ProtoMessage() {}
 
 func (x *IndexSpan) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +954,7 @@ func (x *IndexSpan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexSpan.ProtoReflect.Descriptor instead.
 func (*IndexSpan) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{12}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *IndexSpan) GetAt() *timestamppb.Timestamp {
@@ -931,7 +994,7 @@ type Recovery struct {
 
 func (x *Recovery) Reset() {
 	*x = Recovery{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1006,7 @@ func (x *Recovery) String() string {
 func (*Recovery) ProtoMessage() {}
 
 func (x *Recovery) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1019,7 @@ func (x *Recovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
 func (*Recovery) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{13}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Recovery) GetStage() RecoveryStage {
@@ -1008,7 +1071,7 @@ type Strays struct {
 
 func (x *Strays) Reset() {
 	*x = Strays{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1083,7 @@ func (x *Strays) String() string {
 func (*Strays) ProtoMessage() {}
 
 func (x *Strays) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1096,7 @@ func (x *Strays) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Strays.ProtoReflect.Descriptor instead.
 func (*Strays) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{14}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Strays) GetTo() string {
@@ -1129,7 +1192,12 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"final_hash\x18\x02 \x01(\tR\tfinalHash\x12\x16\n" +
 	"\x06halted\x18\x03 \x01(\tR\x06halted\"$\n" +
 	"\aBinding\x12\x19\n" +
-	"\bchain_id\x18\x01 \x01(\x04R\achainId\"H\n" +
+	"\bchain_id\x18\x01 \x01(\x04R\achainId\"z\n" +
+	"\x05Floor\x12\x10\n" +
+	"\x03tip\x18\x01 \x01(\tR\x03tip\x129\n" +
+	"\n" +
+	"learned_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tlearnedAt\x12$\n" +
+	"\rconfirmations\x18\x03 \x01(\rR\rconfirmations\"H\n" +
 	"\bTreasury\x12\x10\n" +
 	"\x03day\x18\x01 \x01(\tR\x03day\x12\x14\n" +
 	"\x05spent\x18\x02 \x01(\tR\x05spent\x12\x14\n" +
@@ -1184,7 +1252,7 @@ func file_txmesh_record_v1_document_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_record_v1_document_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(RecoveryStage)(0),            // 0: txmesh.record.v1.RecoveryStage
 	(*Mesh)(nil),                  // 1: txmesh.record.v1.Mesh
@@ -1196,37 +1264,39 @@ var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(*AuditEntry)(nil),            // 7: txmesh.record.v1.AuditEntry
 	(*Chain)(nil),                 // 8: txmesh.record.v1.Chain
 	(*Binding)(nil),               // 9: txmesh.record.v1.Binding
-	(*Treasury)(nil),              // 10: txmesh.record.v1.Treasury
-	(*LiveCheckpoint)(nil),        // 11: txmesh.record.v1.LiveCheckpoint
-	(*IndexEntry)(nil),            // 12: txmesh.record.v1.IndexEntry
-	(*IndexSpan)(nil),             // 13: txmesh.record.v1.IndexSpan
-	(*Recovery)(nil),              // 14: txmesh.record.v1.Recovery
-	(*Strays)(nil),                // 15: txmesh.record.v1.Strays
-	nil,                           // 16: txmesh.record.v1.Spending.AmountsEntry
-	nil,                           // 17: txmesh.record.v1.Recovery.FencesEntry
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*Floor)(nil),                 // 10: txmesh.record.v1.Floor
+	(*Treasury)(nil),              // 11: txmesh.record.v1.Treasury
+	(*LiveCheckpoint)(nil),        // 12: txmesh.record.v1.LiveCheckpoint
+	(*IndexEntry)(nil),            // 13: txmesh.record.v1.IndexEntry
+	(*IndexSpan)(nil),             // 14: txmesh.record.v1.IndexSpan
+	(*Recovery)(nil),              // 15: txmesh.record.v1.Recovery
+	(*Strays)(nil),                // 16: txmesh.record.v1.Strays
+	nil,                           // 17: txmesh.record.v1.Spending.AmountsEntry
+	nil,                           // 18: txmesh.record.v1.Recovery.FencesEntry
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
 }
 var file_txmesh_record_v1_document_proto_depIdxs = []int32{
-	18, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
-	18, // 1: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	18, // 2: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	18, // 3: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
-	16, // 4: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
-	18, // 5: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
-	18, // 6: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
-	18, // 7: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
-	18, // 8: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
-	18, // 9: txmesh.record.v1.IndexSpan.at:type_name -> google.protobuf.Timestamp
-	18, // 10: txmesh.record.v1.IndexSpan.oldest:type_name -> google.protobuf.Timestamp
-	18, // 11: txmesh.record.v1.IndexSpan.newest:type_name -> google.protobuf.Timestamp
-	0,  // 12: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
-	18, // 13: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
-	17, // 14: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	19, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
+	19, // 1: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	19, // 2: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	19, // 3: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	17, // 4: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
+	19, // 5: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	19, // 6: txmesh.record.v1.Floor.learned_at:type_name -> google.protobuf.Timestamp
+	19, // 7: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
+	19, // 8: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
+	19, // 9: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
+	19, // 10: txmesh.record.v1.IndexSpan.at:type_name -> google.protobuf.Timestamp
+	19, // 11: txmesh.record.v1.IndexSpan.oldest:type_name -> google.protobuf.Timestamp
+	19, // 12: txmesh.record.v1.IndexSpan.newest:type_name -> google.protobuf.Timestamp
+	0,  // 13: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
+	19, // 14: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
+	18, // 15: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_document_proto_init() }
@@ -1240,7 +1310,7 @@ func file_txmesh_record_v1_document_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_document_proto_rawDesc), len(file_txmesh_record_v1_document_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -42,20 +42,23 @@ const (
 	Hold_HOLD_KEY Hold = 7
 	// Its next revision would be larger than NATS takes.
 	Hold_HOLD_TOO_LARGE Hold = 8
+	// The watcher cannot tell what has become of it.
+	Hold_HOLD_NO_PROOF Hold = 12
 )
 
 // Enum value maps for Hold.
 var (
 	Hold_name = map[int32]string{
-		0: "HOLD_UNSPECIFIED",
-		1: "HOLD_NO_FUNDS",
-		2: "HOLD_FEE_CEILING",
-		3: "HOLD_NODE_ERROR",
-		4: "HOLD_GAP",
-		5: "HOLD_DOUBT",
-		6: "HOLD_POLICY",
-		7: "HOLD_KEY",
-		8: "HOLD_TOO_LARGE",
+		0:  "HOLD_UNSPECIFIED",
+		1:  "HOLD_NO_FUNDS",
+		2:  "HOLD_FEE_CEILING",
+		3:  "HOLD_NODE_ERROR",
+		4:  "HOLD_GAP",
+		5:  "HOLD_DOUBT",
+		6:  "HOLD_POLICY",
+		7:  "HOLD_KEY",
+		8:  "HOLD_TOO_LARGE",
+		12: "HOLD_NO_PROOF",
 	}
 	Hold_value = map[string]int32{
 		"HOLD_UNSPECIFIED": 0,
@@ -67,6 +70,7 @@ var (
 		"HOLD_POLICY":      6,
 		"HOLD_KEY":         7,
 		"HOLD_TOO_LARGE":   8,
+		"HOLD_NO_PROOF":    12,
 	}
 )
 
@@ -106,6 +110,8 @@ const (
 	Refusal_REFUSAL_INVALID     Refusal = 3
 	Refusal_REFUSAL_NO_FUNDS    Refusal = 4
 	Refusal_REFUSAL_UNKNOWN     Refusal = 5
+	// Its gas times its fee cap is over the node's limit.
+	Refusal_REFUSAL_FEE_LIMIT Refusal = 6
 )
 
 // Enum value maps for Refusal.
@@ -117,6 +123,7 @@ var (
 		3: "REFUSAL_INVALID",
 		4: "REFUSAL_NO_FUNDS",
 		5: "REFUSAL_UNKNOWN",
+		6: "REFUSAL_FEE_LIMIT",
 	}
 	Refusal_value = map[string]int32{
 		"REFUSAL_UNSPECIFIED": 0,
@@ -125,6 +132,7 @@ var (
 		"REFUSAL_INVALID":     3,
 		"REFUSAL_NO_FUNDS":    4,
 		"REFUSAL_UNKNOWN":     5,
+		"REFUSAL_FEE_LIMIT":   6,
 	}
 )
 
@@ -508,7 +516,9 @@ type Try struct {
 	Inclusion    *Inclusion    `protobuf:"bytes,11,opt,name=inclusion,proto3" json:"inclusion,omitempty"`
 	Displacement *Displacement `protobuf:"bytes,12,opt,name=displacement,proto3" json:"displacement,omitempty"`
 	// The bytes of the newest attempt, the only one that is still sent.
-	Signed        []byte `protobuf:"bytes,13,opt,name=signed,proto3" json:"signed,omitempty"`
+	Signed []byte `protobuf:"bytes,13,opt,name=signed,proto3" json:"signed,omitempty"`
+	// The most wei that a node was found to take as gas times fee cap. Empty unless one has refused more.
+	FeeLimit      string `protobuf:"bytes,14,opt,name=fee_limit,json=feeLimit,proto3" json:"fee_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -639,6 +649,13 @@ func (x *Try) GetSigned() []byte {
 		return x.Signed
 	}
 	return nil
+}
+
+func (x *Try) GetFeeLimit() string {
+	if x != nil {
+		return x.FeeLimit
+	}
+	return ""
 }
 
 type Order struct {
@@ -955,7 +972,7 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\tTokenMove\x12\x1a\n" +
 	"\bcontract\x18\x01 \x01(\tR\bcontract\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\tR\x06amount\x12\x1a\n" +
-	"\bfunction\x18\x03 \x01(\tR\bfunction\"\xf3\x03\n" +
+	"\bfunction\x18\x03 \x01(\tR\bfunction\"\x90\x04\n" +
 	"\x03Try\x12\x16\n" +
 	"\x06signer\x18\x01 \x01(\tR\x06signer\x12\x19\n" +
 	"\x05nonce\x18\x02 \x01(\x04H\x00R\x05nonce\x88\x01\x01\x12\x0e\n" +
@@ -974,7 +991,8 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	" \x01(\bR\aspeedUp\x129\n" +
 	"\tinclusion\x18\v \x01(\v2\x1b.txmesh.record.v1.InclusionR\tinclusion\x12B\n" +
 	"\fdisplacement\x18\f \x01(\v2\x1e.txmesh.record.v1.DisplacementR\fdisplacement\x12\x16\n" +
-	"\x06signed\x18\r \x01(\fR\x06signedB\b\n" +
+	"\x06signed\x18\r \x01(\fR\x06signed\x12\x1b\n" +
+	"\tfee_limit\x18\x0e \x01(\tR\bfeeLimitB\b\n" +
 	"\x06_nonce\"\x93\x01\n" +
 	"\x05Order\x12*\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.txmesh.v1.AttemptKindR\x04kind\x12\x1b\n" +
@@ -997,7 +1015,7 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12#\n" +
 	"\raccount_nonce\x18\x03 \x01(\x04R\faccountNonce\x12#\n" +
 	"\rsearched_from\x18\x04 \x01(\x04R\fsearchedFrom\x12#\n" +
-	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*\xab\x01\n" +
+	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*\xbe\x01\n" +
 	"\x04Hold\x12\x14\n" +
 	"\x10HOLD_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rHOLD_NO_FUNDS\x10\x01\x12\x14\n" +
@@ -1008,14 +1026,16 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"HOLD_DOUBT\x10\x05\x12\x0f\n" +
 	"\vHOLD_POLICY\x10\x06\x12\f\n" +
 	"\bHOLD_KEY\x10\a\x12\x12\n" +
-	"\x0eHOLD_TOO_LARGE\x10\b*\x94\x01\n" +
+	"\x0eHOLD_TOO_LARGE\x10\b\x12\x11\n" +
+	"\rHOLD_NO_PROOF\x10\f*\xab\x01\n" +
 	"\aRefusal\x12\x17\n" +
 	"\x13REFUSAL_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13REFUSAL_UNDERPRICED\x10\x01\x12\x17\n" +
 	"\x13REFUSAL_GAS_TOO_LOW\x10\x02\x12\x13\n" +
 	"\x0fREFUSAL_INVALID\x10\x03\x12\x14\n" +
 	"\x10REFUSAL_NO_FUNDS\x10\x04\x12\x13\n" +
-	"\x0fREFUSAL_UNKNOWN\x10\x05B1Z/github.com/txmesh/txmesh/internal/core/recordpbb\x06proto3"
+	"\x0fREFUSAL_UNKNOWN\x10\x05\x12\x15\n" +
+	"\x11REFUSAL_FEE_LIMIT\x10\x06B1Z/github.com/txmesh/txmesh/internal/core/recordpbb\x06proto3"
 
 var (
 	file_txmesh_record_v1_record_proto_rawDescOnce sync.Once

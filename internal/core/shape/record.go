@@ -114,6 +114,7 @@ func (f *flaw) progress(r *lifecycle.Record) {
 	f.need(len(try.AccessList) == 0 || accesslist.Stored(try.AccessList) != nil, "its try has a bad access list")
 	listed := len(r.Transaction.Request.GetCall().GetAccessList()) > 0
 	f.need(!listed || len(try.AccessList) > 0, "its try lacks its call's access list")
+	f.need(emptyOr(isCount, try.FeeLimit), "its try has a bad limit on its fee")
 	if order := try.Order; order != nil {
 		f.need(order.GasLimit > 0 && isWord(order.FeeCap) && isWord(order.Tip), "its order has no gas or no fees")
 		f.need(order.Kind != lifecycle.Cancellation || r.Stop != nil, "it is to be cancelled, for no reason")

@@ -52,6 +52,9 @@ func Document(name string, value proto.Message) error {
 	case *recordpb.Treasury:
 		f.need(emptyOr(isDate, d.Day), "it has no day")
 		f.need(emptyOr(isCount, d.Spent), "its sum is no number")
+	case *recordpb.Floor:
+		f.need(emptyOr(isCount, d.Tip), "its tip is no number")
+		f.need(inRange(d.LearnedAt), "its time is out of range")
 	case *recordpb.Chain:
 		f.need(isHash(d.FinalHash) || (d.FinalHash == "" && d.FinalNumber == 0), "its final block has no hash")
 	case *recordpb.Recovery:

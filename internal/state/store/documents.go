@@ -35,7 +35,8 @@ const (
 	// Chains and Treasuries are named by their chain.
 	Chains     Kind[*recordpb.Chain]    = "chain"
 	Treasuries Kind[*recordpb.Treasury] = "treasury"
-	// Bindings are named by their chain too.
+	// Bindings and Floors are named by their chain too.
+	Floors   Kind[*recordpb.Floor]   = "floor"
 	Bindings Kind[*recordpb.Binding] = "binding"
 	// Pauses are named by a chain, by TheBank, or by a key's address, which is longer than a chain's name can be.
 	Pauses Kind[*recordpb.Pause] = "pause"
