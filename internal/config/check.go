@@ -123,7 +123,9 @@ func (c *Chain) check(m *problems, key string) {
 	for i := range c.Endpoints {
 		endpoint := &c.Endpoints[i]
 		own := fmt.Sprintf("%s.endpoints[%d]", key, i)
-		m.unless(hasScheme(endpoint.URL, "http", "https"), own+".url", "must be an http or https URL")
+		m.unless(hasScheme(endpoint.URL, "http", "https", "ws", "wss"), own+".url",
+			"must be an http, https, ws or wss URL")
+		m.unless(endpoint.WSURL == "" || hasScheme(endpoint.WSURL, "ws", "wss"), own+".ws-url", "must be a ws or wss URL")
 		endpoint.Name = cmp.Or(endpoint.Name, own)
 		endpoint.Region = cmp.Or(endpoint.Region, endpoint.Name)
 		m.unless(!names[endpoint.Name], own+".name", "%s is used twice", units.Quote(endpoint.Name))

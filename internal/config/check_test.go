@@ -137,7 +137,7 @@ func TestNoErrorShowsASecretFromAURL(t *testing.T) {
 	const url = "https://u:hunter2@node.example/hunter2?hunter2=hunter2"
 	var errs []string
 	for _, key := range []string{"nats.url", "redis.url", "vault.address", "chains.base.endpoints"} {
-		for _, value := range []string{"wss" + url[5:], url[8:], url + "\x7f", "nats://u:hunter2%zz@node.example"} {
+		for _, value := range []string{"ftp" + url[5:], url[8:], url + "\x7f", "nats://u:hunter2%zz@node.example"} {
 			errs = append(errs, refusal(t, minimal, nil, key+"="+value))
 		}
 	}

@@ -116,9 +116,22 @@ type Chain struct {
 
 // Endpoint is one JSON-RPC URL. The URL may hold a secret, so messages use the name.
 type Endpoint struct {
-	URL    string `key:"url"`
+	URL string `key:"url"`
+	// WSURL is where the same provider announces new blocks, if URL is no WebSocket itself.
+	WSURL  string `key:"ws-url"`
 	Name   string `key:"name"`
 	Region string `key:"region"`
+}
+
+// IsSocket reports whether calls go over a WebSocket.
+func (e Endpoint) IsSocket() bool { return hasScheme(e.URL, "ws", "wss") }
+
+// Subscriptions returns the endpoint's WebSocket URL, or "".
+func (e Endpoint) Subscriptions() string {
+	if e.WSURL == "" && e.IsSocket() {
+		return e.URL
+	}
+	return e.WSURL
 }
 
 // TopUp lets the treasury key refill lanes that fall below the low balance. A zero amount turns it off.

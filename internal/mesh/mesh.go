@@ -127,6 +127,7 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 		Now:    time.Now,
 		Log:    log,
 	}
+	m.Chains.UseFloors(m.Store, m.Now)
 	m.Intake = &intake.Intake{Flow: m.Flow, Chains: m.Chains, MaxBacklog: m.Config.API.MaxBacklog}
 
 	err = m.await(ctx, "NATS", func() error {

@@ -86,7 +86,14 @@ func (r replacer) step(ctx context.Context, prompts []queue.Prompt) (time.Durati
 			errs = append(errs, err)
 			continue
 		}
+		floor := r.wantedTip(ctx, unmined, state)
+		if floor != nil {
+			state.Market = state.Market.Above(floor)
+		}
 		errs = append(errs, r.replace(ctx, unmined, state))
+		if floor != nil {
+			errs = append(errs, r.shareFloor(ctx, floor))
+		}
 		for _, record := range unmined {
 			errs = append(errs, r.fill(ctx, record, gaps[record.ID()], state))
 		}

@@ -72,7 +72,30 @@ func (s *sender) step(ctx context.Context, prompts []queue.Prompt) (time.Duratio
 	if err != nil {
 		return 0, fmt.Errorf("sending: %w", err)
 	}
+	s.acquit(ctx, batches, calls)
 	return 0, s.note(ctx, batches, head, calls)
+}
+
+// acquit drops the errors of bytes that the node has all the same. One that mines at once answers a send with the
+// transaction's own revert, and a sequencer may refuse a transaction in the same words.
+func (s *sender) acquit(ctx context.Context, batches []laneBatch, calls []*chain.Call) {
+	var doubtful []*chain.Call
+	var hashes []string
+	for _, batch := range batches {
+		for i, record := range batch.records {
+			class := chain.ClassOf(calls[i].Err)
+			if class == chain.Reverted || class == chain.Unknown {
+				doubtful = append(doubtful, calls[i])
+				hashes = append(hashes, lifecycle.Newest(record.Record).Hash)
+			}
+		}
+		calls = calls[len(batch.records):]
+	}
+	for i, known := range s.chain.Has(ctx, hashes) {
+		if known.Value {
+			doubtful[i].Err = nil
+		}
+	}
 }
 
 // resendPrompts returns the prompts that ask for bytes to be sent again, by their record. A failover outranks a resend.

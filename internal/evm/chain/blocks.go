@@ -1,12 +1,14 @@
 package chain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/core/types"
 )
 
 // Block is the part of a block that the mesh reads. It holds hashes only, so no type of transaction can
@@ -15,33 +17,44 @@ type Block struct {
 	Number       hexutil.Uint64 `json:"number"`
 	Hash         common.Hash    `json:"hash"`
 	Parent       common.Hash    `json:"parentHash"`
-	Time         hexutil.Uint64 `json:"timestamp"`
-	GasLimit     hexutil.Uint64 `json:"gasLimit"`
-	GasUsed      hexutil.Uint64 `json:"gasUsed"`
-	BaseFee      *hexutil.Big   `json:"baseFeePerGas"`
-	Bloom        hexutil.Bytes  `json:"logsBloom,omitempty"`
-	Transactions []common.Hash  `json:"transactions"`
+	Time         hexutil.Uint64 `json:"timestamp" lenient:"drop"`
+	GasLimit     hexutil.Uint64 `json:"gasLimit" lenient:"drop"`
+	GasUsed      hexutil.Uint64 `json:"gasUsed" lenient:"drop"`
+	BaseFee      *hexutil.Big   `json:"baseFeePerGas" lenient:"drop"`
+	Bloom        hexutil.Bytes  `json:"logsBloom,omitempty" lenient:"drop"`
+	Transactions []common.Hash  `json:"transactions" lenient:"drop"`
+	Root         common.Hash    `json:"transactionsRoot" lenient:"drop"`
 }
 
 // Height is the block's number.
 func (b *Block) Height() uint64 { return uint64(b.Number) }
 
-// whole refuses a block without its transactions, which would pass for proof that ours is not in it.
-func whole(block Block, err error) (*Block, error) {
+// Opaque reports whether the block lists no transactions, and anything in it suggests that it has some. It still links
+// its parent to its child, but it is no proof that ours is not in it.
+func (b *Block) Opaque() bool {
+	rooted := b.Root != types.EmptyTxsHash && b.Root != common.Hash{}
+	return len(b.Transactions) == 0 && (b.GasUsed > 0 || rooted || hidesTransactions(b, b.Transactions))
+}
+
+// hidesTransactions is Opaque for those who need every block's content, and so must believe a root that says there is
+// none. Some chains count gas that no EVM transaction used.
+func hidesTransactions[T any](block *Block, listed []T) bool {
+	return len(listed) == 0 && (listed == nil || block.GasUsed > 0) && block.Root != types.EmptyTxsHash
+}
+
+// unlimitedGas stands in for the limit of a block that names none.
+const unlimitedGas = 1 << 50
+
+// usable refuses a block without its hash.
+func usable(block Block, err error) (*Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	if block.Hash == (common.Hash{}) || lacksTransactions(block, block.Transactions) {
-		return nil, &Error{
-			Class:   NotReady,
-			Message: fmt.Sprintf("block %d came without its hash or its transactions", block.Number),
-		}
+	if block.Hash == (common.Hash{}) {
+		return nil, &Error{Class: NotReady, Message: fmt.Sprintf("block %d came without its hash", block.Number)}
 	}
+	block.GasLimit = cmp.Or(block.GasLimit, unlimitedGas)
 	return &block, nil
-}
-
-func lacksTransactions[T any](block Block, transactions []T) bool {
-	return transactions == nil || (len(transactions) == 0 && block.GasUsed > 0)
 }
 
 // Height returns the head's number.
@@ -52,7 +65,7 @@ func (c *Client) Height(ctx context.Context) (uint64, error) {
 
 // Block returns the block with a tag, such as Latest.
 func (c *Client) Block(ctx context.Context, tag string) (*Block, error) {
-	return whole(Ask[Block](ctx, c, "eth_getBlockByNumber", tag, false))
+	return usable(Ask[Block](ctx, c, "eth_getBlockByNumber", tag, false))
 }
 
 // BlockAt returns the block that the answering node has at a height.
@@ -62,7 +75,7 @@ func (c *Client) BlockAt(ctx context.Context, height uint64) (*Block, error) {
 
 // BlockByHash returns a block, canonical or not.
 func (c *Client) BlockByHash(ctx context.Context, hash common.Hash) (*Block, error) {
-	block, err := whole(Ask[Block](ctx, c, "eth_getBlockByHash", hash, false))
+	block, err := usable(Ask[Block](ctx, c, "eth_getBlockByHash", hash, false))
 	if err == nil && block.Hash != hash {
 		return nil, ErrMissing
 	}
@@ -79,10 +92,11 @@ func (c *Client) Ancestors(ctx context.Context, height uint64, parent common.Has
 	var blocks []*Block
 	params := func(h hexutil.Uint64) []any { return []any{h, false} }
 	for _, answer := range askEach[Block](ctx, c, "eth_getBlockByNumber", heights, params) {
-		block, err := whole(answer.Value, answer.Err)
+		block, err := usable(answer.Value, answer.Err)
 		if err != nil || block.Hash != parent {
 			break
 		}
+		block.Number = heights[len(blocks)]
 		blocks, parent = append(blocks, block), block.Parent
 	}
 	if len(blocks) > 0 {
@@ -92,6 +106,8 @@ func (c *Client) Ancestors(ctx context.Context, height uint64, parent common.Has
 	if err != nil {
 		return nil, fmt.Errorf("block %d: %w", height-1, err)
 	}
+	// Its child's link says where it is, whatever it says itself.
+	block.Number = heights[0]
 	return []*Block{block}, nil
 }
 

@@ -68,7 +68,7 @@ func (c *Client) Bodies(
 	}
 	for _, answer := range answers {
 		block := answer.Value
-		if answer.Err != nil || block.Hash != hash || lacksTransactions(block.Block, block.Transactions) {
+		if answer.Err != nil || block.Hash != hash || hidesTransactions(&block.Block, block.Transactions) {
 			break
 		}
 		body := Body{Block: block.Block}

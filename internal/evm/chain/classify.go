@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -41,6 +43,8 @@ type Error struct {
 	Message string
 	// Data is what a reverted call returned.
 	Data []byte
+	// rest is how long a provider that limits our rate asks us to wait.
+	rest time.Duration
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -72,6 +76,16 @@ var halts = regexp.MustCompile(strings.Join([]string{
 	`insufficient stack items|too many stack items|illegal state change|invalid return data|bad (instruction|jump)`,
 }, "|"))
 
+// slowDown are the words that mean a rate limit whatever stands beside them.
+var slowDown = regexp.MustCompile(
+	`\brate ?(limit|exceeded)|too many (\w+ )?(requests|connections)|slow down|compute units|throttl|payment required|` +
+		`(requests|calls) (per|a) (sec|min|hour|day|month)|req/s|(insufficient|out of|enough) credits`)
+
+// saysSlowDown reads a body that is no JSON-RPC, such as a firewall's page.
+func saysSlowDown(body []byte) bool {
+	return slowDown.MatchString(plain(string(body[:min(len(body), 16<<10)])))
+}
+
 // meanings are tried in order. A revert comes first, because its text is the contract's and can say anything.
 var meanings = []struct {
 	class Class
@@ -80,25 +94,29 @@ var meanings = []struct {
 	// This halt of revm's is the sender's own lack of funds: that of an inner call does not end the execution.
 	{InsufficientFunds, regexp.MustCompile(`^evm error:? out of funds?$`)},
 	{Reverted, regexp.MustCompile(`revert|vm exception|execution error|evm error`)},
+	{RateLimited, slowDown},
 	{AlreadyKnown, regexp.MustCompile(
 		`already (been )?(known|imported|exists|in (the )?(mem|tx ?)?pool)|\bknown transaction|duplicate transaction`)},
 	{NonceTooLow, regexp.MustCompile(`nonce (is )?too low|old nonce|nonce (has )?already (been )?used|nonce expired`)},
 	{NonceTooHigh, regexp.MustCompile(
-		`nonce (is )?too (high|far|distant)|nonce gap|gapped nonce|future nonce|lower nonce exists`)},
+		`nonce (is )?too (high|far|distant)|nonce gap|gapped nonce|future nonce|lower nonce exists|` +
+			`(invalid|incorrect|wrong) (account )?(sequence|nonce)\b|(sequence|nonce) mismatch`)},
 	{ReplacementUnderpriced, regexp.MustCompile(
-		`replacement .*(underpriced|too low|not allowed)|could not replace|with (the )?same nonce`)},
+		`replacement .*(underpriced|too low|not allowed)|could not replace|with (the )?same nonce|` +
+			`had higher priority`)},
 	{InsufficientFunds, regexp.MustCompile(
 		`insufficient (\w+ )?(funds|balance)|enough funds|exceeds (account )?balance|overdraft|out of funds?`)},
-	{FeeCapExceeded, regexp.MustCompile(`exceeds the configured cap|fee cap exceeded`)},
+	{FeeCapExceeded, regexp.MustCompile(`exceeds the configured cap|fee cap exceeded|(tx|transaction|total) fee.* exceeds .*(cap|limit|max)`)},
 	{PoolFull, regexp.MustCompile(
 		`pool (is )?full|too many transactions|in flight transaction limit|already reserved|account limit|` +
 			`replace pending|spammer|authority has pending`)},
-	{Underpriced, regexp.MustCompile(`underpriced|(fee|gas price|tip)\b.*(too low|below|less than|lower th[ae]n)`)},
+	{Underpriced, regexp.MustCompile(
+		`underpriced|(fee|gas prices?|tip)\b.*(too low|below|less than|lower th[ae]n)|insufficient (fee|gas price)|` +
+			`minimum needed`)},
 	{GasTooLow, regexp.MustCompile(
 		`intrinsic gas (too low|exceeds)|floor data gas|gas (limit )?(is )?too low|requires at least \d+ gas`)},
 	{Reverted, halts},
-	{RateLimited, regexp.MustCompile(
-		`rate (limit|exceeded)|too many requests|request (count|limit)|credits|compute units|quota|throttl|capacity`)},
+	{RateLimited, regexp.MustCompile(`request (count|limit)|credits|quota|capacity`)},
 	{Unsupported, regexp.MustCompile(
 		`method .*(not (found|supported|allowed|implemented)|does not exist)|(unsupported|unknown) method`)},
 	{NotReady, regexp.MustCompile(
@@ -112,31 +130,57 @@ var meanings = []struct {
 	{Invalid, regexp.MustCompile(
 		`gas (limit|cap)|oversized|transaction too large|(invalid|recover) (sender|signature)|chain id|another chain|` +
 			`type not supported|higher than (max fee|fee cap)|init ?code|replay protected|sender is contract|` +
-			`invalid block range|max addresses`)},
+			`invalid block range|max addresses|marked the transaction as invalid|not authorized to send`)},
+	{RateLimited, regexp.MustCompile(
+		`overloaded|too busy|server (is )?busy|(usage|plan|daily|monthly) limit|^limit exceeded|upgrade your (plan|tier)`)},
 }
 
 var (
 	wordBreak = regexp.MustCompile(`([a-z])([A-Z])`)
 	joiners   = strings.NewReplacer("_", " ", "-", " ")
+	got       = regexp.MustCompile(`got:? (\d+)`)
+	expected  = regexp.MustCompile(`expected:? (\d+)`)
 )
+
+func plain(message string) string {
+	return joiners.Replace(strings.ToLower(wordBreak.ReplaceAllString(message, "$1 $2")))
+}
+
+// behindExpected reports whether words that call a nonce only wrong show it to be spent.
+func behindExpected(words string) bool {
+	ours, theirs := got.FindStringSubmatch(words), expected.FindStringSubmatch(words)
+	if ours == nil || theirs == nil {
+		return false
+	}
+	nonce, _ := strconv.ParseUint(ours[1], 10, 64)
+	next, _ := strconv.ParseUint(theirs[1], 10, 64)
+	return nonce < next
+}
 
 // Classify reads a JSON-RPC error by its words. Codes decide only when the words do not, since providers
 // put a transaction's own errors under server-fault codes.
 func Classify(code int, message string) Class {
-	// This code has one meaning, whatever words a provider adds.
-	if code == -32601 {
+	// These codes have one meaning, whatever words a provider adds.
+	switch code {
+	case -32601:
 		return Unsupported
+	case 402, 429:
+		return RateLimited
 	}
-	words := joiners.Replace(strings.ToLower(wordBreak.ReplaceAllString(message, "$1 $2")))
+	words := plain(message)
 	for _, meaning := range meanings {
-		if meaning.words.MatchString(words) {
-			return meaning.class
+		if !meaning.words.MatchString(words) {
+			continue
 		}
+		if meaning.class == NonceTooHigh && behindExpected(words) {
+			return NonceTooLow
+		}
+		return meaning.class
 	}
 	switch code {
 	case 3:
 		return Reverted
-	case 429, -32005:
+	case -32005:
 		return RateLimited
 	}
 	return Unknown

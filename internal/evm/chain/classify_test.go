@@ -18,12 +18,16 @@ func TestAnErrorIsReadByItsWordsWhateverItsCode(t *testing.T) {
 		},
 		chain.NonceTooLow: {
 			"nonce too low: next nonce 5, tx nonce 4", "OldNonce", "NONCE_EXPIRED",
-			"forwarding failed: 'Nonce too low'",
+			"forwarding failed: 'Nonce too low'", "invalid nonce; got 3, expected 5: invalid sequence",
+			"account sequence mismatch, expected 10, got 9: incorrect account sequence",
 		},
-		chain.NonceTooHigh: {"nonce too high", "NonceGap", "gapped-nonce tx", "nonce too far in future"},
+		chain.NonceTooHigh: {
+			"nonce too high", "NonceGap", "gapped-nonce tx", "nonce too far in future", "invalid sequence",
+			"invalid nonce; got 10, expected 9: invalid sequence",
+		},
 		chain.ReplacementUnderpriced: {
 			"replacement transaction underpriced", "could not replace existing tx",
-			"gas price is too low; there is another with same nonce",
+			"gas price is too low; there is another with same nonce", "An existing transaction had higher priority",
 		},
 		chain.Underpriced: {
 			"transaction underpriced", "FeeTooLow", "max fee per gas less than block base fee",
@@ -46,6 +50,7 @@ func TestAnErrorIsReadByItsWordsWhateverItsCode(t *testing.T) {
 			"exceeds block gas limit", "gas limit is 9 and exceeds block gas limit of 8", "oversized data",
 			"invalid sender", "Wrong chainId",
 			"transaction type not supported", "tip higher than fee cap", "max initcode size exceeded",
+			"Plugin has marked the transaction as invalid",
 		},
 		chain.Reverted: {
 			"execution reverted", "VM Exception while processing transaction", "out of gas",
@@ -53,6 +58,8 @@ func TestAnErrorIsReadByItsWordsWhateverItsCode(t *testing.T) {
 		},
 		chain.RateLimited: {
 			"Too Many Requests", "request rate exceeded", "out of compute units", "rate limit reached for batch",
+			"Payment Required", "insufficient credits balance", "account limit of 15 requests per second",
+			"please slow down", "over rate limit", "server is too busy", "You have reached your monthly limit",
 		},
 		chain.NotReady: {
 			"transaction indexing is in progress", "header not found", "missing trie node", "node is syncing",
@@ -95,6 +102,7 @@ func TestACodeDecidesWhereTheWordsDoNot(t *testing.T) {
 		want    chain.Class
 	}{
 		{3, "", chain.Reverted},
+		{402, "insufficient balance", chain.RateLimited},
 		{429, "slow down", chain.RateLimited},
 		{-32005, "limit exceeded", chain.RateLimited},
 		{-32005, "batch too large", chain.TooLarge},

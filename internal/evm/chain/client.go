@@ -38,6 +38,8 @@ type Client struct {
 	// historySuffices says that the last market needed no suggestion from the node.
 	historySuffices atomic.Bool
 	dataFee         dataFeeSearch
+	// floor, if set, returns the least tip that the nodes are known to take.
+	floor func() *big.Int
 }
 
 // Set holds the clients by their chain's name.
@@ -124,6 +126,24 @@ func (c *Client) Nonces(ctx context.Context, accounts []string, at At) []Answer[
 	return askEach[hexutil.Uint64](ctx, c, "eth_getTransactionCount", accounts, func(account string) []any {
 		return []any{account, at}
 	})
+}
+
+// NoncesAround returns an account's nonce before and after a block. Some nodes answer for the latest block whichever
+// is named, so it also names one that does not exist, and believes nothing of a node that answers for that.
+func (c *Client) NoncesAround(ctx context.Context, account string, block *Block) (before, after Answer[hexutil.Uint64]) {
+	var b batch
+	ask := func(hash common.Hash) *promise[hexutil.Uint64] {
+		return enqueue[hexutil.Uint64](&b, "eth_getTransactionCount", account, AtHash(hash))
+	}
+	atParent, atBlock, atNone := ask(block.Parent), ask(block.Hash), ask(common.MaxHash)
+	atNone.Optional = true
+	b.send(ctx, c)
+	before.Value, before.Err = atParent.get()
+	after.Value, after.Err = atBlock.get()
+	if nonce, err := atNone.get(); err == nil && nonce >= before.Value {
+		before.Err, after.Err = ErrMissing, ErrMissing
+	}
+	return before, after
 }
 
 // Balances returns each account's wei.

@@ -3,6 +3,7 @@ package chain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -17,6 +18,10 @@ import (
 const (
 	// verifyEvery is how long a chain id, and a lowered batch size, are believed.
 	verifyEvery = time.Minute
+	// lightUse is how many calls an endpoint serves before it is worth more to check on it, unless a transaction
+	// depends on it, or quietFor has passed. Checks must not be most of the calls of a mesh that only waits.
+	lightUse = 40
+	quietFor = 10 * time.Minute
 	// throttlePause is the rest that a rate limit earns, doubled for each one in a row up to maxThrottlePause.
 	throttlePause    = 250 * time.Millisecond
 	maxThrottlePause = 8 * time.Second
@@ -40,18 +45,22 @@ type endpoint struct {
 	// roundTrip is the shortest time that a request has taken since it was verified.
 	roundTrip  time.Duration
 	verifiedAt time.Time
+	// used is the weight of the calls since then.
+	used int
 	// down, wrongChain and ailing say what is wrong, and are empty while nothing is.
 	down, wrongChain, ailing string
 	// throttled means that the last that was heard of it is a rate limit.
 	throttled      bool
 	throttlePauses backoff.ExponentialBackOff
+	throttledSince time.Time
 	throttledUntil time.Time
 	demotedAt      time.Time
 	shunPauses     backoff.ExponentialBackOff
 	shunnedUntil   time.Time
-	// final is its block with the finality tag, and finalAt when that last moved or was the best.
-	final   uint64
-	finalAt time.Time
+	// final is its block with the finality tag, and finalAt when that last moved or was first seen to lag.
+	final     uint64
+	finalLags bool
+	finalAt   time.Time
 	// lag is how far its head was behind the best at the last probe that it answered.
 	lag uint64
 	// waiting ends the calls that are under way, once a probe has found the endpoint silent.
@@ -61,7 +70,7 @@ type endpoint struct {
 
 // do makes calls in as many requests as the node needs, and returns those worth asking elsewhere.
 func (e *endpoint) do(ctx context.Context, calls []*Call) []*Call {
-	failure := e.verify(ctx)
+	failure := e.verify(ctx, weight(calls))
 	e.mu.Lock()
 	batch := e.batch
 	e.mu.Unlock()
@@ -136,7 +145,7 @@ func (e *endpoint) sift(chunk []*Call, elsewhere map[*Call]bool) (again []*Call,
 			again = append(again, call)
 			e.batch = min(e.batch, len(chunk)/2)
 		case class == RateLimited:
-			limited = &Error{Class: RateLimited, Message: call.Err.Error()}
+			limited, _ = errors.AsType[*Error](call.Err)
 			elsewhere[call] = true
 		case class == TooLarge, class == NotReady, class == Unknown, class == Unsupported, class == Blocked, call.local():
 			elsewhere[call] = !call.Optional
@@ -150,10 +159,12 @@ func (e *endpoint) sift(chunk []*Call, elsewhere map[*Call]bool) (again []*Call,
 }
 
 // verify keeps every call from an endpoint that is resting, or is not known to serve the chain.
-func (e *endpoint) verify(ctx context.Context) *Error {
+func (e *endpoint) verify(ctx context.Context, use int) *Error {
 	e.mu.Lock()
 	resting := time.Now().Before(e.throttledUntil)
-	verified := time.Since(e.verifiedAt) < verifyEvery
+	e.used += use
+	age := time.Since(e.verifiedAt)
+	verified := age < verifyEvery || (age < quietFor && e.used < lightUse)
 	e.mu.Unlock()
 	if resting {
 		return errResting
@@ -174,9 +185,17 @@ func (e *endpoint) verify(ctx context.Context) *Error {
 		return &Error{Class: Unreachable, Message: e.wrongChain}
 	}
 	e.wrongChain = ""
-	e.verifiedAt = time.Now()
+	e.verifiedAt, e.used = time.Now(), 0
 	e.batch = maxSendBatch
 	return nil
+}
+
+// weight counts calls. One that simulates or sends a transaction is worth a check by itself.
+func weight(calls []*Call) int {
+	if slices.ContainsFunc(calls, func(c *Call) bool { return c.Method == methodSend || c.Method == "eth_estimateGas" }) {
+		return lightUse
+	}
+	return len(calls)
 }
 
 var errResting = &Error{Class: RateLimited, Message: "is limiting our rate"}
@@ -206,9 +225,10 @@ func (e *endpoint) note(failure *Error) {
 	case failure.Class == RateLimited:
 		if !e.throttled {
 			e.throttlePauses = doubling(throttlePause, maxThrottlePause)
+			e.throttledSince = time.Now()
 		}
 		e.throttled = true
-		e.throttledUntil = time.Now().Add(e.throttlePauses.NextBackOff())
+		e.throttledUntil = time.Now().Add(max(e.throttlePauses.NextBackOff(), failure.rest))
 	default:
 		// What comes back at this URL may be another node.
 		e.down, e.verifiedAt = failure.Message, time.Time{}

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/core/types"
 
 	"github.com/txmesh/txmesh/internal/config"
 )
@@ -55,7 +56,9 @@ func FuzzReply(f *testing.F) {
 	block, tx := common.Hash{1}, common.Hash{2}
 	fill := strings.NewReplacer("$B", block.Hex(), "$T", tx.Hex(), "$A", common.Address{3}.Hex(), "$K", providerKey)
 	for _, result := range []string{
-		`null`, `"0x10"`, `"0x"`,
+		`null`, `"0x10"`, `"0x"`, `"0x010"`, `16`,
+		`{"number":5,"hash":"$B","gasLimit":null,"gasUsed":"0x01","transactions":[{"hash":"$T"}]}`,
+		`{"transactionHash":"$T","blockHash":"$B","status":true,"contractAddress":"","logs":null}`,
 		`{"number":"0x5","hash":"$B","parentHash":"$T","gasUsed":"0x1","baseFeePerGas":"0x7","transactions":["$T"]}`,
 		`{"number":"0x5","hash":"$B","transactions":[{"hash":"$T","from":"$A","nonce":"0x1","input":"0x"}]}`,
 		`{"transactionHash":"$T","blockHash":"$B","status":"0x1","gasUsed":"0x1","l1Fee":"0x2","logs":[]}`,
@@ -76,8 +79,8 @@ func FuzzReply(f *testing.F) {
 		client := &Client{Chain: config.Default().AddChain("base"), Transport: parrot{t, body}}
 
 		if got, err := client.BlockByHash(ctx, block); err == nil {
-			hidesTransactions := got.Transactions == nil || (got.GasUsed > 0 && len(got.Transactions) == 0)
-			if got.Hash != block || hidesTransactions {
+			unlisted := got.Transactions == nil || (got.GasUsed > 0 && len(got.Transactions) == 0)
+			if got.Hash != block || (unlisted && !got.Opaque() && !strings.Contains(body, types.EmptyTxsHash.Hex())) {
 				t.Fatalf("it takes the block %+v", got)
 			}
 		}
@@ -96,7 +99,8 @@ func FuzzReply(f *testing.F) {
 		for hash, receipt := range client.ReceiptsIn(ctx, map[common.Hash]common.Hash{tx: block}, []common.Hash{tx}) {
 			_, paid := receipt.Fee(common.Big1)
 			ours := hash == tx && receipt.Hash == tx && receipt.BlockHash == block
-			if !ours || receipt.Status == nil || receipt.Logs == nil || paid.Sign() < 0 {
+			whole := receipt.Status != nil && (receipt.Logs != nil || *receipt.Status == 0 || bool(receipt.Silent))
+			if !ours || !whole || paid.Sign() < 0 {
 				t.Fatalf("it takes the receipt %+v", receipt)
 			}
 		}
@@ -123,12 +127,12 @@ func FuzzReply(f *testing.F) {
 
 func hasResult(batch string, id int64) bool {
 	var replies []struct {
-		ID     json.Number
+		ID     looseInt
 		Result json.RawMessage
 	}
 	_ = json.Unmarshal([]byte(batch), &replies)
 	for _, r := range replies {
-		if got, _ := r.ID.Int64(); got == id && r.Result != nil {
+		if int64(r.ID) == id && r.Result != nil {
 			return true
 		}
 	}

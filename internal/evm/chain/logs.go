@@ -111,18 +111,32 @@ func (c *Client) EventsIn(ctx context.Context, block *Block, filter Filter) ([]E
 	if filter.Excludes(block) {
 		return nil, nil
 	}
+	noReceipts := &Error{Class: NotReady, Message: fmt.Sprintf("no node gives the receipts of block %d", block.Number)}
+	hashes := block.Transactions
+	var atHand []Receipt
+	if hidesTransactions(block, hashes) {
+		// Its receipts say what it holds. That there are none is believed unless its bloom speaks against it.
+		var err error
+		atHand, err = Ask[[]Receipt](ctx, c, "eth_getBlockReceipts", block.Hash)
+		if ClassOf(err) == Unsupported || (IsMissing(err) && !hasBloom(block)) {
+			return c.logsIn(ctx, block, filter)
+		}
+		if err != nil || (len(atHand) == 0 && hasBloom(block)) {
+			return nil, noReceipts
+		}
+		for _, receipt := range atHand {
+			hashes = append(hashes, receipt.Hash)
+		}
+	}
 	blockOf := map[common.Hash]common.Hash{}
-	for _, hash := range block.Transactions {
+	for _, hash := range hashes {
 		blockOf[hash] = block.Hash
 	}
-	receipts := c.ReceiptsIn(ctx, blockOf, block.Transactions)
+	receipts := receiptSearch{blockOf: blockOf, logsOnly: true}.run(ctx, c, hashes, atHand)
 	var events []Event
-	for _, hash := range block.Transactions {
+	for _, hash := range hashes {
 		if receipts[hash] == nil {
-			return nil, &Error{
-				Class:   NotReady,
-				Message: fmt.Sprintf("no node gives the receipts of block %d", block.Number),
-			}
+			return nil, noReceipts
 		}
 		for _, log := range receipts[hash].Logs {
 			if filter.matches(log) {
@@ -138,15 +152,30 @@ func (c *Client) EventsIn(ctx context.Context, block *Block, filter Filter) ([]E
 	return events, nil
 }
 
+// logsIn names a block by its hash, so a node that lacks it says so.
+func (c *Client) logsIn(ctx context.Context, block *Block, filter Filter) ([]Event, error) {
+	events, err := Ask[[]Event](ctx, c, "eth_getLogs", map[string]any{
+		"address": filter.Address, "topics": []common.Hash{filter.Topic}, "blockHash": block.Hash,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading the logs of block %d: %w", block.Number, err)
+	}
+	return slices.DeleteFunc(events, func(e Event) bool { return e.BlockHash != block.Hash || !filter.matches(e.Log) }), nil
+}
+
 // Excludes reports whether a block's header alone shows that it has no such event.
 func (f Filter) Excludes(block *Block) bool {
-	if len(block.Transactions) == 0 {
+	if len(block.Transactions) == 0 && !hidesTransactions(block, block.Transactions) {
 		return true
 	}
-	// Some chains leave their blooms empty.
-	if len(block.Bloom) != types.BloomByteLength || types.Bloom(block.Bloom) == (types.Bloom{}) {
+	if !hasBloom(block) {
 		return false
 	}
 	bloom := types.Bloom(block.Bloom)
 	return !bloom.Test(f.Address[:]) || !bloom.Test(f.Topic[:])
+}
+
+// hasBloom is false on the chains that leave their blooms empty.
+func hasBloom(block *Block) bool {
+	return len(block.Bloom) == types.BloomByteLength && types.Bloom(block.Bloom) != (types.Bloom{})
 }

@@ -37,7 +37,7 @@ func (c *Client) Look(ctx context.Context, extras Extras) (view View, err error)
 	head := enqueue[Block](&b, "eth_getBlockByNumber", Latest, false)
 	b.send(ctx, c)
 	view.Receipts, _ = receipts.get()
-	view.Final, _ = whole(final.get())
-	view.Head, err = whole(head.get())
+	view.Final, _ = usable(final.get())
+	view.Head, err = usable(head.get())
 	return view, err
 }

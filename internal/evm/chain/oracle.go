@@ -26,7 +26,7 @@ func (c *Client) HeadAndMarket(ctx context.Context) (*Block, fees.Market, error)
 	latest := enqueue[Block](&b, "eth_getBlockByNumber", Latest, false)
 	prices := c.askPrices(&b)
 	b.send(ctx, c)
-	head, err := whole(latest.get())
+	head, err := usable(latest.get())
 	if err != nil {
 		return nil, fees.Market{}, err
 	}
@@ -70,25 +70,36 @@ func (c *Client) readPrices(ctx context.Context, head *Block, p *prices) (market
 	if market.Data, err = p.dataFee(); err != nil {
 		return market, err
 	}
-	history, _ := p.history.get()
-	if head.BaseFee != nil {
+	if history, _ := p.history.get(); head.BaseFee != nil {
 		market.Base = history.nextBaseFee(head)
 	}
-	// One or two blocks are too few to outvote an odd one.
-	if samples := history.samples(); len(samples) >= 3 {
-		market.Tips = fees.MedianTips(samples)
-	}
-	suffices := market.Tips[fees.Standard] != nil && market.Tips[fees.Standard].Sign() > 0
-	c.historySuffices.Store(suffices)
-	if suffices {
-		return market, nil
-	}
-	tip, err := c.suggestedTip(ctx, head, market.Base, p)
-	if err != nil {
+	if market.Tips, market.Free, err = c.tips(ctx, head, market.Base, p); err != nil {
 		return market, err
 	}
-	market.Tips = fees.SpreadTips(tip)
+	if c.floor != nil {
+		market = market.Above(c.floor())
+	}
 	return market, nil
+}
+
+// tips also reports whether gas is free: there is no base fee, and nobody tips or the node asks for no tip.
+func (c *Client) tips(ctx context.Context, head *Block, base *big.Int, p *prices) ([3]*big.Int, bool, error) {
+	history, _ := p.history.get()
+	// One or two blocks are too few to outvote an odd one.
+	if samples := history.samples(); len(samples) >= 3 {
+		tips := fees.MedianTips(samples)
+		free := base.Sign() == 0 && tips[fees.Fast].Sign() == 0
+		if free || tips[fees.Standard].Sign() > 0 {
+			c.historySuffices.Store(true)
+			return tips, free, nil
+		}
+	}
+	c.historySuffices.Store(false)
+	tip, err := c.suggestedTip(ctx, head, base, p)
+	if err != nil {
+		return [3]*big.Int{}, false, err
+	}
+	return fees.SpreadTips(tip), base.Sign() == 0 && tip.Sign() == 0, nil
 }
 
 func (c *Client) suggestedTip(ctx context.Context, head *Block, base *big.Int, p *prices) (*big.Int, error) {
@@ -101,7 +112,7 @@ func (c *Client) suggestedTip(ctx context.Context, head *Block, base *big.Int, p
 	if err != nil {
 		return nil, fmt.Errorf("the gas price: %w", err)
 	}
-	if tip, err := p.tip.get(); err == nil && head.BaseFee != nil {
+	if tip, err := p.tip.get(); err == nil && head.BaseFee != nil && price.ToInt().Sign() > 0 {
 		return tip.ToInt(), nil
 	}
 	return fees.Max(new(big.Int).Sub(price.ToInt(), base), new(big.Int)), nil

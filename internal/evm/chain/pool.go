@@ -30,10 +30,13 @@ type Trouble struct {
 // before the next.
 type Pool struct {
 	endpoints []*endpoint
+	heads     subscription
 
 	mu       sync.Mutex
 	probing  bool
 	probedAt time.Time
+	// used is the weight of the calls since then.
+	used int
 	// pace is the best head as of pacedAt.
 	pace    uint64
 	pacedAt time.Time
@@ -47,13 +50,18 @@ func NewPool(chain *config.Chain) *Pool {
 	transport.DisableCompression = true
 	client := &http.Client{Transport: transport, Timeout: chain.RPCTimeout}
 	pool := new(Pool)
+	pool.heads.signal, pool.heads.pauses = make(chan struct{}, 1), doubling(firstResubscribe, maxResubscribe)
 	for _, settings := range chain.Endpoints {
-		pool.endpoints = append(pool.endpoints, &endpoint{
+		e := &endpoint{
 			Endpoint: settings,
 			chain:    chain,
 			batch:    maxSendBatch,
 			wire:     wire{url: settings.URL, client: client, scrubber: newScrubber(settings.URL)},
-		})
+		}
+		if settings.IsSocket() {
+			e.wire.sockets = newSockets(settings.URL, chain.RPCTimeout)
+		}
+		pool.endpoints = append(pool.endpoints, e)
 	}
 	region := func(e *endpoint) int {
 		return slices.IndexFunc(chain.Endpoints, func(other config.Endpoint) bool { return other.Region == e.Region })
@@ -99,8 +107,8 @@ func (p *Pool) round(ctx context.Context, calls []*Call) {
 		p.endpoints[0].do(ctx, calls)
 		return
 	}
-	p.probeSoon(ctx)
-	defer time.AfterFunc(probeEvery, func() { p.probeSoon(ctx) }).Stop()
+	p.probeSoon(ctx, weight(calls))
+	defer time.AfterFunc(probeEvery, func() { p.Compare(ctx) }).Stop()
 	local := map[*Call]Call{}
 	for _, e := range p.ranked() {
 		if len(calls) == 0 {
@@ -177,6 +185,9 @@ func (p *Pool) Troubles() []Trouble {
 		cause := cmp.Or(e.wrongChain, e.down, e.ailing)
 		if cause == "" && e.shunned() && len(p.endpoints) > 1 {
 			cause = timedOut
+		}
+		if cause == "" && e.throttled && e.throttledUntil.Sub(e.throttledSince) > e.chain.FailoverAfter+maxThrottlePause {
+			cause = errResting.Message
 		}
 		if cause != "" {
 			troubles = append(troubles, Trouble{

@@ -19,11 +19,23 @@ const (
 	lagBlocks = 64
 )
 
-func (p *Pool) probeSoon(ctx context.Context) {
+// Comparer is a Transport with several endpoints.
+type Comparer interface {
+	// Compare has them compared soon, however little they are used.
+	Compare(ctx context.Context)
+}
+
+// Compare implements Comparer.
+func (p *Pool) Compare(ctx context.Context) { p.probeSoon(ctx, lightUse) }
+
+func (p *Pool) probeSoon(ctx context.Context, use int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.used += use
+	age := time.Since(p.probedAt)
+	due := age >= quietFor || (age >= probeEvery && p.used >= lightUse)
 	// One endpoint has none to be compared with, and each call shows whether it answers.
-	if p.probing || time.Since(p.probedAt) < probeEvery || (len(p.endpoints) == 1 && len(p.Troubles()) == 0) {
+	if p.probing || !due || len(p.endpoints) == 1 {
 		return
 	}
 	p.probing = true
@@ -63,9 +75,10 @@ func (p *Pool) probe(ctx context.Context) {
 	due := time.Since(p.pacedAt) >= lagAfter
 	for i, e := range p.endpoints {
 		e.mu.Lock()
-		if final := uint64(finals[i].Number); final > e.final || final == bestFinal || e.finalAt.IsZero() {
+		if final := uint64(finals[i].Number); final > e.final || !e.finalLags {
 			e.final, e.finalAt = final, time.Now()
 		}
+		e.finalLags = e.final < bestFinal
 		if heads[i] != nil {
 			e.lag = best - uint64(*heads[i])
 		}
@@ -80,7 +93,7 @@ func (p *Pool) probe(ctx context.Context) {
 			}
 		case head == nil:
 			e.ailing = "does not tell its head: " + orMissing(calls[i].Err).Error()
-		case time.Since(e.finalAt) >= e.chain.FailoverAfter && e.final < bestFinal:
+		case time.Since(e.finalAt) >= e.chain.FailoverAfter && e.finalLags:
 			e.ailing = fmt.Sprintf("lags: its %s block is %d, and another endpoint's is %d", e.chain.Finality.Tag,
 				e.final, bestFinal)
 		case uint64(*head) >= best:
@@ -95,5 +108,5 @@ func (p *Pool) probe(ctx context.Context) {
 	if due {
 		p.pace, p.pacedAt = best, time.Now()
 	}
-	p.probing, p.probedAt = false, time.Now()
+	p.probing, p.probedAt, p.used = false, time.Now(), 0
 }

@@ -1,12 +1,14 @@
 package chain
 
 import (
+	"bytes"
 	"context"
 	"math/big"
 	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/core/types"
 )
 
 // Receipt is the part of a receipt that the mesh reads.
@@ -16,10 +18,24 @@ type Receipt struct {
 	BlockNumber       hexutil.Uint64  `json:"blockNumber"`
 	Status            *hexutil.Uint64 `json:"status"`
 	GasUsed           hexutil.Uint64  `json:"gasUsed"`
-	EffectiveGasPrice *hexutil.Big    `json:"effectiveGasPrice"`
-	L1Fee             *hexutil.Big    `json:"l1Fee"`
-	ContractAddress   *common.Address `json:"contractAddress"`
+	EffectiveGasPrice *hexutil.Big    `json:"effectiveGasPrice" lenient:"drop"`
+	L1Fee             *hexutil.Big    `json:"l1Fee" lenient:"drop"`
+	ContractAddress   *common.Address `json:"contractAddress" lenient:"drop"`
 	Logs              []Log           `json:"logs"`
+	Silent            emptyBloom      `json:"logsBloom"`
+}
+
+// emptyBloom is true for a whole bloom with no bit set.
+type emptyBloom bool
+
+func (b *emptyBloom) UnmarshalJSON(text []byte) error {
+	*b = len(text) == len(`"0x"`)+2*types.BloomByteLength && len(bytes.Trim(text, `"0x`)) == 0
+	return nil
+}
+
+// hasLogs reports whether the receipt's logs are known. Some nodes give null for none.
+func (r *Receipt) hasLogs() bool {
+	return r.Logs != nil || bool(r.Silent) || (r.Status != nil && *r.Status == 0)
 }
 
 // Log is an event as a receipt holds it.
@@ -54,11 +70,7 @@ func (c *Client) Receipts(ctx context.Context, hashes []common.Hash) []Answer[Re
 func (c *Client) ReceiptsIn(
 	ctx context.Context, blockOf map[common.Hash]common.Hash, hashes []common.Hash, atHand ...Receipt,
 ) map[common.Hash]*Receipt {
-	search := receiptSearch{blockOf: blockOf, found: map[common.Hash]*Receipt{}, asked: map[common.Hash]bool{}}
-	search.keep(atHand...)
-	search.ask(ctx, c, hashes, 3)
-	search.ask(ctx, c, hashes, 1)
-	return search.found
+	return receiptSearch{blockOf: blockOf}.run(ctx, c, hashes, atHand)
 }
 
 // blocksAtOnce keeps a reply with the receipts of whole blocks small.
@@ -69,12 +81,23 @@ type receiptSearch struct {
 	found   map[common.Hash]*Receipt
 	// asked holds the hashes of blocks and of transactions.
 	asked map[common.Hash]bool
+	// logsOnly does without a status.
+	logsOnly bool
+}
+
+func (s receiptSearch) run(ctx context.Context, c *Client, hashes []common.Hash, atHand []Receipt) map[common.Hash]*Receipt {
+	s.found, s.asked = map[common.Hash]*Receipt{}, map[common.Hash]bool{}
+	s.keep(atHand...)
+	s.ask(ctx, c, hashes, 3)
+	s.ask(ctx, c, hashes, 1)
+	return s.found
 }
 
 func (s receiptSearch) keep(receipts ...Receipt) {
 	for i, r := range receipts {
 		// A receipt without its status or logs would report a success as a failure.
-		if block, ours := s.blockOf[r.Hash]; ours && r.BlockHash == block && r.Status != nil && r.Logs != nil {
+		whole := r.hasLogs() && (r.Status != nil || s.logsOnly)
+		if block, ours := s.blockOf[r.Hash]; ours && r.BlockHash == block && whole {
 			s.found[r.Hash] = &receipts[i]
 		}
 	}

@@ -7,19 +7,14 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"unicode"
-
-	"github.com/ethereum/go-ethereum/common"
 )
 
 const (
@@ -67,120 +62,66 @@ type request struct {
 	Params  []any  `json:"params"`
 }
 
-type reply struct {
-	ID     json.Number     `json:"id"`
-	Result json.RawMessage `json:"result"`
-	Error  *struct {
-		Code    int             `json:"code"`
-		Message string          `json:"message"`
-		Data    json.RawMessage `json:"data"`
-	} `json:"error"`
-}
-
 // wire speaks JSON-RPC to one URL, and keeps that URL out of every error.
 type wire struct {
-	url      string
-	client   *http.Client
+	url    string
+	client *http.Client
+	// sockets stands in for client where the URL is a WebSocket's.
+	sockets  *sockets
 	scrubber *strings.Replacer
 }
 
-// errNoReply marks a call that a batch's answer left out. That is not the same as null.
-var errNoReply = &Error{Class: TooLarge, Message: "the reply left this call out"}
-
 // exchange sends calls in one request and sets the outcome of each. Its own error means that no call had one.
-func (w *wire) exchange(ctx context.Context, calls []*Call) *Error {
-	requests := make([]request, len(calls))
-	for i, call := range calls {
-		requests[i] = request{Version: "2.0", ID: i + 1, Method: call.Method, Params: append([]any{}, call.Params...)}
+func (w *wire) exchange(ctx context.Context, calls []*Call) (failure *Error) {
+	first := 1
+	if w.sockets != nil {
+		first += int(w.sockets.lastID.Add(int64(len(calls)))) - len(calls)
 	}
-	var payload any = requests
-	if len(calls) == 1 {
-		payload = requests[0]
+	read := func(got response) (complete bool) {
+		failure = w.read(got, calls, first)
+		return failure == nil && !slices.ContainsFunc(calls, func(call *Call) bool { return errors.Is(call.Err, errNoReply) })
 	}
-	status, body, err := w.post(ctx, payload)
+	encoded, err := encode(calls, first)
+	if err == nil && w.sockets != nil {
+		err = w.sockets.post(ctx, encoded, read)
+	} else if err == nil {
+		err = w.post(ctx, encoded, read)
+	}
 	if err != nil {
 		return &Error{Class: Unreachable, Message: Describe(err)}
 	}
-	if status == http.StatusTooManyRequests {
-		return &Error{Class: RateLimited, Message: "answers HTTP 429"}
-	}
-
-	// The body is read whatever the status, since some providers send a transaction's own error as HTTP 500.
-	var replies []reply
-	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
-		err = json.Unmarshal(body, &replies)
-	} else {
-		replies = make([]reply, 1)
-		err = json.Unmarshal(body, &replies[0])
-	}
-	if err != nil || (len(replies) == 1 && replies[0].Error == nil && replies[0].Result == nil) {
-		class := Unreachable
-		if slices.Contains([]int{
-			http.StatusBadRequest, http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusRequestEntityTooLarge,
-		}, status) {
-			class = TooLarge
-		}
-		return &Error{Class: class, Message: fmt.Sprintf("answers HTTP %d without JSON-RPC", status)}
-	}
-	for _, call := range calls {
-		call.Err = errNoReply
-	}
-	for _, r := range replies {
-		id, _ := r.ID.Int64()
-		switch {
-		case id >= 1 && id <= int64(len(calls)):
-			calls[id-1].Err = w.outcome(r, calls[id-1].Result)
-			calls[id-1].null = string(r.Result) == "null"
-		case r.Error != nil && len(calls) == 1:
-			calls[0].Err = w.outcome(r, nil)
-		case r.Error != nil && Classify(r.Error.Code, r.Error.Message) == RateLimited:
-			return &Error{Class: RateLimited, Message: w.clean(r.Error.Message)}
-		}
-	}
-	return nil
+	return failure
 }
 
-func (w *wire) post(ctx context.Context, payload any) (status int, body []byte, err error) {
-	encoded, err := json.Marshal(payload)
-	if err != nil {
-		return 0, nil, err
+func encode(calls []*Call, firstID int) ([]byte, error) {
+	requests := make([]request, len(calls))
+	for i, call := range calls {
+		requests[i] = request{Version: "2.0", ID: firstID + i, Method: call.Method, Params: append([]any{}, call.Params...)}
 	}
+	if len(calls) == 1 {
+		return json.Marshal(requests[0])
+	}
+	return json.Marshal(requests)
+}
+
+func (w *wire) post(ctx context.Context, encoded []byte, read func(response) bool) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(encoded))
 	if err != nil {
-		return 0, nil, err
+		return err
 	}
 	req.Header.Set("Content-Type", "application/json")
 	// This lets net/http repeat a request that met a closed keep-alive connection, and is not sent.
 	req.Header["Idempotency-Key"] = nil
-	response, err := w.client.Do(req)
+	answer, err := w.client.Do(req)
 	if err != nil {
-		return 0, nil, err
+		return err
 	}
-	defer response.Body.Close()
-	body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	return response.StatusCode, body, err
-}
-
-// revertData finds the returned bytes in an error's data, which nodes give bare, in an object or after a word.
-var revertData = regexp.MustCompile(`(?:^"|"data":\s*"|Reverted )0x((?:[0-9a-fA-F]{2})*)"`)
-
-func (w *wire) outcome(r reply, result any) error {
-	switch {
-	case r.Error != nil:
-		e := &Error{Class: Classify(r.Error.Code, r.Error.Message), Message: w.clean(r.Error.Message)}
-		if found := revertData.FindSubmatch(r.Error.Data); found != nil {
-			e.Data = common.Hex2Bytes(string(found[1]))
-		}
-		return e
-	case r.Result == nil:
-		return errNoReply
-	case result == nil || string(r.Result) == "null":
-		return nil
-	case json.Unmarshal(r.Result, result) != nil:
-		reflect.ValueOf(result).Elem().SetZero()
-		return &Error{Class: Unknown, Message: "the answer has an unexpected form"}
+	defer answer.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(answer.Body, maxReplyBytes))
+	if err == nil {
+		read(response{status: answer.StatusCode, retryAfter: retryAfter(answer.Header), body: body})
 	}
-	return nil
+	return err
 }
 
 // clean makes a node's words fit for a record, a log or a reply.

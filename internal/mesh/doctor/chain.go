@@ -43,6 +43,11 @@ func (r *Report) endpoints(ctx context.Context, settings *config.Chain) (best *c
 				"use a node that serves this tag, or set chains."+settings.Name+".finality to a count of blocks")
 			continue
 		}
+		if url := endpoint.Subscriptions(); url != "" {
+			if err := chain.CheckSubscription(ctx, url, settings.RPCTimeout); err != nil {
+				r.warn("WebSocket of "+endpoint.Name, "it "+err.Error(), "check its URL; until then, blocks are polled for")
+			}
+		}
 		heads[i] = head
 		if best == nil || head.Height() > highest {
 			best, highest = client, head.Height()
@@ -69,13 +74,16 @@ func (r *Report) funds(ctx context.Context, m *mesh.Mesh, client *chain.Client) 
 	if len(keys) == 0 {
 		r.fail(client.Name, "it has no signing key", "run: txmesh keys create")
 	}
+	_, market, _ := client.HeadAndMarket(ctx)
 	for _, key := range keys {
 		subject := "key " + key.Address + " on " + client.Name
 		fix := "send it native coins"
 		switch balance, err := client.Balances(ctx, []string{key.Address}, chain.Latest); {
 		case err != nil:
 			r.fail(subject, err.Error(), "check the endpoints")
-		case balance[0].Sign() == 0:
+		case market.Free:
+			r.ok(subject, "it has "+units.Ether(balance[0])+", and gas is free")
+		case balance[0].Sign() == 0 && !r.NewKeys:
 			r.fail(subject, "it has no funds", fix)
 		case balance[0].Cmp(client.LowBalance) < 0:
 			r.warn(subject, fmt.Sprintf("it has %s, and low-balance is %s", units.Ether(balance[0]),

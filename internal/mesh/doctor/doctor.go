@@ -25,6 +25,8 @@ import (
 // Report prints findings as they come.
 type Report struct {
 	Out io.Writer
+	// NewKeys says that nobody can have funded the keys yet, so that an empty one is no failure.
+	NewKeys bool
 	// Failures counts the findings that keep the mesh from working, or from keeping its guarantees.
 	Failures int
 	warnings int

@@ -3,6 +3,7 @@ package servicetest
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"math/big"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -16,7 +17,7 @@ const Endpoint = "eu"
 
 const gwei = 1e9
 
-// Node is a chain.Transport whose blocks hold what the test mines, and are final at once. Its tip is 1 gwei.
+// Node is a chain.Transport whose blocks hold what the test mines, and are final at once unless Unfinal is set. Its tip is 1 gwei.
 type Node struct {
 	BaseFee, Balance int64
 	Estimate         uint64
@@ -28,6 +29,10 @@ type Node struct {
 	Offered [][]byte
 	// Demoted has the endpoints that were demoted.
 	Demoted []string
+	// Unfinal is how far the finalized tag is behind the head.
+	Unfinal uint64
+	// Calls counts all that it was asked.
+	Calls int
 
 	blocks   [][]*chain.Transaction
 	nonces   map[common.Address]hexutil.Uint64
@@ -83,6 +88,7 @@ func (*Node) Troubles() []chain.Trouble { return nil }
 func (n *Node) Do(_ context.Context, calls ...*chain.Call) {
 	for _, call := range calls {
 		call.Endpoint = Endpoint
+		n.Calls++
 		if call.Method == "eth_sendRawTransaction" {
 			n.Offered = append(n.Offered, call.Params[0].(hexutil.Bytes))
 		}
@@ -105,11 +111,7 @@ func (n *Node) answer(call *chain.Call) any {
 	case "eth_blockNumber":
 		return hexutil.Uint64(n.Height())
 	case "eth_getBlockByNumber":
-		height, numbered := call.Params[0].(hexutil.Uint64)
-		if !numbered {
-			height = hexutil.Uint64(n.Height())
-		}
-		return n.block(uint64(height), call.Params[1].(bool))
+		return n.block(n.heightOf(fmt.Sprint(call.Params[0])), call.Params[1].(bool))
 	case "eth_getTransactionCount":
 		return hexutil.Uint64(n.Nonce(call.Params[0].(string)))
 	case "eth_getBalance":
@@ -121,13 +123,23 @@ func (n *Node) answer(call *chain.Call) any {
 	case "eth_getTransactionReceipt":
 		return n.receipts[call.Params[0].(common.Hash)]
 	case "eth_getTransactionByHash":
-		return n.sent[call.Params[0].(common.Hash)]
+		return n.sent[common.HexToHash(fmt.Sprint(call.Params[0]))]
 	case "eth_sendRawTransaction":
 		if n.OnSend != nil {
 			n.OnSend(call.Params[0].(hexutil.Bytes))
 		}
 	}
 	return nil
+}
+
+func (n *Node) heightOf(tag string) uint64 {
+	if tag == "finalized" {
+		return n.Height() - min(n.Height(), n.Unfinal)
+	}
+	if height, err := hexutil.DecodeUint64(tag); err == nil {
+		return height
+	}
+	return n.Height()
 }
 
 func (n *Node) block(height uint64, full bool) any {

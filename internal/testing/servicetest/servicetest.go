@@ -51,6 +51,7 @@ func Start(t *testing.T, settings ...string) *Rig {
 		Now:    func() time.Time { return r.now },
 		Log:    bustest.Log,
 	}
+	chain.Set{Chain: r.Client}.UseFloors(r.Store, r.Now)
 	return r
 }
 

@@ -23,6 +23,7 @@ const (
 	unknownError   fault = "unknown node error"
 	nullReceipt    fault = "null receipt"
 	orphanReceipt  fault = "receipt from an orphaned block"
+	opaqueBlock    fault = "block without its transactions"
 	ghost          fault = "replaced or dropped bytes mined"
 	skew           fault = "clock skew"
 	rejectedFile   fault = "file that the bank rejects"
@@ -77,7 +78,7 @@ const (
 var odds = map[fault]float64{
 	crash: 0.002, stall: 0.003, lostRequest: 0.004, lateRequest: 0.003, lostReply: 0.005, staleRead: 0.3,
 	lostPrompt: 0.08, delayedPrompt: 0.15, repeatedPrompt: 0.2, rateLimit: 0.03, unknownError: 0.03,
-	nullReceipt: 0.25, orphanReceipt: 0.5, ghost: 0.15, skew: 0.3,
+	nullReceipt: 0.25, orphanReceipt: 0.5, opaqueBlock: 0.15, ghost: 0.15, skew: 0.3,
 	rejectedFile: 0.3, lateReturn: 0.25, garbledReturn: 0.4,
 }
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -40,7 +41,7 @@ func (n *node) answer(c *modelChain, method string, params []any) (any, error) {
 	case "eth_blockNumber":
 		return new(hexutil.Uint64(n.head.height)), nil
 	case "eth_getBlockByNumber", "eth_getBlockByHash":
-		return n.find(c, params[0]).wire(), nil
+		return c.show(n.find(c, params[0])), nil
 	case "eth_getBlockReceipts":
 		return n.blockReceipts(c, n.find(c, params[0]))
 	case "eth_getTransactionReceipt":
@@ -99,6 +100,9 @@ func (n *node) readState(c *modelChain, method string, subject any, b *block) (a
 		return wireBig(b.accounts[common.HexToAddress(subject.(string))].wei), nil
 	}
 	m := subject.(chain.Message)
+	if m.To == "" && m.From == "" {
+		return b.ancestry(m.Data), nil
+	}
 	if slices.Contains(chain.DataFeeOracles, m.To) {
 		return new(hexutil.Bytes), nil
 	}
@@ -215,10 +219,31 @@ func (n *node) feeHistory(c *modelChain) (any, error) {
 
 func wireBig(n int64) *hexutil.Big { return (*hexutil.Big)(bigOf(n)) }
 
-func (b *block) wire() any {
+// ancestry runs the code that asks for two blocks' hashes. Its heights follow the first and third PUSH8.
+func (b *block) ancestry(code []byte) *hexutil.Bytes {
+	const reach, tail = 16, 5
+	words := make(hexutil.Bytes, 5*common.HashLength)
+	for i, push := range []int{0, (len(code) - tail) / 2} {
+		if height := binary.BigEndian.Uint64(code[push+1:]); height < b.height && height+reach >= b.height {
+			copy(words[(1+i)*common.HashLength:], b.ancestor(height).hash[:])
+		}
+	}
+	return &words
+}
+
+// show gives a block, perhaps without its transactions.
+func (c *modelChain) show(b *block) any {
 	if b == nil {
 		return nil
 	}
+	wire := b.wire()
+	if c.w.strikes(opaqueBlock) {
+		wire.Transactions, wire.GasUsed = []common.Hash{}, wire.GasUsed+1
+	}
+	return wire
+}
+
+func (b *block) wire() *chain.Block {
 	wire := &chain.Block{
 		Number: hexutil.Uint64(b.height), Hash: b.hash, Time: hexutil.Uint64(epoch.Add(b.at).Unix()),
 		GasLimit: blockGas, BaseFee: wireBig(b.baseFee), Transactions: []common.Hash{},

@@ -90,6 +90,7 @@ func (w *world) start(name string, services []string) *process {
 		Now: func() time.Time { return epoch.Add(w.now + ahead) },
 	}
 	chains := chain.Set{chainName: {Chain: w.settings, Transport: &transport{process: p}}}
+	chains.UseFloors(p.flow.Store, p.flow.Now)
 	p.intake = &intake.Intake{Flow: p.flow, Chains: chains, MaxBacklog: 1000}
 	p.follow()
 	for _, service := range services {
