@@ -46,11 +46,12 @@ func (w *watcher) count(ctx context.Context, lanes []*lane) {
 // displace looks into the records whose nonce is spent although no block of the window holds them. It takes
 // the window back to before their signing, and only then, and only at finality, calls them displaced.
 func (w *watcher) displace(ctx context.Context, round *round, l *lane) {
-	var searched []store.Versioned
+	var spent, searched []store.Versioned
 	for _, record := range l.absent {
 		if !w.follower.has(l.tally.height, l.tally.hash) || record.Try.GetNonce() >= l.tally.nonce {
 			break
 		}
+		spent = append(spent, record)
 		from := record.Try.FromBlock
 		if l.rumour != 0 {
 			from = min(from, l.rumour)
@@ -60,6 +61,7 @@ func (w *watcher) displace(ctx context.Context, round *round, l *lane) {
 			searched = append(searched, record)
 		}
 	}
+	w.searchOpaque(ctx, spent)
 	if len(searched) == 0 {
 		return
 	}
@@ -77,7 +79,8 @@ func (w *watcher) displace(ctx context.Context, round *round, l *lane) {
 		for _, attempt := range lifecycle.Attempts(record.Record) {
 			evidence.AbsentHashes = append(evidence.AbsentHashes, attempt.Hash)
 		}
-		if w.uncontradicted(ctx, l, evidence.AbsentHashes) {
+		_, seen := w.sight(record)
+		if !seen && w.outsideOpaque(ctx, record) && w.uncontradicted(ctx, l, evidence.AbsentHashes) {
 			round.final = true
 			round.batch.Decide(record, func(r *lifecycle.Record) bool { return lifecycle.Displace(r, evidence) })
 		}

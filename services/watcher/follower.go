@@ -1,8 +1,10 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -23,6 +25,9 @@ const (
 	rereadEvery = time.Second
 	// lagFor is how long a head that stepped back is put down to a lagging node, before it is believed.
 	lagFor = 5 * time.Second
+	// A block with the finality tag that is distantBlocks behind is asked for only every distantEvery.
+	distantBlocks = 16
+	distantEvery  = 2 * time.Second
 )
 
 // point names a block.
@@ -50,6 +55,19 @@ type follower struct {
 	// anchoredTip is the tip for which the anchor was last brought up to date.
 	anchoredTip         common.Hash
 	readAt, behindSince time.Time
+	// brokenSince is when the blocks before the head first could not be read.
+	brokenSince time.Time
+	// finalHeight is the newest final block's, also where that lies before the window. Tagged is that block, as read at
+	// taggedAt, on a chain with a finality tag.
+	finalHeight uint64
+	tagged      *chain.Block
+	taggedAt    time.Time
+	// latest is the highest block with a record that is not final. Astray says that it, or another such block before
+	// the window, may be gone.
+	latest point
+	astray bool
+	// announced says that the node has told of a new head.
+	announced bool
 	// eager has the next block's receipts asked for with the head, and far skips asking for the head's number first.
 	// Each saves a round trip, and costs calls or bytes.
 	eager, far bool
@@ -71,16 +89,55 @@ func (f *follower) keepFrom() uint64 {
 	return max(f.anchor.height-min(f.anchor.height, spareBlocks), f.base().Height())
 }
 
+// finalThrough returns a block from which the final ones before the window descend, and the height up to which they
+// are final.
+func (f *follower) finalThrough() (*chain.Block, uint64) {
+	switch {
+	case f.final(f.base().Height()):
+		return f.at(f.anchor.height), f.anchor.height
+	case f.chain.Finality.Tag == "":
+		return f.tip(), f.tip().Height() - min(f.tip().Height(), f.chain.Finality.Depth-1)
+	case f.tagged != nil && f.tagged.Height() < f.base().Height():
+		return f.tagged, f.tagged.Height()
+	}
+	return nil, 0
+}
+
+// rely makes a block before the window, which is known to be final, the anchor.
+func (f *follower) rely(final point) {
+	if final.height > f.anchor.height {
+		f.anchor, f.anchored = final, false
+	}
+}
+
+// finalAge is how far the block with the finality tag is behind the tip, by their own clock.
+func (f *follower) finalAge() time.Duration {
+	if f.tagged == nil || f.tagged.Time > f.tip().Time {
+		return 0
+	}
+	return time.Duration(min(f.tip().Time-f.tagged.Time, math.MaxInt32)) * time.Second
+}
+
+// taggedWillDo reports whether finality is so distant that the last reading of it is recent enough.
+func (f *follower) taggedWillDo(now time.Time) bool {
+	return f.tagged != nil && f.tagged.Height()+distantBlocks <= f.tip().Height() && now.Sub(f.taggedAt) < distantEvery
+}
+
+// current reports whether only a new head can teach it anything.
+func (f *follower) current(now time.Time) bool {
+	return !f.empty() && (f.anchoredTip == f.tip().Hash || f.taggedWillDo(now))
+}
+
 // follow moves the window to the head. While the chain is not busy it skips the blocks in between. After an
 // error nothing may be concluded from the window.
 func (f *follower) follow(ctx context.Context, now time.Time, busy bool) error {
 	f.receipts = nil
-	if busy && !f.far && !f.empty() && f.anchoredTip == f.tip().Hash && now.Sub(f.readAt) < rereadEvery {
+	if busy && !f.far && !f.announced && f.current(now) && now.Sub(f.readAt) < rereadEvery {
 		if height, err := f.chain.Height(ctx); err != nil || height == f.tip().Height() {
 			return err
 		}
 	}
-	extras := chain.Extras{Final: f.far}
+	extras := chain.Extras{Final: busy && f.far && !f.taggedWillDo(now)}
 	if f.eager && !f.empty() {
 		extras.ReceiptsAt = f.tip().Height() + 1
 	}
@@ -89,18 +146,20 @@ func (f *follower) follow(ctx context.Context, now time.Time, busy bool) error {
 		return fmt.Errorf("reading the head: %w", err)
 	}
 	head := view.Head
-	f.receipts = view.Receipts
 	if head.Height() < f.anchor.height {
 		return fmt.Errorf("the node's head is %d, and block %d was final already", head.Height(), f.anchor.height)
 	}
-	f.readAt = now
+	f.readAt, f.receipts = now, view.Receipts
 	if err := f.advance(ctx, head, now, busy); err != nil {
 		return fmt.Errorf("reading blocks: %w", err)
 	}
-	if f.anchoredTip == f.tip().Hash {
+	if view.Final != nil {
+		f.tagged, f.taggedAt = view.Final, now
+	}
+	if f.anchoredTip == f.tip().Hash && (view.Final == nil || view.Final.Height() == f.finalHeight) {
 		return nil
 	}
-	return f.finalize(ctx, view.Final)
+	return f.finalize(ctx, now, view.Final != nil)
 }
 
 func (f *follower) advance(ctx context.Context, head *chain.Block, now time.Time, busy bool) error {
@@ -121,6 +180,9 @@ func (f *follower) advance(ctx context.Context, head *chain.Block, now time.Time
 	for join && oldest.Height() > f.base().Height() && !f.has(oldest.Height()-1, oldest.Parent) {
 		missing := oldest.Height() - 1 - min(oldest.Height()-1, f.tip().Height())
 		ancestors, err := f.chain.Ancestors(ctx, oldest.Height(), oldest.Parent, min(max(missing, 1), fetchBlocks))
+		if err != nil && f.givesUp(err, now) {
+			break
+		}
 		if err != nil {
 			return err
 		}
@@ -130,18 +192,36 @@ func (f *follower) advance(ctx context.Context, head *chain.Block, now time.Time
 	if oldest.Height() == 0 || !f.has(oldest.Height()-1, oldest.Parent) {
 		f.anchored = false
 	}
+	f.brokenSince = time.Time{}
 	f.splice(run)
 	return nil
 }
 
+// givesUp reports whether the window must start anew, after a block that no node gives in a form that links.
+func (f *follower) givesUp(err error, now time.Time) bool {
+	if class := chain.ClassOf(err); class == chain.Unreachable || class == chain.RateLimited {
+		return false
+	}
+	f.brokenSince = cmp.Or(f.brokenSince, now)
+	return now.Sub(f.brokenSince) >= lagFor
+}
+
 // finalize checks that the chain still holds the anchor, and moves that to the newest final block.
-// Tagged is that block, if it is at hand.
-func (f *follower) finalize(ctx context.Context, tagged *chain.Block) (err error) {
-	var height uint64
+// Fresh says that the tagged block came with the head.
+func (f *follower) finalize(ctx context.Context, now time.Time, fresh bool) error {
+	height := f.tip().Height() - min(f.tip().Height(), f.chain.Finality.Depth-1)
 	var hash common.Hash
-	if tagged != nil {
-		height, hash = tagged.Height(), tagged.Hash
-	} else if height, hash, err = f.chain.Final(ctx, f.tip().Height()); err != nil {
+	if tag := f.chain.Finality.Tag; tag != "" {
+		if !fresh && !f.taggedWillDo(now) {
+			tagged, err := f.chain.Block(ctx, tag)
+			if err != nil {
+				return fmt.Errorf("the %s block: %w", tag, err)
+			}
+			f.tagged, f.taggedAt = tagged, now
+		}
+		height, hash = f.tagged.Height(), f.tagged.Hash
+	}
+	if err := f.checkLatest(ctx); err != nil {
 		return err
 	}
 	holds, err := f.holdsAnchor(ctx)
@@ -170,7 +250,29 @@ func (f *follower) finalize(ctx context.Context, tagged *chain.Block) (err error
 	if block != nil && height >= f.anchor.height {
 		f.anchor = point{height, block.Hash}
 	}
-	f.anchoredTip = f.tip().Hash
+	f.finalHeight = height
+	if f.tagged == nil || f.taggedAt.Equal(now) {
+		f.anchoredTip = f.tip().Hash
+	}
+	return nil
+}
+
+// checkLatest looks for a reorg in the blocks that the window has leapt over. If the latest block with a record is
+// still there, so are those before it, and the anchor. A wrong answer delays the news, and makes nothing final.
+func (f *follower) checkLatest(ctx context.Context) error {
+	if f.anchored || f.astray || f.latest.height <= f.anchor.height || f.latest.height >= f.base().Height() {
+		return nil
+	}
+	hash := f.base().Parent
+	if f.latest.height+1 < f.base().Height() {
+		block, err := f.chain.BlockAt(ctx, f.latest.height)
+		if err != nil {
+			return fmt.Errorf("reading block %d: %w", f.latest.height, err)
+		}
+		hash = block.Hash
+	}
+	f.anchored = hash == f.latest.hash
+	f.astray = !f.anchored
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -21,8 +22,20 @@ type round struct {
 	need uint64
 	// final says that the batch relies on finality.
 	final bool
-	// unfinal says that records wait for it.
-	unfinal bool
+	// awaited is the lowest height at which a record waits for it, or 0.
+	awaited uint64
+	// earlier are the records that were mined before the window, and are not final.
+	earlier []store.Versioned
+	// latest is the highest block with a record that is not final.
+	latest point
+}
+
+func (r *round) await(height uint64) { r.awaited = min(cmp.Or(r.awaited, height), height) }
+
+func (r *round) note(mined point) {
+	if mined.height >= r.latest.height {
+		r.latest = mined
+	}
 }
 
 // sighting is an attempt's hash in a canonical block.
@@ -68,6 +81,11 @@ func (w *watcher) sight(record store.Versioned) (sighting, bool) {
 
 func (w *watcher) confirm(round *round, record store.Versioned, certificate *txmeshv1.Certificate) {
 	height := certificate.BlockNumber
+	round.note(blockOf(record))
+	if height < w.follower.base().Height() {
+		round.earlier = append(round.earlier, record)
+		return
+	}
 	round.need = min(round.need, height)
 	switch canonical := w.follower.has(height, common.HexToHash(certificate.BlockHash)); {
 	case canonical && w.follower.final(height):
@@ -75,8 +93,8 @@ func (w *watcher) confirm(round *round, record store.Versioned, certificate *txm
 		round.batch.Decide(record, func(r *lifecycle.Record) bool {
 			return lifecycle.Finalize(r, certificate.BlockHash)
 		})
-	case canonical, height < w.follower.base().Height():
-		round.unfinal = true
+	case canonical:
+		round.await(height)
 	case height <= w.follower.tip().Height(), w.Now().Sub(record.Transaction.UpdatedAt.AsTime()) >= lagFor:
 		round.batch.Decide(record, func(r *lifecycle.Record) bool { return lifecycle.Reorg(r, w.Now()) })
 	}
@@ -85,13 +103,13 @@ func (w *watcher) confirm(round *round, record store.Versioned, certificate *txm
 // include turns sightings into inclusions. One whose receipt cannot be had stays as it is: it is mined, and
 // only its outcome is unknown.
 func (w *watcher) include(ctx context.Context, round *round) {
-	blockOf := map[common.Hash]common.Hash{}
+	blocks := map[common.Hash]common.Hash{}
 	hashes := make([]common.Hash, len(round.found))
 	for i, seen := range round.found {
 		hashes[i] = common.HexToHash(seen.attempt.Hash)
-		blockOf[hashes[i]] = seen.block.Hash
+		blocks[hashes[i]] = seen.block.Hash
 	}
-	receipts := w.chain.ReceiptsIn(ctx, blockOf, hashes, w.follower.receipts...)
+	receipts := w.chain.ReceiptsIn(ctx, blocks, hashes, w.follower.receipts...)
 	for i, seen := range round.found {
 		receipt := receipts[hashes[i]]
 		if receipt == nil {
@@ -103,6 +121,10 @@ func (w *watcher) include(ctx context.Context, round *round) {
 		inclusion.Certificate.BlockNumber = seen.block.Height()
 		inclusion.Final = w.follower.final(seen.block.Height())
 		round.final = round.final || inclusion.Final
+		if !inclusion.Final {
+			round.note(point{seen.block.Height(), seen.block.Hash})
+			round.await(seen.block.Height())
+		}
 		round.batch.Decide(seen.Versioned, func(r *lifecycle.Record) bool {
 			return lifecycle.Mine(r, inclusion, w.Now())
 		})

@@ -5,7 +5,6 @@ package watcher
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -19,19 +18,8 @@ import (
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
-const (
-	// With nothing in flight, the chain is looked at every idleEvery. For lingerFor after the last transaction,
-	// and while an endpoint is in trouble, it is every lingerEvery.
-	idleEvery   = 30 * time.Second
-	lingerEvery = 3 * time.Second
-	lingerFor   = time.Minute
-	// maxDoubt is the longest that a missing proof goes without an alert.
-	maxDoubt = 30 * time.Second
-	// stillFor is how many times failover-after the final block may stand still.
-	stillFor = 30
-	// farAway is the round trip from which it is worth calls to save one.
-	farAway = 50 * time.Millisecond
-)
+// farAway is the round trip from which it is worth calls to save one.
+const farAway = 50 * time.Millisecond
 
 // Deps is what the watcher uses.
 type Deps struct {
@@ -56,9 +44,11 @@ func Jobs(deps Deps) []flow.Job {
 				decoder:  deps.Decoders[name],
 				follower: &follower{chain: client},
 			}
-			return []flow.Worker{
-				{Name: "pending-watcher", Queues: []bus.Queue{bus.Pending}, Follows: true, Step: w.step},
+			worker := flow.Worker{Name: "pending-watcher", Queues: []bus.Queue{bus.Pending}, Follows: true, Step: w.step}
+			if announcer, ok := client.Transport.(chain.Announcer); ok {
+				w.announcer, worker.Wake = announcer, announcer.Announcements()
 			}
+			return []flow.Worker{worker}
 		}})
 	}
 	return jobs
@@ -73,14 +63,26 @@ type watcher struct {
 	handover uint64
 	lanes    map[string]*lane
 
-	polledAt, busyAt time.Time
+	// announcer is nil if the transport has no subscriptions. Heard is what it last announced.
+	announcer chain.Announcer
+	heard     chain.Announcement
+	arrivals  arrivals
+	rest      rest
+	// flyingAt is when anything was last in flight, and idleAt when nothing was.
+	polledAt, flyingAt, idleAt, comparedAt time.Time
+	// busy says that something was unmined at the last look.
+	busy bool
 	// searching is set while the window is being extended backwards, which does not wait for the next poll.
 	searching bool
-	// doubt is why something cannot be proven, and doubtSince how long that has been so.
+	// doubt is why something cannot be proven, and doubtSince how long that has been so. Blind says that it concerns
+	// all that is in flight.
 	doubt                 error
+	blind                 bool
 	doubtSince, demotedAt time.Time
-	// awaited is the final block while mined records have waited for a later one, since awaitedSince.
-	awaited      point
+	// released says that no record is held for a doubt.
+	released bool
+	// awaited is the final block's height while mined records have waited for a later one, since awaitedSince.
+	awaited      uint64
 	awaitedSince time.Time
 }
 
@@ -100,33 +102,104 @@ func (w *watcher) step(ctx context.Context, _ []queue.Prompt) (time.Duration, er
 		w.polledAt = time.Time{}
 	}
 
-	now, every := w.Now(), idleEvery
-	busy := w.View.Flying(w.chain.Name)
-	switch {
-	case busy:
-		w.busyAt, every = now, w.chain.PollInterval
-	case now.Sub(w.busyAt) < lingerFor || w.doubt != nil || len(w.chain.Troubles()) > 0:
-		every = lingerEvery
+	now := w.Now()
+	flying := w.View.Flying(w.chain.Name)
+	if !flying || (w.rest.on() && w.anyUnmined()) {
+		w.rest = rest{}
 	}
-	if wait := every - now.Sub(w.polledAt); wait > 0 && !w.searching {
+	if flying {
+		w.flyingAt = now
+	}
+	if !flying || w.idleAt.IsZero() {
+		w.idleAt = now
+	}
+	busy := flying && !w.rest.on()
+	near := w.rest.on() && w.chain.Finality.Tag == "" && w.rest.blocksLeft <= nearBlocks
+	announced := (busy || near) && w.listen()
+	if wait := w.pause(flying, now) - now.Sub(w.polledAt); wait > 0 && !w.searching && !announced {
 		return min(wait, lingerEvery), nil
 	}
-	w.polledAt = now
-	w.searching = false
-	w.doubt = nil
+	return 0, w.poll(ctx, now, busy, announced)
+}
 
-	w.follower.eager = w.follower.far && w.crowded()
-	err := w.follower.follow(ctx, now, busy)
-	w.follower.far = w.Now().Sub(now) >= farAway
+// listen reports whether a head has been announced that the window lacks.
+func (w *watcher) listen() bool {
+	if w.announcer == nil {
+		return false
+	}
+	before := w.heard
+	w.heard = w.announcer.Announced()
+	return w.heard != before && !w.heard.At.IsZero() && w.heard.Hash != w.arrivals.tip.hash
+}
+
+// pause is the time from one look at the chain to the next.
+func (w *watcher) pause(flying bool, now time.Time) time.Duration {
+	switch {
+	case flying && !w.rest.on():
+		return w.chain.PollInterval
+	case flying && w.doubt != nil:
+		return max(min(w.rest.pause, lingerEvery), w.chain.PollInterval)
+	case flying:
+		return max(w.rest.pause, w.chain.PollInterval)
+	case w.doubt != nil || len(w.chain.Troubles()) > 0:
+		return lingerEvery
+	}
+	return min(max(now.Sub(w.flyingAt)/2, lingerEvery), idleEvery)
+}
+
+func (w *watcher) poll(ctx context.Context, now time.Time, busy, announced bool) error {
+	f := w.follower
+	upToDate := busy && !announced && w.doubt == nil && f.current(now)
+	quiet := upToDate && w.arrivals.quiet(w.heard, w.chain.PollInterval, now)
+	w.polledAt, w.searching, w.doubt, w.blind = now, false, nil, false
+	w.compareEndpoints(ctx, busy, now)
+
+	var err error
+	var moved bool
+	if !quiet {
+		f.announced, f.eager = announced, f.far && w.crowded()
+		// Nothing that is unmined now can be in the blocks of a time when nothing was, apart from the last few.
+		err = f.follow(ctx, now, busy && w.busy)
+		f.far = w.Now().Sub(now) >= farAway
+		w.busy = busy
+	}
 	if deep, ok := errors.AsType[deepReorg](err); ok {
-		return 0, w.halt(ctx, deep)
+		return w.halt(ctx, deep)
 	}
 	if err != nil {
-		w.doubt = err
-	} else {
-		err = w.compare(ctx)
+		w.doubt, w.blind = err, true
+		return errors.Join(err, w.alert(ctx))
 	}
-	return 0, errors.Join(err, w.alert(ctx))
+	if !quiet {
+		moved = w.arrivals.note(point{f.tip().Height(), f.tip().Hash}, now)
+	}
+	round := &round{batch: w.Batch(), need: f.keepFrom()}
+	err = w.compare(ctx, round)
+	if round.awaited != 0 && !w.anyUnmined() {
+		w.rest.plan(f.tip().Height(), f.finalHeight, round.awaited, moved, now)
+	}
+	return errors.Join(err, w.alert(ctx))
+}
+
+// compareEndpoints has the endpoints compared where the watcher's few calls would not: to let one back in while nothing
+// is in flight, and when the one in use shows no progress towards finality.
+func (w *watcher) compareEndpoints(ctx context.Context, busy bool, now time.Time) {
+	comparer, ok := w.chain.Transport.(chain.Comparer)
+	if !ok || busy {
+		return
+	}
+	overdue := min(now.Sub(w.rest.finalAt), now.Sub(w.comparedAt)/2) >= w.chain.FailoverAfter
+	if (w.rest.on() && overdue) || (!w.rest.on() && len(w.chain.Troubles()) > 0) {
+		comparer.Compare(ctx)
+		w.comparedAt = now
+	}
+}
+
+func (w *watcher) anyUnmined() bool {
+	unmined := func(record store.Versioned) bool { return record.Try.Inclusion == nil }
+	return slices.ContainsFunc(w.View.Lanes(w.chain.Name), func(l store.Lane) bool {
+		return slices.ContainsFunc(l.Records, unmined)
+	})
 }
 
 // crowded reports whether a lane is so full that new transactions may be waiting for its room.
@@ -137,8 +210,7 @@ func (w *watcher) crowded() bool {
 }
 
 // compare holds everything in flight against the blocks that the follower has now.
-func (w *watcher) compare(ctx context.Context) error {
-	round := &round{batch: w.Batch(), need: w.follower.keepFrom()}
+func (w *watcher) compare(ctx context.Context, round *round) error {
 	lanes := map[string]*lane{}
 	var waiting []*lane
 	for _, flying := range w.View.Lanes(w.chain.Name) {
@@ -153,8 +225,10 @@ func (w *watcher) compare(ctx context.Context) error {
 		}
 	}
 	w.lanes = lanes
+	w.confirmEarlier(ctx, round)
 	w.await(round)
 	w.include(ctx, round)
+	w.follower.latest = round.latest
 	w.count(ctx, waiting)
 	for _, l := range waiting {
 		w.displace(ctx, round, l)
@@ -174,20 +248,6 @@ func (w *watcher) compare(ctx context.Context) error {
 		w.doubt = searchErr
 	}
 	return errors.Join(err, w.nudge(ctx, waiting))
-}
-
-// await doubts a chain whose final block stands still for far longer than any takes to move it.
-func (w *watcher) await(round *round) {
-	anchor := w.follower.anchor
-	standsStill := round.unfinal && anchor == w.awaited && !w.awaitedSince.IsZero()
-	if !standsStill {
-		w.awaited, w.awaitedSince = anchor, w.Now()
-		return
-	}
-	if limit := stillFor * w.chain.FailoverAfter; w.Now().Sub(w.awaitedSince) >= limit {
-		w.doubt = fmt.Errorf("mined transactions wait for finality, and the final block has been %d for %s",
-			anchor.height, limit)
-	}
 }
 
 // handOver stores the final block that is about to be relied on, so that a successor can tell if it goes.
@@ -228,33 +288,4 @@ func (w *watcher) halt(ctx context.Context, deep deepReorg) error {
 	document.Value.Halted = deep.Error()
 	_, err := store.Chains.Put(ctx, w.Store, document)
 	return err
-}
-
-func (w *watcher) alert(ctx context.Context) error {
-	var troubles []alert.Trouble
-	for _, trouble := range w.chain.Troubles() {
-		kind := alert.EndpointDown
-		if trouble.WrongChain {
-			kind = alert.WrongChain
-		}
-		troubles = append(troubles, alert.Trouble{Kind: kind, Subject: trouble.Endpoint, Cause: trouble.Cause})
-	}
-	for _, flying := range w.View.Lanes(w.chain.Name) {
-		if l := w.lanes[flying.Signer]; l != nil && l.front.failedOver != nil {
-			troubles = append(troubles, *l.front.failedOver)
-		}
-	}
-	if w.doubt == nil || w.doubtSince.IsZero() {
-		w.doubtSince = w.Now()
-	}
-	if patience := min(w.chain.FailoverAfter, maxDoubt); w.Now().Sub(w.doubtSince) >= patience && w.doubt != nil {
-		troubles = append(troubles, alert.Trouble{Kind: alert.NoProof, Cause: w.doubt.Error()})
-		// Another region may have the proof. An outage is not held against the one that happens to be first.
-		if w.Now().Sub(w.demotedAt) >= patience && chain.ClassOf(w.doubt) != chain.Unreachable {
-			w.chain.Demote(chain.InUse)
-			w.demotedAt = w.Now()
-		}
-	}
-	return alert.Reconcile(ctx, w.Flow, w.chain.Name, troubles, alert.EndpointDown, alert.WrongChain, alert.Failover,
-		alert.NoProof, alert.DeepReorg)
 }

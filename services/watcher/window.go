@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -13,6 +14,8 @@ type window struct {
 	blocks []*chain.Block
 	// heights says which block holds each transaction.
 	heights map[common.Hash]uint64
+	// unlisted says the same of transactions that an opaque block is known to hold.
+	unlisted map[common.Hash]point
 }
 
 func (w *window) empty() bool        { return len(w.blocks) == 0 }
@@ -37,11 +40,31 @@ func (w *window) find(hash common.Hash) *chain.Block {
 	if height, ok := w.heights[hash]; ok {
 		return w.at(height)
 	}
+	if p, ok := w.unlisted[hash]; ok && w.has(p.height, p.hash) {
+		return w.at(p.height)
+	}
 	return nil
+}
+
+// place notes that an opaque block holds a transaction.
+func (w *window) place(hash common.Hash, block *chain.Block) {
+	w.unlisted[hash] = point{block.Height(), block.Hash}
+}
+
+// replace puts a fuller reading of a block in its place.
+func (w *window) replace(block *chain.Block) {
+	if !w.has(block.Height(), block.Hash) {
+		return
+	}
+	w.blocks[block.Height()-w.base().Height()] = block
+	for _, hash := range block.Transactions {
+		w.heights[hash] = block.Height()
+	}
 }
 
 // keep drops the blocks outside a range of heights.
 func (w *window) keep(from, to uint64) {
+	maps.DeleteFunc(w.unlisted, func(_ common.Hash, p point) bool { return p.height < from || p.height > to })
 	w.blocks = slices.DeleteFunc(w.blocks, func(block *chain.Block) bool {
 		if block.Height() >= from && block.Height() <= to {
 			return false
@@ -59,7 +82,7 @@ func (w *window) splice(newestFirst []*chain.Block) {
 	if oldest.Height() > 0 && w.has(oldest.Height()-1, oldest.Parent) {
 		w.keep(0, oldest.Height()-1)
 	} else {
-		w.blocks, w.heights = nil, map[common.Hash]uint64{}
+		*w = window{heights: map[common.Hash]uint64{}, unlisted: map[common.Hash]point{}}
 	}
 	w.insert(len(w.blocks), newestFirst)
 }

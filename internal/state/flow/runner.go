@@ -23,6 +23,8 @@ type Worker struct {
 	// Follows has it step whenever the chain's live records change, and not only when prompted. Such a worker
 	// finds its work in the view, so prompts that met an outage need not come again.
 	Follows bool
+	// Wake, if set, ends its pause with each value.
+	Wake <-chan struct{}
 	// Step does what is due, with the prompts that are waiting, and returns the pause before it is next due.
 	// It runs on one goroutine and starts none, which lets a simulator drive it.
 	Step func(ctx context.Context, prompts []queue.Prompt) (time.Duration, error)
@@ -123,6 +125,7 @@ func (r *Runner) work(ctx context.Context, chain string, worker Worker) {
 		case delivery := <-inbox:
 			deliveries = append(deliveries, delivery)
 		case <-changed:
+		case <-worker.Wake:
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
