@@ -48,9 +48,9 @@ type deliverer struct {
 }
 
 type wait struct {
-	revision uint64
-	pauses   backoff.ExponentialBackOff
-	until    time.Time
+	revision     uint64
+	pauses       backoff.ExponentialBackOff
+	since, until time.Time
 }
 
 // delivery is one message in one step.
@@ -169,6 +169,7 @@ func (d *deliverer) due() []string {
 	for _, o := range open[:min(len(open), most)] {
 		w, waited := d.waits[o.Key]
 		if !waited {
+			w.since = now
 			w.pauses = backoff.ExponentialBackOff{InitialInterval: firstWait, Multiplier: 2, MaxInterval: longestWait}
 		}
 		w.revision = o.Revision
@@ -250,6 +251,15 @@ func (d *deliverer) admissible(item *delivery) bool {
 	return false
 }
 
+// awaitFinality has a message looked at less often the longer it has waited, since that may take hours.
+func (d *deliverer) awaitFinality(item *delivery) {
+	key, now := item.Key(), d.Flow.Now()
+	if w, waited := d.waits[key]; waited {
+		w.until = now.Add(min(max(now.Sub(w.since), firstWait), longestRest))
+		d.waits[key] = w
+	}
+}
+
 // settle acts on what the protocol says of a message, and reports whether that needs a new delivery.
 func (d *deliverer) settle(item *delivery, v verdict, head *chain.Block) bool {
 	r, pauses := item.MessageRecord, d.Settings.RetryAfter
@@ -260,6 +270,7 @@ func (d *deliverer) settle(item *delivery, v verdict, head *chain.Block) bool {
 		lifecycle.Deliver(r, item.transaction)
 	case v.delivered && item.transaction == nil:
 		lifecycle.Await(r, "it is delivered in a block that is not final yet")
+		d.awaitFinality(item)
 	case v.delivered, item.transaction.GetCertificate().GetBlockNumber() > head.Height():
 	case item.transaction.GetState() == lifecycle.Succeeded:
 		const cause = "its delivery had status 1, and the protocol does not call it delivered"

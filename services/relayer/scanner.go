@@ -35,6 +35,7 @@ type scanner struct {
 	placed  bool
 	trouble failures
 	pace    blockInterval
+	finals  finalReader
 	// final is the newest final block, as read in this step.
 	final  *chain.Block
 	hashes map[uint64]func() (string, error)
@@ -43,7 +44,9 @@ type scanner struct {
 }
 
 func newScanner(s *source) *scanner {
-	return &scanner{source: s, reader: newReader(s), started: map[string]bool{}}
+	r := newReader(s)
+	finals := finalReader{chain: r.chain, lineage: r.lineage}
+	return &scanner{source: s, reader: r, finals: finals, started: map[string]bool{}}
 }
 
 func (s *scanner) step(ctx context.Context) (time.Duration, error) {
@@ -118,7 +121,7 @@ func (s *scanner) work(ctx context.Context, roster checkpoint.Roster, first map[
 // tip reads the final block once in a step.
 func (s *scanner) tip(ctx context.Context) (_ uint64, err error) {
 	if s.final == nil {
-		if s.final, err = s.reader.lineage.Final(ctx); err != nil {
+		if s.final, err = s.finals.read(ctx); err != nil {
 			return 0, err
 		}
 	}
