@@ -102,6 +102,7 @@ func (i inspectService) quote(
 		offer = market.Price(lifecycle.SpeedOf(r)).Under(client.MaxFee)
 	}
 	price := fees.Min(offer.Cap, new(big.Int).Add(market.Base, offer.Tip))
+	dataFee := market.DataFee(lifecycle.PayloadSize(try))
 
 	var quotes []*txmeshv1.Quote
 	for n, signer := range signers {
@@ -117,9 +118,10 @@ func (i inspectService) quote(
 			q.GasLimit = gasLimit
 			q.MaxFeePerGas = offer.Cap.String()
 			q.MaxPriorityFeePerGas = offer.Tip.String()
-			q.ExpectedFee = fees.Cost(gas, price, new(big.Int)).String()
-			q.MaxFee = fees.Cost(gasLimit, offer.Cap, new(big.Int)).String()
-			if need := fees.Cost(gasLimit, offer.Cap, units.Stored(try.Value)); need.Cmp(balances[n]) > 0 {
+			q.ExpectedFee = fees.Cost(gas, price, dataFee).String()
+			maxFee := fees.Cost(gasLimit, offer.Cap, dataFee)
+			q.MaxFee = maxFee.String()
+			if need := new(big.Int).Add(maxFee, units.Stored(try.Value)); need.Cmp(balances[n]) > 0 {
 				q.HeldBy = fmt.Sprintf("it needs %s, which is more than %s has", units.Ether(need), signer)
 			} else if market.Least().Cmp(offer.Cap) > 0 {
 				q.HeldBy = fmt.Sprintf("inclusion costs %s, and it may offer %s", units.Gwei(market.Least()),

@@ -86,11 +86,11 @@ func Jobs(deps Deps) []flow.Job {
 			planner := newPlanner(deps.Flow, client, deps.Decoders[name])
 			housekeeper := &housekeeper{Flow: deps.Flow, chain: name}
 			treasurer := &treasurer{
-				Flow:    deps.Flow,
-				chain:   client,
-				intake:  deps.Intake,
-				report:  deps.Balance,
-				emptied: map[string]time.Time{},
+				Flow:   deps.Flow,
+				chain:  client,
+				intake: deps.Intake,
+				report: deps.Balance,
+				purses: map[string]*purse{},
 			}
 			return []flow.Worker{
 				{Name: "planner", Queues: []bus.Queue{bus.Accepted}, Follows: true, Step: planner.step},

@@ -27,25 +27,27 @@ const (
 	sweepEvery = 10 * time.Minute
 	// tokenSweepGas is what the coins leave behind for each token that could not be moved yet.
 	tokenSweepGas = 200_000
+	// tokenSweepBytes is the calldata of that.
+	tokenSweepBytes = 68
 )
 
 // sweep moves one of a retired key's assets, once its lane has drained: each token, and last the coins that pay for
-// that. It passes over an asset that cannot be moved, and returns what stands in the way.
-func (t *treasurer) sweep(ctx context.Context, key *recordpb.Key, wei *big.Int) (string, error) {
-	draining := t.View.Select(func(entry *store.Entry) bool {
+// that. It passes over an asset that cannot be moved, and returns what stands in the way, and whether none is left.
+func (t *treasurer) sweep(ctx context.Context, key *recordpb.Key, wei *big.Int) (_ string, emptied bool, _ error) {
+	draining := t.View.Among(t.chain.Name, 1, func(class store.Class) bool {
 		// A sweep that the nodes will not simulate has no nonce, so nothing need wait for it.
-		aside := entry.Client == lifecycle.MeshClient && entry.State == lifecycle.Queued &&
-			entry.Hold == recordpb.Hold_HOLD_NODE_ERROR
-		return entry.Chain == t.chain.Name && entry.Signer == key.Address && !aside
+		aside := class.Client == lifecycle.MeshClient && class.State == lifecycle.Queued &&
+			class.Hold == recordpb.Hold_HOLD_NODE_ERROR
+		return class.Signer == key.Address && !aside
 	})
 	for _, entry := range draining {
 		if entry.Hold != recordpb.Hold_HOLD_UNSPECIFIED {
 			const format = "its sweep waits for transaction %s, which is held; mend what holds that, or cancel it"
-			return fmt.Sprintf(format, entry.ID), nil
+			return fmt.Sprintf(format, entry.ID), false, nil
 		}
 	}
 	if len(draining) > 0 {
-		return "", nil
+		return "", false, nil
 	}
 	var problems []string
 	var leftBehind uint64
@@ -70,14 +72,11 @@ func (t *treasurer) sweep(ctx context.Context, key *recordpb.Key, wei *big.Int) 
 			const format = "sweeping %s failed, and is tried every %s: %v"
 			problems = append(problems, fmt.Sprintf(format, asset, sweepEvery, err))
 		} else if !fault.Is(err, fault.Conflict) {
-			return strings.Join(problems, "; "), err
+			return strings.Join(problems, "; "), false, err
 		}
 		leftBehind++
 	}
-	if leftBehind == 0 {
-		t.emptied[key.Address] = t.Now()
-	}
-	return strings.Join(problems, "; "), nil
+	return strings.Join(problems, "; "), leftBehind == 0, nil
 }
 
 // stuckAsset is why one asset cannot be swept.
@@ -134,7 +133,9 @@ func (t *treasurer) sweepOfCoins(
 	}
 	// Twice the fee stays behind, so that the sweep can be replaced.
 	gas := t.chain.GasLimit(estimate.Value, head) + leftBehind*tokenSweepGas
-	reserve := fees.Cost(2*gas, market.Price(fees.Fast).Cap, new(big.Int))
+	fee := fees.Cost(gas, market.Price(fees.Fast).Cap, market.DataFee(0))
+	fee = fees.Cost(leftBehind, market.DataFee(tokenSweepBytes), fee)
+	reserve := fee.Lsh(fee, 1)
 	value := new(big.Int).Sub(wei, reserve)
 	if value.Cmp(reserve) <= 0 {
 		return nil, nil

@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -25,9 +26,8 @@ import (
 )
 
 const (
-	// Balances are read every busyEvery while they may be changing or an alert waits on them, else every idleEvery.
-	busyEvery = 2 * time.Second
-	idleEvery = time.Minute
+	// freeFor is how long it is believed that gas is free, or is not.
+	freeFor = 5 * time.Minute
 	// topUpFor is how long a top-up that cannot be mined keeps another from being made.
 	topUpFor = 30 * time.Minute
 	topUpKey = "top-up "
@@ -39,74 +39,126 @@ type treasurer struct {
 	chain  *chain.Client
 	intake *intake.Intake
 	report func(chain, address string, wei *big.Int)
-	readAt time.Time
-	// roster is the keys and their roles at the last reading.
-	roster string
-	// busy is whether the next reading is due soon.
-	busy bool
-	// emptied says when each retired key last had nothing to move. More may reach it later.
-	emptied map[string]time.Time
+	purses map[string]*purse
+	// turnAt is when a key was last read only because it was its turn.
+	turnAt time.Time
+	// free says that gas was free at pricedAt.
+	free     bool
+	pricedAt time.Time
 }
 
 func (t *treasurer) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
 	if !t.May(lifecycle.ManageFunds, t.chain.Name) {
 		return busyEvery, nil
 	}
-	keys := slices.DeleteFunc(t.KeysOf(t.chain.Name), func(key *recordpb.Key) bool {
-		return key.SweepTo != "" && t.Now().Sub(t.emptied[key.Address]) < idleEvery
-	})
-	addresses, roster := make([]string, len(keys)), ""
-	for i, key := range keys {
-		addresses[i] = key.Address
-		roster += key.Address + key.SweepTo
-	}
-	working := t.View.Busy(t.chain.Name)
-	t.busy = t.busy || working
-	age := t.Now().Sub(t.readAt)
-	due := roster != t.roster || age >= idleEvery || (t.busy && age >= busyEvery)
-	if !due {
+	doing := activityOf(t.View, t.chain.Name)
+	all := t.observe(doing)
+	due := t.due(all, doing)
+	if len(due) == 0 {
 		return busyEvery / 4, nil
 	}
+	// The mesh's own transactions are listed before the balances are read, so a top-up shows in one or the other.
 	ours := func(class store.Class) bool { return class.Client == lifecycle.MeshClient }
 	own, err := t.Change(ctx, store.Refs(t.View.Among(t.chain.Name, math.MaxInt, ours)), t.withdraw)
 	if err != nil {
 		return 0, err
 	}
+	addresses := make([]string, len(due))
+	for i, p := range due {
+		addresses[i] = p.key.Address
+	}
 	balances, err := readBalances(ctx, t.chain, addresses)
 	if err != nil {
 		return 0, fmt.Errorf("reading balances: %w", err)
 	}
-	t.readAt, t.roster = t.Now(), roster
 
-	var troubles []alert.Trouble
 	var errs []error
-	for i, key := range keys {
-		wei, refusal := balances[i].wei, balances[i].refusal
-		if t.report != nil && key.SweepTo == "" && refusal == nil {
-			t.report(t.chain.Name, key.Address, wei)
-		}
-		var problem string
-		var err error
-		switch {
-		case refusal != nil:
-			problem = "its balance cannot be read: " + refusal.Error()
-		case key.SweepTo != "":
-			problem, err = t.sweep(ctx, key, wei)
-		case wei.Cmp(t.chain.LowBalance) < 0:
-			cause := fmt.Sprintf("it has %s, and low-balance is %s", units.Ether(wei), units.Ether(t.chain.LowBalance))
-			troubles = append(troubles, alert.Trouble{Kind: alert.LowBalance, Subject: key.Address, Cause: cause})
-			problem, err = t.topUp(ctx, key, t.richest(keys, balances), own)
-		default:
-			continue
-		}
-		errs = append(errs, err)
-		if problem != "" {
-			troubles = append(troubles, alert.Trouble{Kind: alert.Treasury, Subject: key.Address, Cause: problem})
-		}
+	treasury := sync.OnceValues(func() (string, error) { return t.richest(ctx) })
+	for i, p := range due {
+		p.readAt, p.spent = t.Now(), doing.spending[p.key.Address]
+		errs = append(errs, t.tend(ctx, p, balances[i], treasury, own))
 	}
-	t.busy = working || len(errs) > 0
+	var troubles []alert.Trouble
+	for _, p := range all {
+		troubles = append(troubles, p.troubles...)
+	}
 	errs = append(errs, alert.Reconcile(ctx, t.Flow, t.chain.Name, troubles, alert.LowBalance, alert.Treasury))
 	return busyEvery / 4, errors.Join(errs...)
+}
+
+// observe returns a purse for each of the chain's keys. A key that was retired or restored starts anew.
+func (t *treasurer) observe(doing activity) (all []*purse) {
+	for _, key := range t.KeysOf(t.chain.Name) {
+		p := t.purses[key.Address]
+		if p == nil || p.key.SweepTo != key.SweepTo {
+			p = &purse{key: key}
+			t.purses[key.Address] = p
+			t.stir()
+		}
+		claims := store.Lanes.Get(t.Store, store.LaneName(t.chain.Name, key.Address)).Revision
+		p.observe(doing, claims, t.Now())
+		all = append(all, p)
+	}
+	return all
+}
+
+// stir has the keys that wait looked at again soon: a new key may be the treasury that they wait for.
+func (t *treasurer) stir() {
+	for _, p := range t.purses {
+		p.stirredAt = t.Now()
+	}
+}
+
+// due returns the keys to read now.
+func (t *treasurer) due(all []*purse, doing activity) []*purse {
+	now := t.Now()
+	due := slices.DeleteFunc(slices.Clone(all), func(p *purse) bool { return !p.due(doing, now) })
+	next := nextInTurn(all, now)
+	if next != nil && now.Sub(t.turnAt) >= turnEvery && !slices.Contains(due, next) {
+		t.turnAt = now
+		return append(due, next)
+	}
+	return due
+}
+
+// tend does what a key's balance calls for, and notes in its purse what is left to do.
+func (t *treasurer) tend(
+	ctx context.Context, p *purse, read balance, treasury func() (string, error), own []store.Versioned,
+) (err error) {
+	key := p.key
+	if t.report != nil && key.SweepTo == "" && read.refusal == nil {
+		t.report(t.chain.Name, key.Address, read.wei)
+	}
+	p.troubles, p.unsettled = nil, true
+	var problem string
+	switch {
+	case read.refusal != nil:
+		problem = "its balance cannot be read: " + read.refusal.Error()
+	case key.SweepTo != "":
+		var emptied bool
+		problem, emptied, err = t.sweep(ctx, key, read.wei)
+		p.unsettled = !emptied
+	case read.wei.Cmp(t.chain.LowBalance) < 0 && !t.gasIsFree(ctx):
+		cause := fmt.Sprintf("it has %s, and low-balance is %s", units.Ether(read.wei), units.Ether(t.chain.LowBalance))
+		p.troubles = append(p.troubles, alert.Trouble{Kind: alert.LowBalance, Subject: key.Address, Cause: cause})
+		problem, err = t.topUp(ctx, key, treasury, own)
+	default:
+		p.unsettled = false
+	}
+	if problem != "" {
+		p.troubles = append(p.troubles, alert.Trouble{Kind: alert.Treasury, Subject: key.Address, Cause: problem})
+	}
+	return err
+}
+
+// gasIsFree reports whether a key needs no funds. While the nodes do not tell, it needs them.
+func (t *treasurer) gasIsFree(ctx context.Context) bool {
+	if t.Now().Sub(t.pricedAt) >= freeFor {
+		if _, market, err := t.chain.HeadAndMarket(ctx); err == nil {
+			t.free, t.pricedAt = market.Free, t.Now()
+		}
+	}
+	return t.free
 }
 
 // withdraw cancels a top-up to or from a key that has been retired since, and may have leaked. It also cancels one
@@ -132,19 +184,29 @@ func (t *treasurer) canGive(key *recordpb.Key) bool {
 }
 
 // richest returns the treasury key with the most funds, if that has more than a top-up.
-func (t *treasurer) richest(keys []*recordpb.Key, balances []balance) (address string) {
-	most := t.chain.TopUp.Amount
-	for i, key := range keys {
-		if t.canGive(key) && balances[i].wei.Cmp(most) > 0 {
-			address, most = key.Address, balances[i].wei
+func (t *treasurer) richest(ctx context.Context) (richest string, _ error) {
+	var addresses []string
+	for _, key := range t.KeysOf(t.chain.Name) {
+		if t.canGive(key) {
+			addresses = append(addresses, key.Address)
 		}
 	}
-	return address
+	balances, err := readBalances(ctx, t.chain, addresses)
+	if err != nil {
+		return "", fmt.Errorf("reading balances: %w", err)
+	}
+	most := t.chain.TopUp.Amount
+	for i, address := range addresses {
+		if balances[i].wei.Cmp(most) > 0 {
+			richest, most = address, balances[i].wei
+		}
+	}
+	return richest, nil
 }
 
 // topUp refills a key from a treasury, unless a top-up is on its way. It returns what stands in the way.
 func (t *treasurer) topUp(
-	ctx context.Context, key *recordpb.Key, treasury string, own []store.Versioned,
+	ctx context.Context, key *recordpb.Key, richest func() (string, error), own []store.Versioned,
 ) (string, error) {
 	settings := t.chain.TopUp
 	underWay := slices.ContainsFunc(own, func(record store.Versioned) bool {
@@ -153,6 +215,10 @@ func (t *treasurer) topUp(
 	})
 	if settings.Amount.Sign() == 0 || key.Treasury || underWay {
 		return "", nil
+	}
+	treasury, err := richest()
+	if err != nil {
+		return "", err
 	}
 	if treasury == "" {
 		const format = "no treasury key has the %s of a top-up, and can be opened; " +

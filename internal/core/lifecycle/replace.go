@@ -128,7 +128,7 @@ func Replace(r *Record, cause Cause, quote Quote, rules Rules, now time.Time) bo
 		offer, ok = FeesOf(newest), true
 	}
 	cost := fees.Cost(gas, cmp.Or(offer.Cap, new(big.Int)), units.Stored(r.Try.Value))
-	cost.Add(cost, quote.Market.DataFee(len(r.Try.Data)))
+	cost.Add(cost, quote.Market.DataFee(PayloadSize(r.Try)))
 	switch {
 	case !ok:
 		return Hold(r, recordpb.Hold_HOLD_FEE_CEILING, "higher fees would pass "+limit) || changed

@@ -339,9 +339,9 @@ type Quote struct {
 	MaxFeePerGas string `protobuf:"bytes,8,opt,name=max_fee_per_gas,json=maxFeePerGas,proto3" json:"max_fee_per_gas,omitempty"`
 	// Wei.
 	MaxPriorityFeePerGas string `protobuf:"bytes,9,opt,name=max_priority_fee_per_gas,json=maxPriorityFeePerGas,proto3" json:"max_priority_fee_per_gas,omitempty"`
-	// Wei: the estimate at the present price, without any L1 data fee.
+	// Wei: the estimate at the present price, with any L1 data fee.
 	ExpectedFee string `protobuf:"bytes,10,opt,name=expected_fee,json=expectedFee,proto3" json:"expected_fee,omitempty"`
-	// Wei: the most that its first attempt could cost, without any L1 data fee.
+	// Wei: the most that its first attempt could cost, with any L1 data fee.
 	MaxFee        string `protobuf:"bytes,11,opt,name=max_fee,json=maxFee,proto3" json:"max_fee,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
