@@ -45,6 +45,8 @@ type FailedError struct {
 	Transaction *Transaction
 	// Reason is such as REVERTED. With EFFECT_UNCONFIRMED, tokens may have moved.
 	Reason, Detail string
+	// Kind is the common cause of a revert, if it has one: paused, blocked, balance, allowance or role.
+	Kind string
 	// Certificate is nil unless an attempt was mined.
 	Certificate *txmeshv1.Certificate
 }

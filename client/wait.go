@@ -111,6 +111,7 @@ func (w *waiter) wait(ctx context.Context, tx *Transaction) (*Transaction, error
 			Transaction: last,
 			Reason:      last.Failure.GetReason(),
 			Detail:      last.Failure.GetDetail(),
+			Kind:        last.Failure.GetKind(),
 			Certificate: last.Certificate,
 		}
 	}

@@ -31,9 +31,9 @@ func atSpeed(speed string, requests ...*rig.Request) []*rig.Request {
 	return requests
 }
 
-func repeated(count int, make func() *rig.Request) (requests []*rig.Request) {
+func repeated(count int, next func() *rig.Request) (requests []*rig.Request) {
 	for range count {
-		requests = append(requests, make())
+		requests = append(requests, next())
 	}
 	return requests
 }

@@ -235,7 +235,10 @@ func stallsEnd(t *testing.T, s *stack) {
 	equal(t, "what the quiet watch hears", ended.Id, id)
 	for path, conn := range lines {
 		heard := bufio.NewScanner(conn)
-		for heard.Scan() && !strings.Contains(heard.Text(), id) {
+		for heard.Scan() {
+			if strings.Contains(heard.Text(), id) {
+				break
+			}
 		}
 		equal(t, path+" hears", strings.Contains(heard.Text(), id), true)
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
+	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -27,7 +28,9 @@ type Leg struct {
 	// Holder is the same for debits whose returns would burn from one balance.
 	Holder string
 	// Amount is its tokens, in base units.
-	Amount   string
+	Amount string
+	// Reserves is the minter's allowance that is kept for its mint. With no owner, it is every key's.
+	Reserves token.Stock
 	LinkedID string
 	HeldBy   string
 }
@@ -61,6 +64,10 @@ func LegOf(record store.Versioned) *Leg {
 	if lifecycle.Debits(record.Record) {
 		leg.Holder = tx.Chain + record.Token.GetContract() + lifecycle.Holder(record.Record)
 		leg.Collects = record.Leg.Main == nil || entry == record.Leg.Main
+	}
+	if lifecycle.Reserves(record.Record) {
+		contract := record.Token.GetContract()
+		leg.Reserves = token.Stock{Contract: contract, Measure: token.MinterAllowance, Owner: record.Leg.Minter}
 	}
 	leg.Unspent = lifecycle.Unspent(record.Record)
 	if leg.Unspent {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math/big"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -98,13 +97,12 @@ func (b *worker) followOne(ctx context.Context, record store.Versioned, under *b
 // balance covers them all. Else it waits until they have ended, so that it sees what they left.
 func (b *worker) undo(ctx context.Context, record store.Versioned, claimed *big.Int) (done bool, err error) {
 	client := b.chains[record.Transaction.Chain]
-	balance := new(big.Int)
 	if client == nil {
 		return false, fmt.Errorf("transaction %s is to be undone on %s, which the settings lack", record.ID(),
 			record.Transaction.Chain)
 	}
-	// A function that names no holder would burn our own key's tokens.
-	if lifecycle.Debits(record.Record) && strings.Contains(record.Leg.UndoFunction, "address") {
+	var balance *big.Int
+	if b.canBurn(record.Record) {
 		// A node that has not seen the mint would show too little.
 		head, err := client.Block(ctx, chain.Latest)
 		if err != nil || head.Height() < record.Transaction.Certificate.BlockNumber {
@@ -124,7 +122,9 @@ func (b *worker) undo(ctx context.Context, record store.Versioned, claimed *big.
 	if err != nil {
 		return false, err
 	}
-	if claimed.Sign() > 0 && (paid || balance.Cmp(new(big.Int).Add(claimed, amount)) < 0) {
+	// A burn that names no holder looks the same whoever's tokens it took.
+	paid = paid && (balance != nil || !lifecycle.Debits(record.Record))
+	if claimed.Sign() > 0 && (paid || balance == nil || balance.Cmp(new(big.Int).Add(claimed, amount)) < 0) {
 		return false, nil
 	}
 	if paid {
@@ -141,7 +141,7 @@ func (b *worker) undo(ctx context.Context, record store.Versioned, claimed *big.
 		}
 		// Keys may differ in their roles and policies.
 		signer := record.Transaction.Request.Signer
-		if signer != "" && lifecycle.Serves(store.Keys.Get(b.Store, signer).Value) {
+		if signer != "" && linked.Pin == "" && lifecycle.Serves(store.Keys.Get(b.Store, signer).Value) {
 			linked.Pin = signer
 		}
 		batch.Create(linked)
@@ -151,4 +151,14 @@ func (b *worker) undo(ctx context.Context, record store.Versioned, claimed *big.
 	// If another writer wins, its burn is not in claimed, so the holder's later returns wait.
 	won, _, err := batch.Commit(ctx, documentOf(b.Store))
 	return err == nil && len(won) > 0, err
+}
+
+// canBurn reports whether the record is an issue whose holder the token's function reaches. One that names no holder
+// burns the caller's own tokens.
+func (b *worker) canBurn(r *lifecycle.Record) bool {
+	if !lifecycle.Debits(r) {
+		return false
+	}
+	key := lifecycle.FindKey(b.KeysOf(r.Transaction.Chain), lifecycle.Holder(r))
+	return token.NamesHolder(r.Leg.UndoFunction) || (key != nil && lifecycle.Serves(key))
 }

@@ -140,24 +140,6 @@ type TopUp struct {
 	DailyCap *big.Int `key:"daily-cap" default:"0"`
 }
 
-// Token is an ERC-20 contract.
-type Token struct {
-	// Name is the token's key under tokens.
-	Name      string
-	Address   string        `key:"address"`
-	Dollars   bool          `key:"dollars"`
-	WaitFor   time.Duration `key:"wait-for"`
-	Functions Functions     `key:"functions"`
-}
-
-// Functions are a token's signatures. A bare name in the file gets the usual arguments.
-type Functions struct {
-	Mint         string `key:"mint" default:"mint"`
-	BurnFrom     string `key:"burn-from" default:"burnFrom"`
-	Transfer     string `key:"transfer" default:"transfer"`
-	TransferFrom string `key:"transfer-from" default:"transferFrom"`
-}
-
 // Finality is a block tag, or else a count of blocks that includes the transaction's own.
 type Finality struct {
 	Tag   string

@@ -44,6 +44,9 @@ func (i inspectService) DryRunTransaction(ctx context.Context, request *intake.R
 	if err != nil {
 		return nil, unreadable(client, err)
 	}
+	if err := i.quoteTokens(ctx, client, record, signers, quote); err != nil {
+		return nil, unreadable(client, err)
+	}
 	// What it waits for may mend a revert. A debit cannot, and is not made for a request that reverts.
 	quote.HeldBy = cmp.Or(record.Transaction.HeldBy, quote.HeldBy)
 	if quote.HeldBy == "" && quote.Failure == nil && lifecycle.Debits(record) {
@@ -134,10 +137,8 @@ func (i inspectService) quote(
 		case chain.InsufficientFunds:
 			q.HeldBy = signer + " has too little to simulate it with"
 		case chain.Reverted, chain.GasTooLow, chain.Invalid:
-			q.Failure = &txmeshv1.Failure{
-				Reason: lifecycle.ReasonReverted,
-				Detail: chain.Reason(i.Decoders[client.Name], failure),
-			}
+			q.Failure = chain.Revert(i.Decoders[client.Name], failure)
+			q.Failure.Reason = lifecycle.ReasonReverted
 		default:
 			return nil, failure
 		}

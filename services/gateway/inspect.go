@@ -60,6 +60,7 @@ func (i inspectService) GetToken(ctx context.Context, request *txmeshv1.GetToken
 		Name:     token.Name,
 		Address:  token.Address,
 		Decimals: uint32(decimals),
+		DeadEnds: client.DeadEnds(),
 	}, nil
 }
 

@@ -46,8 +46,12 @@ func (p *planner) lanes() []*lane {
 	var lanes []*lane
 	keys := p.KeysOf(p.chain.Name)
 	faults := faultsOf(p.Store, p.chain.Name, keys)
+	p.serving = 0
 	for _, key := range keys {
 		serves := lifecycle.Serves(key) && !faults.avoid(key.Address)
+		if serves {
+			p.serving++
+		}
 		l := &lane{signer: key.Address, serves: serves, room: p.chain.MaxInFlight}
 		for _, record := range store.FindLane(flying, key.Address).Records {
 			if record.Try.Inclusion != nil {

@@ -25,6 +25,7 @@ const (
 
 var holdAlerts = map[recordpb.Hold]alert.Kind{
 	recordpb.Hold_HOLD_NO_FUNDS:    alert.NoFunds,
+	recordpb.Hold_HOLD_TOKEN:       alert.TokenWait,
 	recordpb.Hold_HOLD_FEE_CEILING: alert.FeeCeiling,
 	recordpb.Hold_HOLD_POLICY:      alert.FeeCeiling,
 	recordpb.Hold_HOLD_NODE_ERROR:  alert.SendRefused,
@@ -107,7 +108,7 @@ func (h *housekeeper) alert(ctx context.Context) error {
 	}
 	return alert.Reconcile(ctx, h.Flow, h.chain, slices.Concat(holds, h.stopTroubles(), h.tooLarge),
 		alert.Paused, alert.Restored, alert.Doubtful, alert.NoFunds, alert.FeeCeiling, alert.SendRefused,
-		alert.RecordTooLarge)
+		alert.RecordTooLarge, alert.TokenWait)
 }
 
 // holdTroubles has one for each kind of hold and each key that has records under it.

@@ -32,9 +32,14 @@ type planner struct {
 	// backlog is the view's, as of cursor.
 	backlog *schedule.Scheduler[waiting]
 	cursor  uint64
+	parking *schedule.Parking[cause, waiting]
+	// serving counts the keys that sign what is not pinned.
+	serving int
 
-	quote    *quote
-	accounts map[string]*account
+	quote            *quote
+	accounts         map[string]*account
+	supplies         map[token.Stock]*supply
+	suppliesPrunedAt time.Time
 	// stirredAt is when a request last began or ceased to wait for the market or for funds.
 	stirredAt time.Time
 	// passed is the last simulation that did. Asked again, it shows whether the nodes still simulate.
@@ -47,11 +52,14 @@ type planner struct {
 }
 
 func newPlanner(f *flow.Flow, client *chain.Client, decoder *calldata.Decoder) *planner {
+	backlog := schedule.New(place)
 	return &planner{
 		Flow:          f,
 		chain:         client,
 		decoder:       decoder,
-		backlog:       schedule.New(place),
+		backlog:       backlog,
+		parking:       schedule.NewParking[cause](backlog, f.View.Unplanned),
+		supplies:      map[token.Stock]*supply{},
 		accounts:      map[string]*account{},
 		stirredAt:     f.Now(),
 		suspectsAfter: map[string]time.Time{},
@@ -142,7 +150,8 @@ func (p *planner) plan(ctx context.Context, picks []pick, estimate func(context.
 		if p.ready(batch, record, picks[i]) {
 			try := token.Payload(record.Record)
 			try.Signer = picks[i].lane.signer
-			candidates = append(candidates, &candidate{pick: picks[i], record: record, try: try})
+			draws := token.Draws(record.Record, try.Signer)
+			candidates = append(candidates, &candidate{pick: picks[i], record: record, try: try, draws: draws})
 		}
 	}
 	var outage error

@@ -10,10 +10,12 @@ import (
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/store"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
 // narrowing is into how many calls the requests of one that had no answer are divided.
@@ -24,6 +26,7 @@ type candidate struct {
 	pick
 	record store.Versioned
 	try    *recordpb.Try
+	draws  []token.Draw
 	// call is nil until it has an outcome.
 	call     *call
 	estimate uint64
@@ -52,10 +55,12 @@ func (p *planner) simulate(ctx context.Context, candidates []*candidate) error {
 		return err
 	}
 	p.quote.plans++
-	var survey chain.Survey
+	stocks, claims := p.recount(demandsOf(candidates))
+	survey := chain.Survey{Stocks: stocks}
 	for _, c := range candidates {
 		survey.Estimate = append(survey.Estimate, chain.MessageOf(c.try, c.record.Transaction.Request.GasLimit))
-		if p.outdated(c.lane, quoteAge) && !slices.Contains(survey.Accounts, c.lane.signer) {
+		due := len(claims) > 0 || p.outdated(c.lane, quoteAge)
+		if due && !slices.Contains(survey.Accounts, c.lane.signer) {
 			survey.Accounts = append(survey.Accounts, c.lane.signer)
 		}
 	}
@@ -66,6 +71,7 @@ func (p *planner) simulate(ctx context.Context, candidates []*candidate) error {
 	made := &call{askedAt: p.Now(), size: len(candidates)}
 	findings, unread := p.survey(ctx, survey)
 	p.roundTrip = p.Now().Sub(made.askedAt)
+	p.takeInStocks(stocks, findings.Stocks, claims)
 	for i, estimate := range findings.Estimates {
 		made.answered = made.answered || estimate.Err == nil || chain.ClassOf(estimate.Err) == chain.Reverted
 		if estimate.Err == nil {
@@ -74,6 +80,9 @@ func (p *planner) simulate(ctx context.Context, candidates []*candidate) error {
 	}
 	for i, c := range candidates {
 		estimate := findings.Estimates[i]
+		if estimate.Err == nil {
+			p.waiveAllowances(c)
+		}
 		if unread == nil || chain.IsOutage(estimate.Err) {
 			c.call, c.estimate, c.failure = made, uint64(estimate.Value), estimate.Err
 		}
@@ -116,13 +125,19 @@ func (p *planner) decide(ctx context.Context, batch *flow.Batch, c *candidate) e
 	if decision.Step == lifecycle.AwaitRateLimit {
 		return fmt.Errorf("simulating: %w", failure)
 	}
+	earlier := c.Value.search
 	c.Value.notes = noNotes
+	var next flow.Decision
 	switch decision.Step {
 	case lifecycle.StartTry:
-		batch.Decide(c.record, p.start(c, spends))
+		if draw, shortage := p.shortage(c); shortage != token.Covered {
+			next = p.afterShortage(ctx, c, earlier, draw, shortage)
+		} else {
+			p.relent(earlier)
+			next = p.start(c, spends)
+		}
 	case lifecycle.UseRetry:
-		c.LosePlace()
-		batch.Decide(c.record, p.retry(ctx, c.lane.signer, failure, now))
+		next = p.afterRevert(ctx, c, earlier, chain.Revert(p.decoder, failure))
 	case lifecycle.AwaitFunds:
 		note(c.request).expense = &spends
 	case lifecycle.AwaitNode:
@@ -130,13 +145,14 @@ func (p *planner) decide(ctx context.Context, batch *flow.Batch, c *candidate) e
 		return fmt.Errorf("simulating: %w", failure)
 	case lifecycle.HoldForNode:
 		c.setBack(decision, now)
-		batch.Decide(c.record, func(r *lifecycle.Record) bool {
+		next = func(r *lifecycle.Record) bool {
 			return lifecycle.Hold(r, recordpb.Hold_HOLD_NODE_ERROR, "the simulation failed: "+simulation.Words)
-		})
+		}
 	default:
-		batch.Decide(c.record, func(r *lifecycle.Record) bool {
-			return lifecycle.RefuseSimulation(r, simulation.Words, now)
-		})
+		next = func(r *lifecycle.Record) bool { return lifecycle.RefuseSimulation(r, simulation.Words, now) }
+	}
+	if next != nil {
+		batch.Decide(c.record, next)
 	}
 	return nil
 }
@@ -154,10 +170,11 @@ func (c *candidate) setBack(decision lifecycle.PlanDecision, now time.Time) {
 	}
 }
 
-// start charges a candidate to its key, and hands it to the signer.
+// start charges a candidate to its key and its stocks, and hands it to the signer.
 func (p *planner) start(c *candidate, spends expense) flow.Decision {
 	key, speed := p.accounts[c.lane.signer], lifecycle.SpeedOf(c.record.Record)
 	key.free.Sub(key.free, p.cost(spends, speed))
+	p.promise(c)
 	if c.record.Hold != recordpb.Hold_HOLD_UNSPECIFIED {
 		p.stirredAt = p.Now()
 	}
@@ -168,13 +185,12 @@ func (p *planner) start(c *candidate, spends expense) flow.Decision {
 }
 
 // retry has a request that reverted simulated again after a block, with another key if there is one.
-func (p *planner) retry(ctx context.Context, signer string, revert error, now time.Time) flow.Decision {
+func (p *planner) retry(ctx context.Context, signer string, revert *txmeshv1.Failure, now time.Time) flow.Decision {
 	if p.quote.blockTime == 0 {
 		p.quote.blockTime = p.chain.BlockTime(ctx, p.quote.head)
 	}
-	reason := chain.Reason(p.decoder, revert)
 	return func(r *lifecycle.Record) bool {
 		r.RevertedWith = append(r.RevertedWith, signer)
-		return lifecycle.FailSimulation(r, reason, now.Add(p.quote.blockTime), now)
+		return lifecycle.FailSimulation(r, revert, now.Add(p.quote.blockTime), now)
 	}
 }

@@ -32,6 +32,7 @@ type notes struct {
 	among int
 	// refusedWith is the key with which its last simulation had an error.
 	refusedWith string
+	search      search
 	rehearsal   *rehearsal
 	// explainedAt keeps two planners whose quotes differ from overwriting each other's reasons without end.
 	explainedAt time.Time
@@ -120,7 +121,12 @@ func (p *planner) takeIn() (wakeAt time.Time) {
 	if p.backlog.Len() > 2*unplanned {
 		p.backlog.Keep(p.View.Unplanned)
 	}
-	return p.backlog.Advance(p.Now())
+	probeAt := p.parking.Probe(p.Now())
+	wakeAt = p.backlog.Advance(p.Now())
+	if !probeAt.IsZero() && probeAt.Before(wakeAt) {
+		return probeAt
+	}
+	return wakeAt
 }
 
 // putBack returns to the scheduler those of the picks that are still in the backlog.

@@ -35,7 +35,7 @@ func (d *deliverer) prepare(ctx context.Context, item *delivery, head *chain.Blo
 	estimate := d.chain.Estimate(ctx, chain.Message{From: signer, To: d.route.Messenger, Data: delivery.Data})[0]
 	switch gas, most := uint64(estimate.Value), min(d.route.MaxGas, uint64(head.GasLimit)); {
 	case slices.Contains([]chain.Class{chain.Reverted, chain.Invalid, chain.GasTooLow}, chain.ClassOf(estimate.Err)):
-		reason := chain.Reason(d.Decoders[d.route.Name], estimate.Err)
+		reason := chain.Revert(d.Decoders[d.route.Name], estimate.Err).Detail
 		lifecycle.FailDelivery(item.MessageRecord, nil, "its delivery reverts: "+reason, d.Settings.RetryAfter,
 			d.Flow.Now())
 	case estimate.Err != nil:

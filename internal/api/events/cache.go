@@ -29,7 +29,7 @@ type cached[K comparable, V any] struct {
 	at    time.Time
 }
 
-// get returns the value of a key. Those who waited for a build that fails share its error, and the next one tries again.
+// get returns the value of a key. Those who waited for a build that fails share its error, and the next tries again.
 func (c *cache[K, V]) get(key K, build func() (value V, bytes int, err error)) (V, error) {
 	entry := c.entry(key)
 	entry.once.Do(func() {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -135,10 +133,7 @@ func (a *admission) checkStrays(ctx context.Context, r *lifecycle.Record, now ti
 
 func (a *admission) keyOf(chain, address string) *recordpb.Key {
 	keys, _ := once(a, "keys "+chain, func() ([]*recordpb.Key, error) { return a.Flow.KeysOf(chain), nil })
-	if i := slices.IndexFunc(keys, func(key *recordpb.Key) bool { return key.Address == address }); i >= 0 {
-		return keys[i]
-	}
-	return nil
+	return lifecycle.FindKey(keys, address)
 }
 
 func (a *admission) checkSigner(ctx context.Context, request *Request) error {
@@ -178,27 +173,27 @@ func (a *admission) move(
 	issue := request.GetIssue()
 	redeem := request.GetRedeem()
 	transfer := request.GetTransfer()
-	token := client.Tokens[cmp.Or(issue.GetToken(), redeem.GetToken(), transfer.GetToken())]
-	action, function := actionOf(request, token, ownTokens)
-	if !strings.Contains(function, "address") && !ownTokens {
+	settings := client.Tokens[cmp.Or(issue.GetToken(), redeem.GetToken(), transfer.GetToken())]
+	action, function := actionOf(request, settings, ownTokens)
+	if !token.NamesHolder(function) && !ownTokens {
 		return nil, invalid("redeem.from",
-			"must be the key that signs, because %s of %s burns only the caller's tokens", function, token.Name)
+			"must be the key that signs, because %s of %s burns only the caller's tokens", function, settings.Name)
 	}
-	decimals, err := once(a, "decimals "+client.Name+token.Address, func() (uint8, error) {
-		return client.Decimals(ctx, token.Address)
+	decimals, err := once(a, "decimals "+client.Name+settings.Address, func() (uint8, error) {
+		return client.Decimals(ctx, settings.Address)
 	})
 	if errors.Is(err, chain.ErrNoToken) {
-		return nil, fault.New(fault.Precondition, action+".token", "%s on %s: %v, %s", token.Name, client.Name, err,
-			token.Address)
+		return nil, fault.New(fault.Precondition, action+".token", "%s on %s: %v, %s", settings.Name, client.Name, err,
+			settings.Address)
 	} else if err != nil {
 		return nil, unreachable(action+".amount", client, err)
 	}
 	whole := decimal.RequireFromString(cmp.Or(issue.GetAmount(), redeem.GetAmount(), transfer.GetAmount()))
-	base, err := units.BaseUnits(whole, decimals, token.Name)
+	base, err := units.BaseUnits(whole, decimals, settings.Name)
 	if err != nil {
 		return nil, fault.In(action+".amount", err)
 	}
-	return &recordpb.TokenMove{Contract: token.Address, Amount: base.String(), Function: function}, nil
+	return &recordpb.TokenMove{Contract: settings.Address, Amount: base.String(), Function: function}, nil
 }
 
 func actionOf(request *Request, token *config.Token, ownTokens bool) (action, function string) {

@@ -115,6 +115,7 @@ func describeTransaction(tx *client.Transaction) [][]string {
 		"state", lifecycle.Name(tx.State),
 		"held by", tx.HeldBy,
 		"failure", describeFailure(tx.Failure),
+		"kind", tx.Failure.GetKind(),
 		"chain", tx.Chain,
 		"request", describeRequest(tx.Request),
 		"key", tx.IdempotencyKey,

@@ -135,12 +135,11 @@ func (p *payoutRun) pay(in io.Reader) error {
 		due = append(again, due...)
 	}
 	estimate, err := p.Estimate(p.ctx, due)
-	if err == nil {
-		err = p.reportPlan(due, estimate)
-	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	p.reportPlan(due, estimate)
+	switch {
 	case p.dryRun:
 		p.summarize(due, estimate)
 		if len(estimate.Failing) > 0 {

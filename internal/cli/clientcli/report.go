@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"github.com/shopspring/decimal"
 
 	"github.com/txmesh/txmesh/internal/cli/payout"
 	"github.com/txmesh/txmesh/internal/core/units"
@@ -59,10 +58,10 @@ func (p *payoutRun) reportFile() {
 	}
 }
 
-func (p *payoutRun) reportPlan(due []*payout.Row, estimate payout.Estimate) error {
+func (p *payoutRun) reportPlan(due []*payout.Row, estimate payout.Estimate) {
 	if len(due) == 0 {
 		p.say("Nothing to send.")
-		return nil
+		return
 	}
 	p.say("To send: %s%s", p.sum(due), with(", from ", p.From))
 	if estimate.FeesWei != nil {
@@ -75,16 +74,23 @@ func (p *payoutRun) reportPlan(due []*payout.Row, estimate payout.Estimate) erro
 	if len(estimate.Held) > 0 {
 		p.note("Warning: line %d would wait: %s", estimate.Held[0].Line, estimate.Held[0].Cause)
 	}
-	if p.From == "" {
-		return nil
+	if estimate.FallsShort(due) {
+		p.note("Warning: the total exceeds %s, so some rows will wait or fail.", p.limit(estimate.Available))
 	}
-	// Each row is simulated on its own, which does not show that the holder runs out.
-	balances, err := p.mesh.Balances(p.ctx, p.Token.Chain, p.From, "")
-	has, unknown := decimal.NewFromString(balances.GetTokens()[p.Token.Name])
-	if unknown == nil && has.LessThan(payout.Total(due)) {
-		p.note("Warning: %s holds only %s %s, so some rows will fail.", p.From, has, p.Token.Name)
+}
+
+// limit says what a payout draws on, and how much that is.
+func (p *payoutRun) limit(available string) string {
+	available += " " + p.Token.Name
+	switch {
+	case p.Action == "issue":
+		return "the allowance to mint, which is only " + available
+	case p.From != "":
+		return "the balance or the allowance: " + p.From + " holds only " + available + ", or allows no more"
+	case p.Signer != "":
+		return "the balance: " + p.Signer + " holds only " + available
 	}
-	return err
+	return "the balance: the signing keys hold only " + available
 }
 
 // bar shows progress on a terminal. Elsewhere it writes a line for each tenth, and for each new hold.
@@ -137,6 +143,9 @@ func (p *payoutRun) summarize(due []*payout.Row, estimate payout.Estimate) {
 	}
 	if estimate.FeesWei != nil {
 		summary["estimated_fees"] = estimate.FeesWei.String()
+	}
+	if estimate.Available != "" {
+		summary["available"] = estimate.Available
 	}
 	if p.dryRun {
 		p.say("This was a dry run: nothing was sent.")

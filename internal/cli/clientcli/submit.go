@@ -1,16 +1,20 @@
 package clientcli
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/txmesh/txmesh/client"
 	"github.com/txmesh/txmesh/internal/core/accesslist"
 	"github.com/txmesh/txmesh/internal/core/calldata"
+	"github.com/txmesh/txmesh/internal/core/lifecycle"
+	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/core/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -172,11 +176,31 @@ func (r *run) dryRun(request *client.Request) error {
 	if err != nil {
 		return err
 	}
+	r.warn(quote.Warnings)
 	r.show(quote, describeQuote(quote))
 	if quote.Failure != nil {
 		return exit(failed, "it would fail")
 	}
 	return nil
+}
+
+func (r *run) warn(warnings []string) {
+	for _, warning := range warnings {
+		r.note("Warning: %s.", warning)
+	}
+}
+
+// warnOfDeadEnd does not insist: the key may lack the scope read, and the submit reports any other trouble.
+func (r *run) warnOfDeadEnd(request *client.Request) {
+	_, name := lifecycle.TokenOf(request)
+	if name == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, 3*time.Second)
+	defer cancel()
+	if known, err := r.mesh.Token(ctx, request.Chain, *name); err == nil {
+		r.warn(token.Warnings(request, known.DeadEnds))
+	}
 }
 
 func (r *run) submit(request *client.Request, noWait bool) error {
@@ -185,6 +209,7 @@ func (r *run) submit(request *client.Request, noWait bool) error {
 		request.IdempotencyKey = "cli-" + strings.ToLower(rand.Text())
 		r.note("To repeat this without paying twice, add: --idempotency-key %s", request.IdempotencyKey)
 	}
+	r.warnOfDeadEnd(request)
 	tx, err := r.mesh.Submit(r.ctx, request)
 	if is[*client.UnreachableError](err) {
 		return fmt.Errorf("%w\nIt may have been stored. Repeat it with the same --idempotency-key, and no other", err)

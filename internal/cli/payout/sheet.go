@@ -135,6 +135,9 @@ func (s *Sheet) add(t *table, line int, cells []string, token *txmeshv1.Token, m
 	var err error
 	row.Address, err = readAddress(t.cell(cells, "address"))
 	s.blame(line, "address: ", err)
+	if what := token.DeadEnds[row.Address.Hex()]; what != "" {
+		s.blame(line, "address: ", fmt.Errorf("is %s, where the tokens would be lost", what))
+	}
 	s.blame(line, "reference: ", checkReference(row.Reference))
 	if i := slices.Index(t.names, "reference"); i >= 0 && i < len(cells) {
 		s.blame(line, "reference: ", checkLetters(cells[i]))

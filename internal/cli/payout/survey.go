@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shopspring/decimal"
+
 	"github.com/txmesh/txmesh/client"
 	"github.com/txmesh/txmesh/internal/core/units"
 )
@@ -114,6 +116,8 @@ type Estimate struct {
 	// FeesWei is nil if no row of the sample would go through.
 	FeesWei   *big.Int
 	Simulated int
+	// Available is the most whole tokens that all rows can move, or empty if nothing is known to limit them.
+	Available string
 	// Failing and Held are the rows of the sample that would fail, and wait.
 	Failing, Held []Problem
 }
@@ -136,6 +140,9 @@ func (p Payout) Estimate(ctx context.Context, rows []*Row) (Estimate, error) {
 		case quote.HeldBy != "":
 			e.Held = append(e.Held, Problem{row.Line, quote.HeldBy})
 		}
+		if e.Available == "" || quote.Failure == nil {
+			e.Available = quote.Available
+		}
 		if quote.ExpectedFee != "" {
 			sum = sum.Add(sum, units.Stored(quote.ExpectedFee))
 			quoted++
@@ -145,4 +152,10 @@ func (p Payout) Estimate(ctx context.Context, rows []*Row) (Estimate, error) {
 		e.FeesWei = sum.Div(sum.Mul(sum, big.NewInt(int64(len(rows)))), big.NewInt(quoted))
 	}
 	return e, nil
+}
+
+// FallsShort reports whether some rows come to more than is available, which no single row's simulation shows.
+func (e Estimate) FallsShort(rows []*Row) bool {
+	available, err := decimal.NewFromString(e.Available)
+	return err == nil && available.LessThan(Total(rows))
 }

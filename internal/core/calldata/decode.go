@@ -5,11 +5,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"math/big"
 	"reflect"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/ethereum/go-ethereum/accounts/abi"
 	"github.com/ethereum/go-ethereum/common"
@@ -19,10 +17,7 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-const (
-	maxReasonBytes  = 1000
-	maxDecodedBytes = 16 << 10
-)
+const maxDecodedBytes = 16 << 10
 
 // Decoder knows the errors and events of the mesh's own contracts and of a chain's configured ABIs.
 type Decoder struct {
@@ -34,6 +29,7 @@ type Decoder struct {
 // NewDecoder takes JSON files through read, each a bare ABI or a compiler's artifact that has one under "abi".
 func NewDecoder(files []string, read func(string) ([]byte, error)) (*Decoder, error) {
 	d := &Decoder{errors: map[[4]byte]abi.Error{}, events: map[common.Hash][]abi.Event{}}
+	d.add(commonErrors())
 	d.add(contracts.Token().ABI)
 	d.add(contracts.Gateway().ABI)
 	d.add(contracts.Inbox().ABI)
@@ -64,54 +60,6 @@ func (d *Decoder) add(parsed abi.ABI) {
 	for _, event := range parsed.Events {
 		d.events[event.ID] = append(d.events[event.ID], event)
 	}
-}
-
-// Revert words what a reverted call returned. It is empty if that was nothing.
-func (d *Decoder) Revert(data []byte) string {
-	if len(data) == 0 {
-		return ""
-	}
-	// The words are a contract's, and go into records and logs.
-	reason := strings.Join(strings.FieldsFunc(d.stepOrRevert(data), unicode.IsControl), " ")
-	return strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], "")
-}
-
-// stepOrRevert names the step of a sequence, if the executor has wrapped its revert.
-func (d *Decoder) stepOrRevert(data []byte) string {
-	failed := contracts.Executor().ABI.Errors["StepFailed"]
-	if wrapped, ok := bytes.CutPrefix(data, failed.ID[:4]); ok && len(data) <= 2*maxDecodedBytes {
-		if values, err := Unpack(failed.Inputs, wrapped); err == nil {
-			index, reason := values[0].(*big.Int), "no reason given"
-			if inner := values[1].([]byte); len(inner) > 0 {
-				reason = d.revert(inner)
-			}
-			return fmt.Sprintf("step %d (steps[%d]): %s", new(big.Int).Add(index, big.NewInt(1)), index, reason)
-		}
-	}
-	return d.revert(data)
-}
-
-var panicSelector = []byte{0x4e, 0x48, 0x7b, 0x71}
-
-func (d *Decoder) revert(data []byte) string {
-	if reason, err := abi.UnpackRevert(data); err == nil {
-		if bytes.HasPrefix(data, panicSelector) {
-			return fmt.Sprintf("Panic(%#x): %s", common.BytesToHash(data[4:36]).Big(), reason)
-		}
-		return reason
-	}
-	if len(data) >= 4 && len(data) <= maxDecodedBytes {
-		if known, ok := d.errors[[4]byte(data[:4])]; ok {
-			if values, err := Unpack(known.Inputs, data[4:]); err == nil {
-				args := make([]string, len(values))
-				for i, value := range values {
-					args[i] = known.Inputs[i].Name + "=" + text(value)
-				}
-				return known.Name + "(" + strings.Join(args, ", ") + ")"
-			}
-		}
-	}
-	return "unknown error " + hexutil.Encode(data[:min(len(data), maxReasonBytes/4)])
 }
 
 // Event decodes a log, or returns its topics and data if no ABI describes it.

@@ -2,6 +2,7 @@ package calldata_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,7 +64,7 @@ func topic(signature string) common.Hash { return crypto.Keccak256Hash([]byte(si
 
 func TestABIFilesAreBareOrArtifacts(t *testing.T) {
 	for _, text := range []string{shopABI, `{"abi": ` + shopABI + `, "bytecode": "0x"}`, "\ufeff" + shopABI} {
-		if got := decoder(t, t.TempDir(), text).Revert(selector("Closed()")); got != "Closed()" {
+		if got := decoder(t, t.TempDir(), text).Revert(selector("Closed()")).GetDetail(); got != "Closed()" {
 			t.Errorf("%.20q: got %q", text, got)
 		}
 	}
@@ -113,8 +114,22 @@ func TestRevertsAreWorded(t *testing.T) {
 		{"a panic without its code", append(selector("Panic(uint256)"), 1), "unknown error 0x4e487b7101"},
 		{"a long unknown error", make([]byte, 1<<20), "unknown error 0x" + strings.Repeat("00", 250)},
 	} {
-		if got := d.Revert(c.data); got != c.want {
+		if got := d.Revert(c.data).GetDetail(); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+	inner := fmt.Sprintf(`2, "%#x"`, call("ERC20InsufficientBalance(address,uint256,uint256)", `"`+alice+`", 1, 2`))
+	for want, data := range map[string][]byte{
+		"balance ERC20InsufficientBalance map[balance:1 needed:2 sender:" + alice + "] 2": call(
+			"StepFailed(uint256,bytes)", inner),
+		"paused EnforcedPause map[] 0":       selector("EnforcedPause()"),
+		"role Error map[message:NotOwner] 0": reason("NotOwner"),
+		"paused Error map[] 0":               reason("paused" + strings.Repeat(".", 1000)),
+		" Panic map[code:0x11] 0":            call("Panic(uint256)", `17`),
+	} {
+		f := d.Revert(data)
+		if got := fmt.Sprint(f.Kind, " ", f.ErrorName, " ", f.ErrorArgs, " ", f.GetStep()); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
@@ -167,7 +182,8 @@ func TestOverlappingOffsetsAreNotExpanded(t *testing.T) {
 	list := words(append([]int{64}, slices.Repeat([]int{64 * 32}, 64)...)...)
 	data := slices.Concat(words(32), list, list, packed(strings.Repeat("a", 4096))[32:])
 	d := decoder(t, t.TempDir(), shopABI)
-	if got := d.Revert(append(selector("Grid(string[][])"), data...)); !strings.HasPrefix(got, "unknown error") {
+	got := d.Revert(append(selector("Grid(string[][])"), data...)).GetDetail()
+	if !strings.HasPrefix(got, "unknown error") {
 		t.Errorf("the error is decoded to %.50q", got)
 	}
 	if got := d.Event(common.Address{}, []common.Hash{topic("Grid(string[][])")}, data); got.Name != "" {
@@ -186,7 +202,7 @@ func TestAnyValuesDecodeAndAnyDamageToThemIsHarmless(t *testing.T) {
 		d := decoder(t, dir, `[{"type": "error", "name": "f", "inputs": `+string(inputs)+
 			`}, {"type": "event", "name": "f", "inputs": `+string(inputs)+`}]`)
 		decode := func(data []byte) (string, *txmeshv1.Event) {
-			return d.Revert(append(selector(c.signature), data...)), d.Event(common.Address{},
+			return d.Revert(append(selector(c.signature), data...)).GetDetail(), d.Event(common.Address{},
 				[]common.Hash{topic(c.signature)}, data)
 		}
 		if reason, event := decode(c.packed); !strings.HasPrefix(reason, "f(") || event.Name != "f" ||

@@ -120,7 +120,7 @@ func FuzzRevertAndEvent(f *testing.F) {
 	topics := []common.Hash{crypto.Keccak256Hash([]byte("L(string[][])"))}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		event := decoder.Event(common.Address{1}, topics, data[min(4, len(data)):])
-		event.Name = decoder.Revert(data)
+		event.Name = decoder.Revert(data).GetDetail()
 		stored, err := proto.Marshal(event)
 		if err != nil || len(stored) > 1024+20*len(data) {
 			t.Fatalf("%d bytes are worded in %d: %v", len(data), len(stored), err)

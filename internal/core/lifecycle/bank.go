@@ -180,14 +180,20 @@ func debitAwaited(r *Record) string {
 
 // Approve notes that an issue has passed simulation and policy. Its try is dropped, and made anew once it is paid for.
 func Approve(r *Record, now time.Time) bool {
+	minter := r.Try.GetSigner()
 	if Funded(r) || !Unplan(r) {
 		return false
 	}
 	r.Leg.Approved = true
+	r.Leg.Minter = minter
 	r.Tries--
 	proceed(r, now, "it has passed simulation and policy")
 	return true
 }
+
+// Reserves reports whether a minter's allowance is kept for the record: its debit is out or may go, and its mint is
+// yet to be planned.
+func Reserves(r *Record) bool { return Debits(r) && r.Leg.Approved && Next(r) <= ToPlan }
 
 // Void closes the leg of a transaction that ended before any dollars moved.
 func Void(r *Record, now time.Time) bool {

@@ -116,7 +116,7 @@ func settleMined(r *Record, now time.Time) {
 			reason = cmp.Or(reason, "out of gas")
 		}
 		r.LastRevert = certificate
-		retryOrFail(r, "reverted on chain", cmp.Or(reason, "no reason given"), now)
+		retryOrFail(r, reverted(inclusion.Revert, "reverted on chain: "+cmp.Or(reason, "no reason given")), now)
 	case MovesTokens(r) && !inclusion.EffectSeen:
 		// Something may have moved, so a retry could pay twice.
 		end(r, Failed, &txmeshv1.Failure{

@@ -33,3 +33,13 @@ func Reassign(r *Record) bool {
 	r.Tries--
 	return true
 }
+
+// FindKey returns the key with an address, or nil.
+func FindKey(keys []*recordpb.Key, address string) *recordpb.Key {
+	for _, key := range keys {
+		if key.Address == address {
+			return key
+		}
+	}
+	return nil
+}

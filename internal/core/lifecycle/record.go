@@ -227,6 +227,7 @@ func end(r *Record, state txmeshv1.State, failure *txmeshv1.Failure, certificate
 	r.Try = nil
 	r.Stop = nil
 	r.NotBefore = nil
+	r.TokenAwaitedSince = nil
 	r.LastRevert = nil
 	r.RevertedWith = nil
 	r.Awaited = nil

@@ -6,8 +6,10 @@ import (
 	"math/big"
 	"time"
 
+	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/fees"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/core/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -155,13 +157,18 @@ func Holder(r *Record) string {
 }
 
 // Undo answers a return that came after the tokens moved. It returns the linked transaction, which must be stored
-// with the record, or nil if the holder has none left to burn.
+// with the record, or nil if it could burn nothing. HolderHas is nil if the token cannot reach the holder.
 func Undo(r *Record, holderHas *big.Int, now time.Time) (linked *Record) {
 	amount := units.Stored(r.Token.Amount)
 	request := &txmeshv1.SubmitTransactionRequest{
 		Chain:      r.Transaction.Chain,
 		MaxRetries: new(uint32(10)),
 		Speed:      "standard",
+	}
+	if Debits(r) && holderHas == nil {
+		const format = "the token cannot burn from a holder: %s burns only the caller's own, and %s is no key in service"
+		closeReturn(r, amount, fmt.Sprintf(format, r.Leg.UndoFunction, Holder(r)), now)
+		return nil
 	}
 	if Debits(r) {
 		amount = fees.Min(amount, holderHas)
@@ -187,6 +194,9 @@ func Undo(r *Record, holderHas *big.Int, now time.Time) (linked *Record) {
 		Amount:   amount.String(),
 		Function: r.Leg.UndoFunction,
 	}
+	if !token.NamesHolder(r.Leg.UndoFunction) {
+		linked.Pin = Holder(r)
+	}
 	linked.Transaction.ParentId = r.Transaction.Id
 	r.Transaction.Bank.LinkedId = linked.Transaction.Id
 	return linked
@@ -202,9 +212,29 @@ func Undone(r, linked *Record, now time.Time) bool {
 	if linked.GetTransaction().GetState() == Succeeded {
 		short.Sub(short, units.Stored(linked.Token.Amount))
 	} else if linked != nil {
-		why = fmt.Sprintf("transaction %s did not succeed: %s", linked.Transaction.Id,
-			linked.Transaction.Failure.GetDetail())
+		why = whyNotUndone(linked)
 	}
+	closeReturn(r, short, why, now)
+	return true
+}
+
+func whyNotUndone(linked *Record) string {
+	failure := linked.Transaction.Failure
+	outcome := fmt.Sprintf("transaction %s did not succeed: %s", linked.Transaction.Id, failure.GetDetail())
+	switch {
+	case linked.Transaction.Request.GetRedeem() == nil || failure.GetReason() != ReasonReverted:
+		return outcome
+	case failure.Kind == calldata.KindAllowance:
+		return "the token burns only within an allowance from the holder, which is too low; " + outcome
+	case failure.Kind == calldata.KindRole || (failure.Kind == "" && failure.ErrorName == ""):
+		return fmt.Sprintf("the token cannot burn from a holder with %s, or not for our keys; %s",
+			linked.Token.Function, outcome)
+	}
+	return outcome
+}
+
+// closeReturn notes that nothing more can be done, and alarms if some base units are not made good.
+func closeReturn(r *Record, short *big.Int, why string, now time.Time) {
 	r.Leg.Undone = true
 	if short.Sign() > 0 {
 		shortfall := units.Whole(short, uint8(r.Leg.Decimals))
@@ -212,5 +242,4 @@ func Undone(r, linked *Record, now time.Time) bool {
 		r.Leg.Alarm = fmt.Sprintf("%s; $%s of it is not made good, as %s", returned(r), shortfall, why)
 		note(r, txmeshv1.BankStatus_BANK_STATUS_RETURNED, now, "a shortfall of $"+shortfall)
 	}
-	return true
 }

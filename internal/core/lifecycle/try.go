@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/core/fees"
@@ -32,35 +33,45 @@ func Plan(r *Record, try *recordpb.Try) bool {
 	if Next(r) != ToPlan {
 		return false
 	}
-	r.Try, r.NotBefore = try, nil
+	r.Try = try
+	r.NotBefore = nil
+	r.TokenAwaitedSince = nil
 	r.Tries++
 	release(r)
 	return true
 }
 
 // FailSimulation uses a retry, to be made at retryAt, or fails the transaction if none is left.
-func FailSimulation(r *Record, reason string, retryAt, now time.Time) bool {
+func FailSimulation(r *Record, revert *txmeshv1.Failure, retryAt, now time.Time) bool {
 	if Next(r) != ToPlan {
 		return false
 	}
-	if retryOrFail(r, "reverted in simulation", reason, now) {
+	if retryOrFail(r, reverted(revert, "reverted in simulation: "+revert.Detail), now) {
 		r.NotBefore = timestamppb.New(retryAt)
 	}
 	return true
 }
 
+// reverted makes the failure of a revert, of which nothing may be decoded.
+func reverted(revert *txmeshv1.Failure, detail string) *txmeshv1.Failure {
+	failure := new(txmeshv1.Failure)
+	proto.Merge(failure, revert)
+	failure.Reason = ReasonReverted
+	failure.Detail = detail
+	return failure
+}
+
 // retryOrFail reports whether another try follows.
-func retryOrFail(r *Record, where, reason string, now time.Time) bool {
+func retryOrFail(r *Record, failure *txmeshv1.Failure, now time.Time) bool {
 	tx := r.Transaction
-	detail := where + ": " + reason
 	if tx.Retries >= tx.Request.GetMaxRetries() {
-		end(r, Failed, &txmeshv1.Failure{Reason: ReasonReverted, Detail: detail}, nil, now)
+		end(r, Failed, failure, nil, now)
 		return false
 	}
 	tx.Retries++
 	r.Try = nil
 	release(r)
-	detail = fmt.Sprintf("%s; retry %d of %d", detail, tx.Retries, tx.Request.GetMaxRetries())
+	detail := fmt.Sprintf("%s; retry %d of %d", failure.Detail, tx.Retries, tx.Request.GetMaxRetries())
 	step(r, min(tx.State, Queued), now, detail)
 	return true
 }

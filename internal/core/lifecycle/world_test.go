@@ -96,7 +96,7 @@ func (w *world) do(command string, o scenario.Options) error {
 		w.submit(o)
 	case "simulate-revert":
 		w.decide(func(r *lifecycle.Record) bool {
-			return lifecycle.FailSimulation(r, "paused", w.now.Add(time.Second), w.now)
+			return lifecycle.FailSimulation(r, &txmeshv1.Failure{Detail: "paused"}, w.now.Add(time.Second), w.now)
 		})
 	case "plan":
 		w.plan()

@@ -42,7 +42,10 @@ type Leg struct {
 	// Its next entry is never sent, since the account is closed. That counts as the entry's return.
 	Withheld bool `protobuf:"varint,9,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	// Set if the debit repeats one that bounced for lack of funds.
-	Retry         *Retry `protobuf:"bytes,10,opt,name=retry,proto3" json:"retry,omitempty"`
+	Retry *Retry `protobuf:"bytes,10,opt,name=retry,proto3" json:"retry,omitempty"`
+	// The key with which the issue was approved, and whose minter's allowance is kept for it. If that is not known,
+	// every key's is.
+	Minter        string `protobuf:"bytes,11,opt,name=minter,proto3" json:"minter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -145,6 +148,13 @@ func (x *Leg) GetRetry() *Retry {
 		return x.Retry
 	}
 	return nil
+}
+
+func (x *Leg) GetMinter() string {
+	if x != nil {
+		return x.Minter
+	}
+	return ""
 }
 
 type Retry struct {
@@ -1088,7 +1098,7 @@ var File_txmesh_record_v1_bank_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_bank_proto_rawDesc = "" +
 	"\n" +
-	"\x1btxmesh/record/v1/bank.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14txmesh/v1/bank.proto\"\xcf\x02\n" +
+	"\x1btxmesh/record/v1/bank.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14txmesh/v1/bank.proto\"\xe7\x02\n" +
 	"\x03Leg\x12\x14\n" +
 	"\x05cents\x18\x01 \x01(\x04R\x05cents\x12\x1a\n" +
 	"\bapproved\x18\x02 \x01(\bR\bapproved\x12+\n" +
@@ -1100,7 +1110,8 @@ const file_txmesh_record_v1_bank_proto_rawDesc = "" +
 	"\x05alarm\x18\b \x01(\tR\x05alarm\x12\x1a\n" +
 	"\bwithheld\x18\t \x01(\bR\bwithheld\x12-\n" +
 	"\x05retry\x18\n" +
-	" \x01(\v2\x17.txmesh.record.v1.RetryR\x05retry\"Q\n" +
+	" \x01(\v2\x17.txmesh.record.v1.RetryR\x05retry\x12\x16\n" +
+	"\x06minter\x18\v \x01(\tR\x06minter\"Q\n" +
 	"\x05Retry\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x120\n" +
 	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xfa\x01\n" +

@@ -42,6 +42,10 @@ const (
 	Hold_HOLD_KEY Hold = 7
 	// Its next revision would be larger than NATS takes.
 	Hold_HOLD_TOO_LARGE Hold = 8
+	// Its token is paused, or a balance or an allowance of ours is short.
+	Hold_HOLD_TOKEN Hold = 9
+	// Transactions in flight may take the tokens that it needs.
+	Hold_HOLD_TOKENS_IN_FLIGHT Hold = 10
 	// The watcher cannot tell what has become of it.
 	Hold_HOLD_NO_PROOF Hold = 12
 )
@@ -58,19 +62,23 @@ var (
 		6:  "HOLD_POLICY",
 		7:  "HOLD_KEY",
 		8:  "HOLD_TOO_LARGE",
+		9:  "HOLD_TOKEN",
+		10: "HOLD_TOKENS_IN_FLIGHT",
 		12: "HOLD_NO_PROOF",
 	}
 	Hold_value = map[string]int32{
-		"HOLD_UNSPECIFIED": 0,
-		"HOLD_NO_FUNDS":    1,
-		"HOLD_FEE_CEILING": 2,
-		"HOLD_NODE_ERROR":  3,
-		"HOLD_GAP":         4,
-		"HOLD_DOUBT":       5,
-		"HOLD_POLICY":      6,
-		"HOLD_KEY":         7,
-		"HOLD_TOO_LARGE":   8,
-		"HOLD_NO_PROOF":    12,
+		"HOLD_UNSPECIFIED":      0,
+		"HOLD_NO_FUNDS":         1,
+		"HOLD_FEE_CEILING":      2,
+		"HOLD_NODE_ERROR":       3,
+		"HOLD_GAP":              4,
+		"HOLD_DOUBT":            5,
+		"HOLD_POLICY":           6,
+		"HOLD_KEY":              7,
+		"HOLD_TOO_LARGE":        8,
+		"HOLD_TOKEN":            9,
+		"HOLD_TOKENS_IN_FLIGHT": 10,
+		"HOLD_NO_PROOF":         12,
 	}
 )
 
@@ -201,6 +209,8 @@ type Record struct {
 	// For each step of the history, and of the bank leg's, the revision that first held it, or 0 for this one.
 	StepRevisions     []uint64 `protobuf:"varint,19,rep,packed,name=step_revisions,json=stepRevisions,proto3" json:"step_revisions,omitempty"`
 	BankStepRevisions []uint64 `protobuf:"varint,20,rep,packed,name=bank_step_revisions,json=bankStepRevisions,proto3" json:"bank_step_revisions,omitempty"`
+	// When it began to wait for its token, since its last try.
+	TokenAwaitedSince *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=token_awaited_since,json=tokenAwaitedSince,proto3" json:"token_awaited_since,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -371,6 +381,13 @@ func (x *Record) GetStepRevisions() []uint64 {
 func (x *Record) GetBankStepRevisions() []uint64 {
 	if x != nil {
 		return x.BankStepRevisions
+	}
+	return nil
+}
+
+func (x *Record) GetTokenAwaitedSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.TokenAwaitedSince
 	}
 	return nil
 }
@@ -793,8 +810,10 @@ type Inclusion struct {
 	// The receipt holds the Transfer event that a token action needs.
 	EffectSeen bool `protobuf:"varint,2,opt,name=effect_seen,json=effectSeen,proto3" json:"effect_seen,omitempty"`
 	// The block is final.
-	Final         bool   `protobuf:"varint,3,opt,name=final,proto3" json:"final,omitempty"`
-	RevertReason  string `protobuf:"bytes,4,opt,name=revert_reason,json=revertReason,proto3" json:"revert_reason,omitempty"`
+	Final        bool   `protobuf:"varint,3,opt,name=final,proto3" json:"final,omitempty"`
+	RevertReason string `protobuf:"bytes,4,opt,name=revert_reason,json=revertReason,proto3" json:"revert_reason,omitempty"`
+	// What else is known of a revert. It has no reason and no detail.
+	Revert        *v1.Failure `protobuf:"bytes,5,opt,name=revert,proto3" json:"revert,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -855,6 +874,13 @@ func (x *Inclusion) GetRevertReason() string {
 		return x.RevertReason
 	}
 	return ""
+}
+
+func (x *Inclusion) GetRevert() *v1.Failure {
+	if x != nil {
+		return x.Revert
+	}
+	return nil
 }
 
 // Evidence that something else spent the try's nonce.
@@ -941,7 +967,7 @@ var File_txmesh_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x1btxmesh/v1/transaction.proto\"\x87\x06\n" +
+	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x1btxmesh/v1/transaction.proto\"\xd3\x06\n" +
 	"\x06Record\x128\n" +
 	"\vtransaction\x18\x01 \x01(\v2\x16.txmesh.v1.TransactionR\vtransaction\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x121\n" +
@@ -965,7 +991,8 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\bsequence\x18\x11 \x01(\v2\x1a.txmesh.record.v1.SequenceR\bsequence\x12'\n" +
 	"\x03leg\x18\x12 \x01(\v2\x15.txmesh.record.v1.LegR\x03leg\x12%\n" +
 	"\x0estep_revisions\x18\x13 \x03(\x04R\rstepRevisions\x12.\n" +
-	"\x13bank_step_revisions\x18\x14 \x03(\x04R\x11bankStepRevisions\"Y\n" +
+	"\x13bank_step_revisions\x18\x14 \x03(\x04R\x11bankStepRevisions\x12J\n" +
+	"\x13token_awaited_since\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\x11tokenAwaitedSince\"Y\n" +
 	"\bSequence\x12\x1a\n" +
 	"\bexecutor\x18\x01 \x01(\tR\bexecutor\x121\n" +
 	"\x05moves\x18\x02 \x03(\v2\x1b.txmesh.record.v1.TokenMoveR\x05moves\"[\n" +
@@ -1002,20 +1029,21 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\x06legacy\x18\x05 \x01(\bR\x06legacy\"\\\n" +
 	"\x04Stop\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.txmesh.v1.StateR\x05state\x12,\n" +
-	"\afailure\x18\x02 \x01(\v2\x12.txmesh.v1.FailureR\afailure\"\xa1\x01\n" +
+	"\afailure\x18\x02 \x01(\v2\x12.txmesh.v1.FailureR\afailure\"\xcd\x01\n" +
 	"\tInclusion\x128\n" +
 	"\vcertificate\x18\x01 \x01(\v2\x16.txmesh.v1.CertificateR\vcertificate\x12\x1f\n" +
 	"\veffect_seen\x18\x02 \x01(\bR\n" +
 	"effectSeen\x12\x14\n" +
 	"\x05final\x18\x03 \x01(\bR\x05final\x12#\n" +
-	"\rrevert_reason\x18\x04 \x01(\tR\frevertReason\"\xbf\x01\n" +
+	"\rrevert_reason\x18\x04 \x01(\tR\frevertReason\x12*\n" +
+	"\x06revert\x18\x05 \x01(\v2\x12.txmesh.v1.FailureR\x06revert\"\xbf\x01\n" +
 	"\fDisplacement\x12!\n" +
 	"\fblock_number\x18\x01 \x01(\x04R\vblockNumber\x12\x1d\n" +
 	"\n" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12#\n" +
 	"\raccount_nonce\x18\x03 \x01(\x04R\faccountNonce\x12#\n" +
 	"\rsearched_from\x18\x04 \x01(\x04R\fsearchedFrom\x12#\n" +
-	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*\xbe\x01\n" +
+	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*\xe9\x01\n" +
 	"\x04Hold\x12\x14\n" +
 	"\x10HOLD_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rHOLD_NO_FUNDS\x10\x01\x12\x14\n" +
@@ -1026,7 +1054,11 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"HOLD_DOUBT\x10\x05\x12\x0f\n" +
 	"\vHOLD_POLICY\x10\x06\x12\f\n" +
 	"\bHOLD_KEY\x10\a\x12\x12\n" +
-	"\x0eHOLD_TOO_LARGE\x10\b\x12\x11\n" +
+	"\x0eHOLD_TOO_LARGE\x10\b\x12\x0e\n" +
+	"\n" +
+	"HOLD_TOKEN\x10\t\x12\x19\n" +
+	"\x15HOLD_TOKENS_IN_FLIGHT\x10\n" +
+	"\x12\x11\n" +
 	"\rHOLD_NO_PROOF\x10\f*\xab\x01\n" +
 	"\aRefusal\x12\x17\n" +
 	"\x13REFUSAL_UNSPECIFIED\x10\x00\x12\x17\n" +
@@ -1080,20 +1112,22 @@ var file_txmesh_record_v1_record_proto_depIdxs = []int32{
 	0,  // 6: txmesh.record.v1.Record.hold:type_name -> txmesh.record.v1.Hold
 	3,  // 7: txmesh.record.v1.Record.sequence:type_name -> txmesh.record.v1.Sequence
 	13, // 8: txmesh.record.v1.Record.leg:type_name -> txmesh.record.v1.Leg
-	4,  // 9: txmesh.record.v1.Sequence.moves:type_name -> txmesh.record.v1.TokenMove
-	6,  // 10: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
-	1,  // 11: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
-	8,  // 12: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
-	9,  // 13: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
-	14, // 14: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
-	15, // 15: txmesh.record.v1.Stop.state:type_name -> txmesh.v1.State
-	16, // 16: txmesh.record.v1.Stop.failure:type_name -> txmesh.v1.Failure
-	12, // 17: txmesh.record.v1.Inclusion.certificate:type_name -> txmesh.v1.Certificate
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	11, // 9: txmesh.record.v1.Record.token_awaited_since:type_name -> google.protobuf.Timestamp
+	4,  // 10: txmesh.record.v1.Sequence.moves:type_name -> txmesh.record.v1.TokenMove
+	6,  // 11: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
+	1,  // 12: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
+	8,  // 13: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
+	9,  // 14: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
+	14, // 15: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
+	15, // 16: txmesh.record.v1.Stop.state:type_name -> txmesh.v1.State
+	16, // 17: txmesh.record.v1.Stop.failure:type_name -> txmesh.v1.Failure
+	12, // 18: txmesh.record.v1.Inclusion.certificate:type_name -> txmesh.v1.Certificate
+	16, // 19: txmesh.record.v1.Inclusion.revert:type_name -> txmesh.v1.Failure
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_record_proto_init() }

@@ -121,7 +121,9 @@ var decisions = []func(*record) bool{
 	at(lifecycle.Cancel), at(lifecycle.Expire), at(lifecycle.SpeedUp), at(lifecycle.Reorg), at(lifecycle.Settle),
 	at(lifecycle.Approve), at(lifecycle.Void), at(lifecycle.Release),
 	func(r *record) bool { return lifecycle.Finalize(r, bustest.Hash(0)) },
-	func(r *record) bool { return lifecycle.FailSimulation(r, "paused", later, start) },
+	func(r *record) bool {
+		return lifecycle.FailSimulation(r, &txmeshv1.Failure{Detail: "paused"}, later, start)
+	},
 	func(r *record) bool { return r.GetTry().GetNonce() > 0 && lifecycle.Forbid(r, "a rule", start) },
 	func(r *record) bool { return lifecycle.LackKey(r, "no file") },
 	func(r *record) bool { return lifecycle.Lower(r, big.NewInt(20)) },

@@ -85,3 +85,20 @@ func Payload(r *recordpb.Record) *recordpb.Try {
 		AccessList: accesslist.Encode(accesslist.FromEntries(request.GetCall().GetAccessList())),
 	}
 }
+
+// Warnings names each payment of a request to one of some dead ends, which are given with what they are. A sequence's
+// last step is the only one whose tokens no later step can pass on from the executor.
+func Warnings(request *txmeshv1.SubmitTransactionRequest, deadEnds map[string]string) (warnings []string) {
+	parts := Parts(request)
+	for i, part := range parts {
+		_, to := parties(part, "")
+		to = common.HexToAddress(strings.TrimSpace(to)).Hex()
+		if what := deadEnds[to]; what != "" && (what != TheExecutor || i == len(parts)-1) {
+			warnings = append(warnings, to+" is "+what+", where the tokens would be lost")
+		}
+	}
+	return warnings
+}
+
+// TheExecutor is how a dead end that is the chain's executor is described.
+const TheExecutor = "the mesh's executor contract"

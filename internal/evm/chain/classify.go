@@ -1,7 +1,6 @@
 package chain
 
 import (
-	"cmp"
 	"errors"
 	"regexp"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
 // Class is the meaning of a node's error.
@@ -194,9 +194,12 @@ func Returned(err error) []byte {
 	return nil
 }
 
-// Reason words why a simulation failed: in the contract's words if it has any, and else in the node's.
-func Reason(decoder *calldata.Decoder, failure error) string {
-	return cmp.Or(decoder.Revert(Returned(failure)), failure.Error())
+// Revert says why a simulation failed: in the contract's words if it has any, and else in the node's.
+func Revert(decoder *calldata.Decoder, failure error) *txmeshv1.Failure {
+	if decoded := decoder.Revert(Returned(failure)); decoded.GetDetail() != "" {
+		return decoded
+	}
+	return &txmeshv1.Failure{Detail: failure.Error(), Kind: calldata.KindOf(failure.Error())}
 }
 
 // IsOutage reports whether an error says nothing of the call that met it, so that any other would have met it too.

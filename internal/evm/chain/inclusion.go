@@ -60,8 +60,9 @@ func Inclusion(
 	// of a revert that simulation missed is an earlier transaction in the same block.
 	for _, hash := range []common.Hash{receipt.BlockHash, parent} {
 		_, err := client.Simulate(ctx, MessageOf(r.Try, attempt.GasLimit), AtHash(hash))
-		inclusion.RevertReason = decoder.Revert(Returned(err))
-		if inclusion.RevertReason != "" {
+		if revert := decoder.Revert(Returned(err)); revert.GetDetail() != "" {
+			inclusion.RevertReason, revert.Detail = revert.Detail, ""
+			inclusion.Revert = revert
 			break
 		}
 	}

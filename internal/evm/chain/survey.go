@@ -6,17 +6,22 @@ import (
 	"math/big"
 
 	"github.com/ethereum/go-ethereum/common/hexutil"
+
+	"github.com/txmesh/txmesh/internal/core/token"
 )
 
 // Survey is all that planning asks of the latest block. It costs one round trip.
 type Survey struct {
 	Accounts []string
+	Stocks   []token.Stock
 	Estimate []Message
 }
 
 // Findings answer a Survey, in its order.
 type Findings struct {
-	Accounts  []Account
+	Accounts []Account
+	// Stocks have ErrNoToken where the token keeps no such number.
+	Stocks    []Answer[*big.Int]
 	Estimates []Answer[hexutil.Uint64]
 }
 
@@ -32,6 +37,10 @@ func (c *Client) Survey(ctx context.Context, survey Survey) (findings Findings) 
 	var b batch
 	nonces := enqueueEach[hexutil.Uint64](&b, "eth_getTransactionCount", survey.Accounts)
 	balances := enqueueEach[hexutil.Big](&b, "eth_getBalance", survey.Accounts)
+	stocks := make([]*promise[hexutil.Bytes], len(survey.Stocks))
+	for i, stock := range survey.Stocks {
+		stocks[i] = enqueue[hexutil.Bytes](&b, "eth_call", Message{To: stock.Contract, Data: stock.Call()}, Latest)
+	}
 	estimates := enqueueEach[hexutil.Uint64](&b, "eth_estimateGas", survey.Estimate)
 	b.send(ctx, c)
 	for i := range survey.Accounts {
@@ -39,6 +48,10 @@ func (c *Client) Survey(ctx context.Context, survey Survey) (findings Findings) 
 		balance, balanceErr := balances[i].get()
 		account := Account{Nonce: uint64(nonce), Balance: balance.ToInt(), Err: cmp.Or(nonceErr, balanceErr)}
 		findings.Accounts = append(findings.Accounts, account)
+	}
+	for _, stock := range stocks {
+		number, err := asNumber(stock.get())
+		findings.Stocks = append(findings.Stocks, Answer[*big.Int]{Value: number, Err: err})
 	}
 	for _, estimate := range estimates {
 		gas, err := estimate.get()

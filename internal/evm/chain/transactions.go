@@ -91,7 +91,11 @@ func (c *Client) Has(ctx context.Context, hashes []string) []Answer[bool] {
 var ErrNoToken = errors.New("no ERC-20 contract answers at its address")
 
 func (c *Client) readWord(ctx context.Context, contract string, data []byte, at At) (*big.Int, error) {
-	word, err := c.Simulate(ctx, Message{To: contract, Data: data}, at)
+	return asNumber(c.Simulate(ctx, Message{To: contract, Data: data}, at))
+}
+
+// asNumber reads the outcome of a call that returns one number.
+func asNumber(word []byte, err error) (*big.Int, error) {
 	if ClassOf(err) == Reverted || (err == nil && len(word) < 32) {
 		return nil, ErrNoToken
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
@@ -14,11 +13,9 @@ import (
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
-	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/mesh"
-	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
 // lagBlocks is far more than asking the endpoints one after another explains.
@@ -90,50 +87,6 @@ func (r *Report) funds(ctx context.Context, m *mesh.Mesh, client *chain.Client) 
 				units.Ether(client.LowBalance)), fix)
 		default:
 			r.ok(subject, "it has "+units.Ether(balance[0]))
-		}
-	}
-}
-
-// tokens simulates an issue of one base unit with each key, which tells whatever the token calls its roles.
-func (r *Report) tokens(ctx context.Context, m *mesh.Mesh, client *chain.Client) {
-	keys := m.Addresses(client.Name, lifecycle.Serves)
-	if client.Executor != "" {
-		r.executor(ctx, client, keys)
-		keys = append(keys, common.HexToAddress(client.Executor))
-	}
-	for _, name := range slices.Sorted(maps.Keys(client.Tokens)) {
-		settings := client.Tokens[name]
-		subject := "token " + name + " on " + client.Name
-		if _, err := client.Decimals(ctx, settings.Address); err != nil {
-			r.fail(subject, err.Error(), fmt.Sprintf("check chains.%s.tokens.%s.address", client.Name, name))
-			continue
-		}
-		var lacking []string
-		for _, key := range keys {
-			issue := &txmeshv1.SubmitTransactionRequest{
-				Action: &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{To: key.Hex()}},
-			}
-			data := token.Calldata(&recordpb.TokenMove{Amount: "1", Function: settings.Functions.Mint}, issue)
-			call := chain.Message{From: key.Hex(), To: settings.Address, Data: data}
-			if _, err := client.Simulate(ctx, call, chain.Latest); err != nil {
-				lacking = append(lacking, key.Hex())
-			}
-		}
-		role, _ := contracts.Token().ABI.Pack("OPERATOR_ROLE")
-		word, _ := client.Simulate(ctx, chain.Message{To: settings.Address, Data: role}, chain.Latest)
-		switch finding := strings.Join(lacking, ", ") + " cannot issue it"; {
-		case len(keys) == 0:
-			r.warn(subject, "no key serves clients here", "run: txmesh keys create")
-		case len(lacking) == 0:
-			r.ok(subject, "every key can issue it")
-		case common.BytesToHash(word) == contracts.OperatorRole:
-			r.fail(subject, finding, fmt.Sprintf("have its admin call grantRole(%s, KEY)", contracts.OperatorRole))
-		case len(lacking) < len(keys):
-			r.fail(subject, finding, "give every key the role that the others have")
-		default:
-			r.warn(subject, "no key can issue it",
-				"if it is only to be transferred, nothing; else give the keys its minter's role, and check "+
-					"functions.mint")
 		}
 	}
 }

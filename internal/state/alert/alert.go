@@ -25,6 +25,7 @@ const (
 	Failover          Kind = "FAILOVER"
 	LowBalance        Kind = "LOW_BALANCE"
 	NoFunds           Kind = "NO_FUNDS"
+	TokenWait         Kind = "TOKEN_WAIT"
 	FeeCeiling        Kind = "FEE_CEILING"
 	KeyUsedElsewhere  Kind = "KEY_USED_ELSEWHERE"
 	KeyUnavailable    Kind = "KEY_UNAVAILABLE"
@@ -58,6 +59,8 @@ var remedies = map[Kind]string{
 		"or replace it.",
 	LowBalance: "Send native coins to the key, or set top-up and fund a treasury key.",
 	NoFunds:    "Send native coins to the key. The transactions go on by themselves.",
+	TokenWait: "Send tokens to the key, raise the allowance, or have the token unpaused. The transactions go on by " +
+		"themselves, and fail once wait-for has passed.",
 	FeeCeiling: "Wait for fees to fall, raise the limit that the cause names, or cancel the transaction.",
 	KeyUsedElsewhere: "Find what else signs with this key and stop it. If you know of nothing, the key has leaked: " +
 		"retire it. This clears after an hour without another.",

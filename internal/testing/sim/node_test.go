@@ -106,6 +106,16 @@ func (n *node) readState(c *modelChain, method string, subject any, b *block) (a
 	if slices.Contains(chain.DataFeeOracles, m.To) {
 		return new(hexutil.Bytes), nil
 	}
+	switch string(m.Data[:min(4, len(m.Data))]) {
+	case minterAllowance:
+		return nil, errReverted
+	case allowance, paused:
+		var word common.Hash
+		if b.paused && len(m.Data) == 4 {
+			word[31] = 1
+		}
+		return new(hexutil.Bytes(word[:])), nil
+	}
 	if string(m.Data) == decimals {
 		return new(hexutil.Bytes(common.Hash{31: tokenDecimals}.Bytes())), nil
 	}

@@ -60,6 +60,14 @@ var outcomes = []struct {
 		"mined, then reorged out",
 		func(c change) bool { return c.old.GetTry().GetInclusion() != nil && lifecycle.Unmined(c.now) },
 	},
+	{"held for its token", func(c change) bool { return c.holds(recordpb.Hold_HOLD_TOKEN) }},
+	{"held for tokens in flight", func(c change) bool { return c.holds(recordpb.Hold_HOLD_TOKENS_IN_FLIGHT) }},
+	{"planned after waiting for its token", func(c change) bool {
+		return c.old.GetTokenAwaitedSince() != nil && c.now.Try != nil
+	}},
+	{"failed after waiting for its token", func(c change) bool {
+		return c.old.GetTokenAwaitedSince() != nil && c.fails(lifecycle.ReasonReverted)
+	}},
 	{"cancelled before signing", func(c change) bool { return c.fails(lifecycle.ReasonCancelled) && !c.wasSigned() }},
 	{"cancellation that wins", func(c change) bool {
 		return c.fails(lifecycle.ReasonCancelled) && c.wonByNewest() &&

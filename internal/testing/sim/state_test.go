@@ -24,6 +24,8 @@ var (
 	mint, burnFrom         = selector("mint(address,uint256)"), selector("burnFrom(address,uint256)")
 	transfer, transferFrom = selector("transfer(address,uint256)"), selector("transferFrom(address,address,uint256)")
 	decimals, balanceOf    = selector("decimals()"), selector("balanceOf(address)")
+	allowance, paused      = selector("allowance(address,address)"), selector("paused()")
+	minterAllowance        = selector("minterAllowance(address)")
 )
 
 func selector(signature string) string { return string(crypto.Keccak256([]byte(signature))[:4]) }

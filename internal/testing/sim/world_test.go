@@ -143,6 +143,7 @@ func (w *world) configure() {
 	c := all.AddChain(chainName)
 	c.ID, c.Endpoints = chainID, []config.Endpoint{{URL: "http://node.invalid"}}
 	c.AddToken(tokenName, tokenAddress.Hex())
+	c.Tokens[tokenName].WaitFor = pick(w, []time.Duration{0, 0, 4 * time.Second, 20 * time.Second})
 	c.Finality = pick(w, []config.Finality{{Tag: "finalized"}, {Tag: "finalized"}, {Depth: 1}, {Depth: 3}, {Depth: 6}})
 	c.Legacy = w.chance(0.15)
 	c.ReplaceAfterBlocks, c.ReplaceAfter = pick(w, []uint64{1, 3, 6}), pick(w, []time.Duration{0, 0, 4 * time.Second})

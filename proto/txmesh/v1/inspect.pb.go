@@ -254,10 +254,12 @@ func (x *GetTokenRequest) GetToken() string {
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chain and the token, as the mesh's configuration spells them.
-	Chain         string `protobuf:"bytes,1,opt,name=chain,proto3" json:"chain,omitempty"`
-	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Address       string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
-	Decimals      uint32 `protobuf:"varint,4,opt,name=decimals,proto3" json:"decimals,omitempty"`
+	Chain    string `protobuf:"bytes,1,opt,name=chain,proto3" json:"chain,omitempty"`
+	Name     string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Address  string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	Decimals uint32 `protobuf:"varint,4,opt,name=decimals,proto3" json:"decimals,omitempty"`
+	// Addresses from which tokens cannot be got back, each with what it is: the chain's tokens and its executor.
+	DeadEnds      map[string]string `protobuf:"bytes,5,rep,name=dead_ends,json=deadEnds,proto3" json:"dead_ends,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +322,13 @@ func (x *Token) GetDecimals() uint32 {
 	return 0
 }
 
+func (x *Token) GetDeadEnds() map[string]string {
+	if x != nil {
+		return x.DeadEnds
+	}
+	return nil
+}
+
 // What a request would do on the latest block. The signer's policy is not consulted.
 type Quote struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -342,7 +351,12 @@ type Quote struct {
 	// Wei: the estimate at the present price, with any L1 data fee.
 	ExpectedFee string `protobuf:"bytes,10,opt,name=expected_fee,json=expectedFee,proto3" json:"expected_fee,omitempty"`
 	// Wei: the most that its first attempt could cost, with any L1 data fee.
-	MaxFee        string `protobuf:"bytes,11,opt,name=max_fee,json=maxFee,proto3" json:"max_fee,omitempty"`
+	MaxFee string `protobuf:"bytes,11,opt,name=max_fee,json=maxFee,proto3" json:"max_fee,omitempty"`
+	// What a person should know before it is sent, such as that it pays a token's own contract.
+	Warnings []string `protobuf:"bytes,12,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Whole tokens: the most that requests like this one could move together, by the balances and allowances that they
+	// draw on. Empty if nothing is known to limit them.
+	Available     string `protobuf:"bytes,13,opt,name=available,proto3" json:"available,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -450,6 +464,20 @@ func (x *Quote) GetExpectedFee() string {
 func (x *Quote) GetMaxFee() string {
 	if x != nil {
 		return x.MaxFee
+	}
+	return ""
+}
+
+func (x *Quote) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Quote) GetAvailable() string {
+	if x != nil {
+		return x.Available
 	}
 	return ""
 }
@@ -902,12 +930,16 @@ const file_txmesh_v1_inspect_proto_rawDesc = "" +
 	"\x06tokens\x18\x03 \x03(\tR\x06tokens\"=\n" +
 	"\x0fGetTokenRequest\x12\x14\n" +
 	"\x05chain\x18\x01 \x01(\tR\x05chain\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\tR\x05token\"g\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\"\xe1\x01\n" +
 	"\x05Token\x12\x14\n" +
 	"\x05chain\x18\x01 \x01(\tR\x05chain\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x1a\n" +
-	"\bdecimals\x18\x04 \x01(\rR\bdecimals\"\xb4\x03\n" +
+	"\bdecimals\x18\x04 \x01(\rR\bdecimals\x12;\n" +
+	"\tdead_ends\x18\x05 \x03(\v2\x1e.txmesh.v1.Token.DeadEndsEntryR\bdeadEnds\x1a;\n" +
+	"\rDeadEndsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xee\x03\n" +
 	"\x05Quote\x12=\n" +
 	"\arequest\x18\x01 \x01(\v2#.txmesh.v1.SubmitTransactionRequestR\arequest\x122\n" +
 	"\bexisting\x18\x02 \x01(\v2\x16.txmesh.v1.TransactionR\bexisting\x12,\n" +
@@ -920,7 +952,9 @@ const file_txmesh_v1_inspect_proto_rawDesc = "" +
 	"\x18max_priority_fee_per_gas\x18\t \x01(\tR\x14maxPriorityFeePerGas\x12!\n" +
 	"\fexpected_fee\x18\n" +
 	" \x01(\tR\vexpectedFee\x12\x17\n" +
-	"\amax_fee\x18\v \x01(\tR\x06maxFee\"H\n" +
+	"\amax_fee\x18\v \x01(\tR\x06maxFee\x12\x1a\n" +
+	"\bwarnings\x18\f \x03(\tR\bwarnings\x12\x1c\n" +
+	"\tavailable\x18\r \x01(\tR\tavailable\"H\n" +
 	"\x1bBatchGetTransactionsRequest\x12)\n" +
 	"\x10idempotency_keys\x18\x01 \x03(\tR\x0fidempotencyKeys\"\xd6\x01\n" +
 	"\x1cBatchGetTransactionsResponse\x12]\n" +
@@ -979,7 +1013,7 @@ func file_txmesh_v1_inspect_proto_rawDescGZIP() []byte {
 	return file_txmesh_v1_inspect_proto_rawDescData
 }
 
-var file_txmesh_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_txmesh_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_txmesh_v1_inspect_proto_goTypes = []any{
 	(*GetMeshRequest)(nil),               // 0: txmesh.v1.GetMeshRequest
 	(*Mesh)(nil),                         // 1: txmesh.v1.Mesh
@@ -993,39 +1027,41 @@ var file_txmesh_v1_inspect_proto_goTypes = []any{
 	(*ListLanesResponse)(nil),            // 9: txmesh.v1.ListLanesResponse
 	(*Lane)(nil),                         // 10: txmesh.v1.Lane
 	(*LaneEntry)(nil),                    // 11: txmesh.v1.LaneEntry
-	nil,                                  // 12: txmesh.v1.BatchGetTransactionsResponse.TransactionsEntry
-	(*SubmitTransactionRequest)(nil),     // 13: txmesh.v1.SubmitTransactionRequest
-	(*Transaction)(nil),                  // 14: txmesh.v1.Transaction
-	(*Failure)(nil),                      // 15: txmesh.v1.Failure
-	(State)(0),                           // 16: txmesh.v1.State
-	(*timestamppb.Timestamp)(nil),        // 17: google.protobuf.Timestamp
+	nil,                                  // 12: txmesh.v1.Token.DeadEndsEntry
+	nil,                                  // 13: txmesh.v1.BatchGetTransactionsResponse.TransactionsEntry
+	(*SubmitTransactionRequest)(nil),     // 14: txmesh.v1.SubmitTransactionRequest
+	(*Transaction)(nil),                  // 15: txmesh.v1.Transaction
+	(*Failure)(nil),                      // 16: txmesh.v1.Failure
+	(State)(0),                           // 17: txmesh.v1.State
+	(*timestamppb.Timestamp)(nil),        // 18: google.protobuf.Timestamp
 }
 var file_txmesh_v1_inspect_proto_depIdxs = []int32{
 	2,  // 0: txmesh.v1.Mesh.chains:type_name -> txmesh.v1.MeshChain
-	13, // 1: txmesh.v1.Quote.request:type_name -> txmesh.v1.SubmitTransactionRequest
-	14, // 2: txmesh.v1.Quote.existing:type_name -> txmesh.v1.Transaction
-	15, // 3: txmesh.v1.Quote.failure:type_name -> txmesh.v1.Failure
-	12, // 4: txmesh.v1.BatchGetTransactionsResponse.transactions:type_name -> txmesh.v1.BatchGetTransactionsResponse.TransactionsEntry
-	10, // 5: txmesh.v1.ListLanesResponse.lanes:type_name -> txmesh.v1.Lane
-	11, // 6: txmesh.v1.Lane.in_flight:type_name -> txmesh.v1.LaneEntry
-	16, // 7: txmesh.v1.LaneEntry.state:type_name -> txmesh.v1.State
-	17, // 8: txmesh.v1.LaneEntry.since:type_name -> google.protobuf.Timestamp
-	14, // 9: txmesh.v1.BatchGetTransactionsResponse.TransactionsEntry.value:type_name -> txmesh.v1.Transaction
-	0,  // 10: txmesh.v1.InspectService.GetMesh:input_type -> txmesh.v1.GetMeshRequest
-	3,  // 11: txmesh.v1.InspectService.GetToken:input_type -> txmesh.v1.GetTokenRequest
-	13, // 12: txmesh.v1.InspectService.DryRunTransaction:input_type -> txmesh.v1.SubmitTransactionRequest
-	6,  // 13: txmesh.v1.InspectService.BatchGetTransactions:input_type -> txmesh.v1.BatchGetTransactionsRequest
-	8,  // 14: txmesh.v1.InspectService.ListLanes:input_type -> txmesh.v1.ListLanesRequest
-	1,  // 15: txmesh.v1.InspectService.GetMesh:output_type -> txmesh.v1.Mesh
-	4,  // 16: txmesh.v1.InspectService.GetToken:output_type -> txmesh.v1.Token
-	5,  // 17: txmesh.v1.InspectService.DryRunTransaction:output_type -> txmesh.v1.Quote
-	7,  // 18: txmesh.v1.InspectService.BatchGetTransactions:output_type -> txmesh.v1.BatchGetTransactionsResponse
-	9,  // 19: txmesh.v1.InspectService.ListLanes:output_type -> txmesh.v1.ListLanesResponse
-	15, // [15:20] is the sub-list for method output_type
-	10, // [10:15] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	12, // 1: txmesh.v1.Token.dead_ends:type_name -> txmesh.v1.Token.DeadEndsEntry
+	14, // 2: txmesh.v1.Quote.request:type_name -> txmesh.v1.SubmitTransactionRequest
+	15, // 3: txmesh.v1.Quote.existing:type_name -> txmesh.v1.Transaction
+	16, // 4: txmesh.v1.Quote.failure:type_name -> txmesh.v1.Failure
+	13, // 5: txmesh.v1.BatchGetTransactionsResponse.transactions:type_name -> txmesh.v1.BatchGetTransactionsResponse.TransactionsEntry
+	10, // 6: txmesh.v1.ListLanesResponse.lanes:type_name -> txmesh.v1.Lane
+	11, // 7: txmesh.v1.Lane.in_flight:type_name -> txmesh.v1.LaneEntry
+	17, // 8: txmesh.v1.LaneEntry.state:type_name -> txmesh.v1.State
+	18, // 9: txmesh.v1.LaneEntry.since:type_name -> google.protobuf.Timestamp
+	15, // 10: txmesh.v1.BatchGetTransactionsResponse.TransactionsEntry.value:type_name -> txmesh.v1.Transaction
+	0,  // 11: txmesh.v1.InspectService.GetMesh:input_type -> txmesh.v1.GetMeshRequest
+	3,  // 12: txmesh.v1.InspectService.GetToken:input_type -> txmesh.v1.GetTokenRequest
+	14, // 13: txmesh.v1.InspectService.DryRunTransaction:input_type -> txmesh.v1.SubmitTransactionRequest
+	6,  // 14: txmesh.v1.InspectService.BatchGetTransactions:input_type -> txmesh.v1.BatchGetTransactionsRequest
+	8,  // 15: txmesh.v1.InspectService.ListLanes:input_type -> txmesh.v1.ListLanesRequest
+	1,  // 16: txmesh.v1.InspectService.GetMesh:output_type -> txmesh.v1.Mesh
+	4,  // 17: txmesh.v1.InspectService.GetToken:output_type -> txmesh.v1.Token
+	5,  // 18: txmesh.v1.InspectService.DryRunTransaction:output_type -> txmesh.v1.Quote
+	7,  // 19: txmesh.v1.InspectService.BatchGetTransactions:output_type -> txmesh.v1.BatchGetTransactionsResponse
+	9,  // 20: txmesh.v1.InspectService.ListLanes:output_type -> txmesh.v1.ListLanesResponse
+	16, // [16:21] is the sub-list for method output_type
+	11, // [11:16] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_inspect_proto_init() }
@@ -1043,7 +1079,7 @@ func file_txmesh_v1_inspect_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_inspect_proto_rawDesc), len(file_txmesh_v1_inspect_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

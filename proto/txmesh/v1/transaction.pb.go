@@ -995,8 +995,18 @@ type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// REVERTED, EFFECT_UNCONFIRMED, REFUSED, POLICY, DISPLACED, DEPENDENCY, RETURNED, ACCOUNT_CLOSED,
 	// CANCELLED or EXPIRED. More may be added.
-	Reason        string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
-	Detail        string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
+	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// For a person. A program reads the other fields.
+	Detail string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
+	// The common cause of a revert, if it has one: paused, blocked, balance, allowance or role. More may be added.
+	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The error that the contract reverted with, if an ABI describes it. A plain message is Error, with the argument
+	// message, and a failed check of Solidity's is Panic, with code.
+	ErrorName string `protobuf:"bytes,4,opt,name=error_name,json=errorName,proto3" json:"error_name,omitempty"`
+	// By name, written as an event's are. They are left out if together they pass 1,000 bytes.
+	ErrorArgs map[string]string `protobuf:"bytes,5,rep,name=error_args,json=errorArgs,proto3" json:"error_args,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The index of the sequence's step that reverted.
+	Step          *uint32 `protobuf:"varint,6,opt,name=step,proto3,oneof" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1043,6 +1053,34 @@ func (x *Failure) GetDetail() string {
 		return x.Detail
 	}
 	return ""
+}
+
+func (x *Failure) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Failure) GetErrorName() string {
+	if x != nil {
+		return x.ErrorName
+	}
+	return ""
+}
+
+func (x *Failure) GetErrorArgs() map[string]string {
+	if x != nil {
+		return x.ErrorArgs
+	}
+	return nil
+}
+
+func (x *Failure) GetStep() uint32 {
+	if x != nil && x.Step != nil {
+		return *x.Step
+	}
+	return 0
 }
 
 var File_txmesh_v1_transaction_proto protoreflect.FileDescriptor
@@ -1127,10 +1165,20 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\tlog_index\x18\x06 \x01(\rR\blogIndex\x1a7\n" +
 	"\tArgsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"9\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8e\x02\n" +
 	"\aFailure\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06detail\x18\x02 \x01(\tR\x06detail*\xc8\x01\n" +
+	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x12\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x1d\n" +
+	"\n" +
+	"error_name\x18\x04 \x01(\tR\terrorName\x12@\n" +
+	"\n" +
+	"error_args\x18\x05 \x03(\v2!.txmesh.v1.Failure.ErrorArgsEntryR\terrorArgs\x12\x17\n" +
+	"\x04step\x18\x06 \x01(\rH\x00R\x04step\x88\x01\x01\x1a<\n" +
+	"\x0eErrorArgsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
+	"\x05_step*\xc8\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_WAITING\x10\x01\x12\x10\n" +
@@ -1173,7 +1221,7 @@ func file_txmesh_v1_transaction_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_v1_transaction_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_txmesh_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_txmesh_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_txmesh_v1_transaction_proto_goTypes = []any{
 	(State)(0),                       // 0: txmesh.v1.State
 	(BankStatus)(0),                  // 1: txmesh.v1.BankStatus
@@ -1187,36 +1235,38 @@ var file_txmesh_v1_transaction_proto_goTypes = []any{
 	(*Event)(nil),                    // 9: txmesh.v1.Event
 	(*Failure)(nil),                  // 10: txmesh.v1.Failure
 	nil,                              // 11: txmesh.v1.Event.ArgsEntry
-	(*SubmitTransactionRequest)(nil), // 12: txmesh.v1.SubmitTransactionRequest
-	(*timestamppb.Timestamp)(nil),    // 13: google.protobuf.Timestamp
+	nil,                              // 12: txmesh.v1.Failure.ErrorArgsEntry
+	(*SubmitTransactionRequest)(nil), // 13: txmesh.v1.SubmitTransactionRequest
+	(*timestamppb.Timestamp)(nil),    // 14: google.protobuf.Timestamp
 }
 var file_txmesh_v1_transaction_proto_depIdxs = []int32{
 	0,  // 0: txmesh.v1.Transaction.state:type_name -> txmesh.v1.State
-	12, // 1: txmesh.v1.Transaction.request:type_name -> txmesh.v1.SubmitTransactionRequest
-	13, // 2: txmesh.v1.Transaction.created_at:type_name -> google.protobuf.Timestamp
-	13, // 3: txmesh.v1.Transaction.updated_at:type_name -> google.protobuf.Timestamp
+	13, // 1: txmesh.v1.Transaction.request:type_name -> txmesh.v1.SubmitTransactionRequest
+	14, // 2: txmesh.v1.Transaction.created_at:type_name -> google.protobuf.Timestamp
+	14, // 3: txmesh.v1.Transaction.updated_at:type_name -> google.protobuf.Timestamp
 	6,  // 4: txmesh.v1.Transaction.history:type_name -> txmesh.v1.Step
 	7,  // 5: txmesh.v1.Transaction.attempts:type_name -> txmesh.v1.Attempt
 	8,  // 6: txmesh.v1.Transaction.certificate:type_name -> txmesh.v1.Certificate
 	10, // 7: txmesh.v1.Transaction.failure:type_name -> txmesh.v1.Failure
 	4,  // 8: txmesh.v1.Transaction.bank:type_name -> txmesh.v1.BankLeg
 	1,  // 9: txmesh.v1.BankLeg.status:type_name -> txmesh.v1.BankStatus
-	13, // 10: txmesh.v1.BankLeg.settles_at:type_name -> google.protobuf.Timestamp
+	14, // 10: txmesh.v1.BankLeg.settles_at:type_name -> google.protobuf.Timestamp
 	5,  // 11: txmesh.v1.BankLeg.history:type_name -> txmesh.v1.BankStep
 	1,  // 12: txmesh.v1.BankStep.status:type_name -> txmesh.v1.BankStatus
-	13, // 13: txmesh.v1.BankStep.at:type_name -> google.protobuf.Timestamp
+	14, // 13: txmesh.v1.BankStep.at:type_name -> google.protobuf.Timestamp
 	0,  // 14: txmesh.v1.Step.state:type_name -> txmesh.v1.State
-	13, // 15: txmesh.v1.Step.at:type_name -> google.protobuf.Timestamp
+	14, // 15: txmesh.v1.Step.at:type_name -> google.protobuf.Timestamp
 	2,  // 16: txmesh.v1.Attempt.kind:type_name -> txmesh.v1.AttemptKind
-	13, // 17: txmesh.v1.Attempt.signed_at:type_name -> google.protobuf.Timestamp
-	13, // 18: txmesh.v1.Attempt.sent_at:type_name -> google.protobuf.Timestamp
+	14, // 17: txmesh.v1.Attempt.signed_at:type_name -> google.protobuf.Timestamp
+	14, // 18: txmesh.v1.Attempt.sent_at:type_name -> google.protobuf.Timestamp
 	9,  // 19: txmesh.v1.Certificate.events:type_name -> txmesh.v1.Event
 	11, // 20: txmesh.v1.Event.args:type_name -> txmesh.v1.Event.ArgsEntry
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	12, // 21: txmesh.v1.Failure.error_args:type_name -> txmesh.v1.Failure.ErrorArgsEntry
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_transaction_proto_init() }
@@ -1225,13 +1275,14 @@ func file_txmesh_v1_transaction_proto_init() {
 		return
 	}
 	file_txmesh_v1_request_proto_init()
+	file_txmesh_v1_transaction_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_transaction_proto_rawDesc), len(file_txmesh_v1_transaction_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -19,7 +19,7 @@ export async function transaction(id) {
     heading(h('span.mono', null, tx.id), badge(tx.state), h('div.buttons', null, actions(tx))),
     h('p.lead', null, describe(chain, request, true), muted(' on '), chain),
     h('div', null,
-      tx.failure && note(toneOf(tx.state), h('b', null, tx.failure.reason), ' ', tx.failure.detail),
+      tx.failure && note(toneOf(tx.state), h('b', null, tx.failure.reason, tx.failure.kind && ` (${tx.failure.kind})`), ' ', tx.failure.detail),
       tx.held_by && note('warn', h('b', null, 'Held'), ' ', tx.held_by),
       tx.cancel_requested && !ended(tx) && note('warn', 'A cancellation is under way. A signed attempt may still be mined first.')),
     h('div.columns', null,
