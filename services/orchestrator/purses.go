@@ -15,6 +15,8 @@ const (
 	// Keys with no reason to be read take turns: one every turnEvery, and none more often than idleEvery.
 	turnEvery = 20 * time.Second
 	idleEvery = time.Minute
+	// restingEvery stands in for idleEvery while transactions only wait for finality, which costs calls of its own.
+	restingEvery = 5 * time.Minute
 )
 
 // purse is what the treasurer remembers of a key between readings. Losing it costs calls only.
@@ -89,9 +91,13 @@ func (p *purse) due(a activity, now time.Time) bool {
 }
 
 // nextInTurn returns the key that has gone unread the longest, or nil if none has for long.
-func nextInTurn(purses []*purse, now time.Time) (next *purse) {
+func nextInTurn(purses []*purse, a activity, now time.Time) (next *purse) {
 	for _, p := range purses {
-		if now.Sub(p.readAt) >= idleEvery && (next == nil || p.readAt.Before(next.readAt)) {
+		every := idleEvery
+		if a.resting && !p.unsettled {
+			every = restingEvery
+		}
+		if now.Sub(p.readAt) >= every && (next == nil || p.readAt.Before(next.readAt)) {
 			next = p
 		}
 	}

@@ -102,10 +102,10 @@ func (t *treasurer) observe(doing activity) (all []*purse) {
 	return all
 }
 
-// stir has the keys that wait looked at again soon: a new key may be the treasury that they wait for.
+// stir has every key read again soon, since an operator is at work on them.
 func (t *treasurer) stir() {
 	for _, p := range t.purses {
-		p.stirredAt = t.Now()
+		p.spent = true
 	}
 }
 
@@ -113,7 +113,7 @@ func (t *treasurer) stir() {
 func (t *treasurer) due(all []*purse, doing activity) []*purse {
 	now := t.Now()
 	due := slices.DeleteFunc(slices.Clone(all), func(p *purse) bool { return !p.due(doing, now) })
-	next := nextInTurn(all, now)
+	next := nextInTurn(all, doing, now)
 	if next != nil && now.Sub(t.turnAt) >= turnEvery && !slices.Contains(due, next) {
 		t.turnAt = now
 		return append(due, next)

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// maxDoubt is the longest that a missing proof goes without an alert.
-	maxDoubt = 30 * time.Second
+	// maxDoubt is the longest that a missing proof goes without an alert. After the longest rest, that is still
+	// within the default failover-after.
+	maxDoubt = 25 * time.Second
 	// slowestBlock is longer than any common chain takes for one.
 	slowestBlock = 15 * time.Second
 	// A chain that has made steadyBlocks, and then none for as long as those took, has stopped.

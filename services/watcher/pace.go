@@ -12,7 +12,7 @@ const (
 	idleEvery   = 30 * time.Second
 	// longestRest is the longest pause while mined transactions wait for finality. After a look that finds no new
 	// block, and so costs one call, it is stillRest.
-	longestRest = 25 * time.Second
+	longestRest = 30 * time.Second
 	stillRest   = 8 * time.Second
 	// nearBlocks is from how many blocks before a counted finality it pays to hear of each.
 	nearBlocks = 3
