@@ -138,10 +138,11 @@ func sendAll(
 	return fmt.Errorf("the node mined nothing within %s", minedWithin)
 }
 
-// legacyPrice is nil on a chain with a base fee, where the node prices its own transactions.
+// legacyPrice is nil on a chain with a base fee, where the node prices its own transactions. Where that fee is 0,
+// anvil would tip more than it offers in all.
 func legacyPrice(ctx context.Context, client *chain.Client) (*hexutil.Big, error) {
 	head, err := client.Block(ctx, chain.Latest)
-	if err != nil || head.BaseFee != nil {
+	if err != nil || (head.BaseFee != nil && head.BaseFee.ToInt().Sign() > 0) {
 		return nil, err
 	}
 	price, err := chain.Ask[hexutil.Big](ctx, client, "eth_gasPrice")
