@@ -54,7 +54,7 @@ func rootCommand() *cobra.Command {
 	section("For developers, to try it out:", devCommand())
 	section("For clients, through the API:", clientcli.Commands()...)
 	section("For operators, to set up and run a mesh:",
-		runCommand(), doctorCommand(), keysCommand(), apiKeysCommand(), chainsCommand(),
+		initCommand(), runCommand(), doctorCommand(), keysCommand(), apiKeysCommand(), chainsCommand(),
 		tokenCommand(), executorCommand(), bootstrapCommand())
 	section("For operators, to look after the bank, the relayer and webhooks:",
 		bankCommand(), reconcileCommand(), relayerCommand(), messagesCommand(), webhooksCommand())
@@ -76,13 +76,16 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	return command
 }
 
-const setUsage = "override a setting, as `KEY=VALUE`; may be repeated"
+const (
+	defaultConfig = "txmesh.yaml"
+	setUsage      = "override a setting, as `KEY=VALUE`; may be repeated"
+)
 
 // configured gives a command --config and --set, and runs it with the settings that they make.
 func configured(
 	command *cobra.Command, run func(*cobra.Command, *config.Config, *slog.Logger, []string) error,
 ) *cobra.Command {
-	path := command.Flags().String("config", "txmesh.yaml", "the settings `FILE`")
+	path := command.Flags().String("config", defaultConfig, "the settings `FILE`")
 	sets := command.Flags().StringArray("set", nil, setUsage)
 	command.RunE = func(c *cobra.Command, args []string) error {
 		cfg, warnings, err := config.Load(*path, os.Environ(), *sets)

@@ -16,7 +16,7 @@ import (
 )
 
 // journal puts a command that is about to change something in the audit log. Its flags are added to the
-// subject, but for --set, which may hold a secret.
+// subject, but for --set and --rpc, which may hold a secret.
 func journal(c *cobra.Command, m *mesh.Mesh, subject ...string) error {
 	name := strconv.Itoa(os.Getuid())
 	if account, err := user.Current(); err == nil {
@@ -24,7 +24,7 @@ func journal(c *cobra.Command, m *mesh.Mesh, subject ...string) error {
 	}
 	host, _ := os.Hostname()
 	c.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Name != "set" && flag.Name != "config" {
+		if flag.Name != "set" && flag.Name != "rpc" && flag.Name != "config" {
 			subject = append(subject, "--"+flag.Name+"="+hideKeys([]string{flag.Value.String()})[0])
 		}
 	})
