@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"crypto/rand"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -63,7 +62,7 @@ func BenchmarkLatency(b *testing.B) {
 
 // heard subscribes to a node's news, and returns a way to ask when it told of a hash.
 func heard[T any](b *testing.B, node *rig.Node, topic string, hashOf func(T) string) func(hash string) time.Time {
-	socket, err := rpc.DialContext(b.Context(), "ws"+strings.TrimPrefix(node.URL, "http"))
+	socket, err := rpc.DialContext(b.Context(), node.SocketURL())
 	rig.Must(b, err)
 	b.Cleanup(socket.Close)
 	news := make(chan T)

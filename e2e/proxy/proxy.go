@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -171,6 +172,16 @@ func (p *Proxy) Count(method string) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.counts[method]
+}
+
+// Total returns how many calls have come, and how many of each method.
+func (p *Proxy) Total() (total int, each map[string]int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, count := range p.counts {
+		total += count
+	}
+	return total, maps.Clone(p.counts)
 }
 
 // Sent returns every transaction that has come, in order, whatever became of it.

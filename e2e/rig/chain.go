@@ -174,8 +174,13 @@ func (n *Node) Chain() (chain []audit.Mined) {
 		if len(block.Transactions) == 0 {
 			continue
 		}
-		receipts := Ask[[]Receipt](n, "eth_getBlockReceipts", block.Hash)
+		var receipts []Receipt
+		// Hardhat lacks this method.
+		singly := n.RPC.Call(&receipts, "eth_getBlockReceipts", block.Hash) != nil
 		for i, tx := range block.Transactions {
+			if singly {
+				receipts = append(receipts, Ask[Receipt](n, "eth_getTransactionReceipt", tx.Hash))
+			}
 			mined := audit.Mined{
 				Hash:       tx.Hash,
 				BlockHash:  block.Hash,

@@ -5,7 +5,9 @@ import (
 	"math/big"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -40,13 +42,18 @@ func Dial(t testing.TB, url string) *Node {
 	return &Node{URL: url, RPC: client, t: t}
 }
 
-// Anvil starts a node that makes a block at each tick, unless paused. Its finalized tag trails by four blocks.
+// Anvil starts a node that makes a block at each tick, unless paused. Its finalized tag trails by two epochs,
+// which is four blocks unless args say otherwise.
 func Anvil(t testing.TB, tick time.Duration, args ...string) *Node {
 	t.Helper()
 	dir, address := t.TempDir(), testtool.FreeAddress()
 	host, port, _ := net.SplitHostPort(address)
-	args = append(args, "--host", host, "--port", port, "--no-mining", "--silent", "--slots-in-an-epoch", "2",
-		"--prune-history", "256", "--gas-limit", "60000000")
+	args = append(args, "--host", host, "--port", port, "--no-mining", "--silent", "--gas-limit", "60000000")
+	for flag, value := range map[string]string{"--slots-in-an-epoch": "2", "--prune-history": "256"} {
+		if !slices.Contains(args, flag) {
+			args = append(args, flag, value)
+		}
+	}
 	Must(t, Start(t, dir, "anvil", "anvil", []string{"HOME=" + dir}, args...).AwaitPort(address))
 	n := Dial(t, "http://"+address)
 	var miner sync.WaitGroup
@@ -62,6 +69,19 @@ func Anvil(t testing.TB, tick time.Duration, args ...string) *Node {
 	})
 	return n
 }
+
+// Hardhat starts a node that mines each transaction as it comes, and makes no other block.
+func Hardhat(t testing.TB) *Node {
+	t.Helper()
+	dir, address := t.TempDir(), testtool.FreeAddress()
+	host, port, _ := net.SplitHostPort(address)
+	env := []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH"), "CI=true"}
+	Must(t, Start(t, dir, "hardhat", "hardhat", env, "node", "--hostname", host, "--port", port).AwaitPort(address))
+	return Dial(t, "http://"+address)
+}
+
+// SocketURL is where the node takes WebSockets.
+func (n *Node) SocketURL() string { return "ws" + strings.TrimPrefix(n.URL, "http") }
 
 // Geth starts geth --dev with one-second blocks of a billion gas, and a pool that holds a whole benchmark.
 func Geth(t testing.TB) *Node {
