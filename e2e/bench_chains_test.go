@@ -75,9 +75,9 @@ func BenchmarkSeeingABlock(b *testing.B) {
 			node.Pause()
 			before, _ := p.Total()
 			var took []float64
-			for i := range time.Duration(count) {
+			for i := range count {
 				id := m.Reach(m.Submit(rig.Issue(rig.Fresh(), "1")), pending).Id
-				time.Sleep(1500*time.Millisecond + i*pace%time.Second)
+				time.Sleep(1500*time.Millisecond + time.Duration(i)*pace%time.Second)
 				node.Mine(1)
 				minedAt := time.Now()
 				history := m.Succeed(id).History
@@ -132,6 +132,8 @@ func BenchmarkSequencer(b *testing.B) {
 	s.sequence(blockTime)
 	started := time.Now()
 	s.Succeed(s.SubmitAll(rig.Issues(rig.Fresh(), count))...)
-	figures{"settled/s": count / time.Since(started).Seconds(), "sends/tx": float64(len(s.proxy.Sent())) / count}.report(b)
+	figures{
+		"settled/s": count / time.Since(started).Seconds(), "sends/tx": float64(len(s.proxy.Sent())) / count,
+	}.report(b)
 	s.Audit()
 }

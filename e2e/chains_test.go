@@ -56,7 +56,7 @@ var floors = map[string]struct {
 	words     string
 	most      int64
 }{
-	"named":     {26 * gwei, "transaction gas price below minimum: gas tip cap 1500000000, minimum needed 25000000000", 26 * gwei},
+	"named":     {26 * gwei, "gas price below minimum: gas tip cap 1500000000, minimum needed 25000000000", 26 * gwei},
 	"suggested": {26 * gwei, "transaction underpriced", 26 * gwei},
 	"untold":    {gwei, "transaction underpriced", 2 * tipFloor},
 }
@@ -146,7 +146,7 @@ func TestAProviderThatWantsPaymentOrRestIsLeftForAnother(t *testing.T) {
 	}
 	for name, refuse := range map[string]func(w http.ResponseWriter, calls int){
 		"402":           status(http.StatusPaymentRequired, "pay up"),
-		"402 with JSON": status(http.StatusPaymentRequired, `{"id": 1, "error": {"code": -32000, "message": "insufficient funds"}}`),
+		"402 with JSON": status(http.StatusPaymentRequired, `{"id": 1, "error": {"message": "insufficient funds"}}`),
 		"bare items": func(w http.ResponseWriter, calls int) {
 			_, _ = w.Write(proxy.JSON(slices.Repeat([]rig.Object{{"code": -32005}}, calls)))
 		},

@@ -27,7 +27,8 @@ func TestFourStepsLeadFromACloneToAFirstPayment(t *testing.T) {
 	usdc := node.At(contracts.Token(), common.HexToAddress("0x036CbD53842c5426634e7929541eC2318f3dCF7e"))
 	node.Do("anvil_setCode", usdc.Address, rig.Ask[hexutil.Bytes](node, "eth_getCode", standIn.Address, "latest"))
 	y, bob := startTypist(t, dir), rig.Fresh()
-	steps := strings.NewReplacer("go run ./cmd/txmesh", "txmesh", "https://sepolia.base.org", node.URL+" --listen "+address,
+	steps := strings.NewReplacer("go run ./cmd/txmesh", "txmesh",
+		"https://sepolia.base.org", node.URL+" --listen "+address,
 		"0xRecipient", bob.Hex()).Replace(example(t, "start/public-chain", "txmesh init"))
 
 	y.turnTo(steps)

@@ -60,7 +60,11 @@ func (w *watcher) mayStandStill(still time.Duration) bool {
 		return false
 	}
 	blocks := w.arrivals.tip.height - min(w.arrivals.tip.height, w.rest.head)
-	return blocks < steadyBlocks || still < steadyBlocks*w.arrivals.seenAt.Sub(w.rest.since)/time.Duration(blocks)
+	if blocks < steadyBlocks {
+		return true
+	}
+	blockTime := w.arrivals.seenAt.Sub(w.rest.since) / time.Duration(blocks)
+	return still < steadyBlocks*blockTime
 }
 
 // lastingDoubt returns the doubt that is to be told, or nil.

@@ -86,8 +86,8 @@ func (r *rest) plan(head, final, awaited uint64, headMoved bool, now time.Time) 
 	// Blocks come no faster than this. Timestamps would not do: they are whole seconds, and need not be true.
 	blockTime := min(now.Sub(r.since)/time.Duration(head-r.head+1), 2*longestRest)
 	r.blocksLeft = max(awaited, final+1) - final
-	blocks := time.Duration(min(r.blocksLeft, 1<<20))
-	r.pause = min(max(blocks*blockTime-blockTime/2, now.Sub(r.finalAt)/2), longestRest)
+	expected := time.Duration(min(r.blocksLeft, 1<<20)) * blockTime
+	r.pause = min(max(expected-blockTime/2, now.Sub(r.finalAt)/2), longestRest)
 	if !headMoved {
 		r.pause = min(r.pause, stillRest)
 	}

@@ -34,7 +34,8 @@ func startClocked(t *testing.T, blockTime time.Duration, unfinal uint64, setting
 }
 
 func (c *clocked) mine() {
-	c.Node.Mine(chain.Transaction{From: common.HexToAddress(bustest.Address(7)), Hash: common.HexToHash(bustest.Hash(0))}, 1)
+	signer := common.HexToAddress(bustest.Address(7))
+	c.Node.Mine(chain.Transaction{From: signer, Hash: common.HexToHash(bustest.Hash(0))}, 1)
 }
 
 // run steps the watcher for a time, and returns its calls.

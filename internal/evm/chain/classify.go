@@ -106,7 +106,8 @@ var meanings = []struct {
 			`had higher priority`)},
 	{InsufficientFunds, regexp.MustCompile(
 		`insufficient (\w+ )?(funds|balance)|enough funds|exceeds (account )?balance|overdraft|out of funds?`)},
-	{FeeCapExceeded, regexp.MustCompile(`exceeds the configured cap|fee cap exceeded|(tx|transaction|total) fee.* exceeds .*(cap|limit|max)`)},
+	{FeeCapExceeded, regexp.MustCompile(
+		`exceeds the configured cap|fee cap exceeded|(tx|transaction|total) fee.* exceeds .*(cap|limit|max)`)},
 	{PoolFull, regexp.MustCompile(
 		`pool (is )?full|too many transactions|in flight transaction limit|already reserved|account limit|` +
 			`replace pending|spammer|authority has pending`)},

@@ -30,6 +30,7 @@ func TestAnErrorIsReadByItsWordsWhateverItsCode(t *testing.T) {
 			"gas price is too low; there is another with same nonce", "An existing transaction had higher priority",
 		},
 		chain.Underpriced: {
+			"provided fee < minimum global fee (1 < 2): insufficient fee", "gas tip cap 1, minimum needed 2",
 			"transaction underpriced", "FeeTooLow", "max fee per gas less than block base fee",
 			"gas price below minimum",
 		},

@@ -130,7 +130,9 @@ func (c *Client) Nonces(ctx context.Context, accounts []string, at At) []Answer[
 
 // NoncesAround returns an account's nonce before and after a block. Some nodes answer for the latest block whichever
 // is named, so it also names one that does not exist, and believes nothing of a node that answers for that.
-func (c *Client) NoncesAround(ctx context.Context, account string, block *Block) (before, after Answer[hexutil.Uint64]) {
+func (c *Client) NoncesAround(
+	ctx context.Context, account string, block *Block,
+) (before, after Answer[hexutil.Uint64]) {
 	var b batch
 	ask := func(hash common.Hash) *promise[hexutil.Uint64] {
 		return enqueue[hexutil.Uint64](&b, "eth_getTransactionCount", account, AtHash(hash))

@@ -160,7 +160,8 @@ func (c *Client) logsIn(ctx context.Context, block *Block, filter Filter) ([]Eve
 	if err != nil {
 		return nil, fmt.Errorf("reading the logs of block %d: %w", block.Number, err)
 	}
-	return slices.DeleteFunc(events, func(e Event) bool { return e.BlockHash != block.Hash || !filter.matches(e.Log) }), nil
+	foreign := func(e Event) bool { return e.BlockHash != block.Hash || !filter.matches(e.Log) }
+	return slices.DeleteFunc(events, foreign), nil
 }
 
 // Excludes reports whether a block's header alone shows that it has no such event.

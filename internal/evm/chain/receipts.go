@@ -85,7 +85,9 @@ type receiptSearch struct {
 	logsOnly bool
 }
 
-func (s receiptSearch) run(ctx context.Context, c *Client, hashes []common.Hash, atHand []Receipt) map[common.Hash]*Receipt {
+func (s receiptSearch) run(
+	ctx context.Context, c *Client, hashes []common.Hash, atHand []Receipt,
+) map[common.Hash]*Receipt {
 	s.found, s.asked = map[common.Hash]*Receipt{}, map[common.Hash]bool{}
 	s.keep(atHand...)
 	s.ask(ctx, c, hashes, 3)

@@ -17,7 +17,8 @@ const Endpoint = "eu"
 
 const gwei = 1e9
 
-// Node is a chain.Transport whose blocks hold what the test mines, and are final at once unless Unfinal is set. Its tip is 1 gwei.
+// Node is a chain.Transport whose blocks hold what the test mines, and are final at once unless Unfinal is set.
+// Its tip is 1 gwei.
 type Node struct {
 	BaseFee, Balance int64
 	Estimate         uint64
