@@ -71,6 +71,7 @@ type worker struct {
 	// unreadable has the accounts that could not be read or decrypted at the last cutoff.
 	unreadable    map[string]bool
 	troubledSince time.Time
+	lull          lull
 }
 
 func (b *worker) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
@@ -103,11 +104,23 @@ func (b *worker) step(ctx context.Context, _ []queue.Prompt) (time.Duration, err
 
 // work does every part, whichever fail. Each asks the stops for itself.
 func (b *worker) work(ctx context.Context) error {
-	started := b.Now()
-	return errors.Join(
-		b.adopt(ctx), b.dropQuestions(ctx), b.look(ctx), b.recall(ctx, started),
+	started, before := b.Now(), b.causes()
+	if b.lull.holds(before, started) {
+		err := errors.Join(b.look(ctx, false), b.deliver(ctx))
+		if err != nil {
+			b.lull = lull{}
+		}
+		return err
+	}
+	err := errors.Join(
+		b.adopt(ctx), b.dropQuestions(ctx), b.look(ctx, true), b.recall(ctx, started),
 		b.cut(ctx), b.deliver(ctx), b.advance(ctx), b.follow(ctx), b.alertRates(ctx),
 	)
+	b.lull = lull{}
+	if err == nil && b.troubledSince.IsZero() {
+		b.lull = lullAfter(before, Legs.All(b.View), b.heardAt(), started)
+	}
+	return err
 }
 
 // whyRestored is empty unless the records are too old for any of the bank's work.
@@ -141,8 +154,8 @@ func (b *worker) heardAt() time.Time {
 	return slices.MinFunc([]time.Time{b.inboxAt, b.outboxAt}, time.Time.Compare)
 }
 
-// look takes in the bank's folders when it is time, or when something waits for that.
-func (b *worker) look(ctx context.Context) error {
+// look takes in the bank's folders when it is time, or with forLegs also when a leg waits for that.
+func (b *worker) look(ctx context.Context, forLegs bool) error {
 	started, heardAt := b.Now(), b.heardAt()
 	cutoff := b.calendar.Cutoff(started)
 	awaited := func(leg *Leg) bool {
@@ -152,7 +165,7 @@ func (b *worker) look(ctx context.Context) error {
 	lists := documentOf(b.Store)
 	answered := len(b.questions(lists)) < len(b.lingering)
 	due := started.Sub(heardAt) >= b.settings.PollInterval || len(lists.Value.Recalled) > 0 || answered
-	if !due && !slices.ContainsFunc(Legs.All(b.View), awaited) {
+	if !due && (!forLegs || !slices.ContainsFunc(Legs.All(b.View), awaited)) {
 		return nil
 	}
 	if err := b.connect(ctx); err != nil {
