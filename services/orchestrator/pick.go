@@ -10,15 +10,14 @@ import (
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/units"
+	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
 )
 
 const (
 	// maxPicks is the most requests that one step simulates.
 	maxPicks = 1024
-	// A node is far if a simulation takes farAway. Requests are then simulated before their lanes have room, and that
-	// counts for rehearsalAge.
-	farAway      = 50 * time.Millisecond
+	// Where a node is far away, requests are simulated before their lanes have room, and that counts for rehearsalAge.
 	rehearsalAge = 3 * time.Second
 )
 
@@ -109,7 +108,7 @@ func (p *planner) foresee(lanes []*lane, picks []pick) (ahead []pick) {
 		if !filled {
 			continue
 		}
-		if p.roundTrip >= farAway && now.Sub(p.filledAt[l.signer]) < rehearsalAge {
+		if p.gathering.RoundTrip >= flow.FarAway && now.Sub(p.filledAt[l.signer]) < rehearsalAge {
 			l.room = refill[l]
 		}
 		p.filledAt[l.signer] = now

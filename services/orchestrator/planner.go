@@ -46,9 +46,9 @@ type planner struct {
 	passed *chain.Message
 	// suspectsAfter has when each client's requests that had no answer may hold up a step again.
 	suspectsAfter map[string]time.Time
-	// roundTrip is how long the last simulation took, and filledAt when each lane's room was last used up.
-	roundTrip time.Duration
-	filledAt  map[string]time.Time
+	gathering     flow.Gathering
+	// filledAt has when each lane's room was last used up.
+	filledAt map[string]time.Time
 }
 
 func newPlanner(f *flow.Flow, client *chain.Client, decoder *calldata.Decoder) *planner {
@@ -81,6 +81,9 @@ func (p *planner) step(ctx context.Context, _ []queue.Prompt) (time.Duration, er
 	lanes := p.lanes()
 	if len(lanes) > 0 && !anyRoom(lanes) {
 		return quoteAge, nil
+	}
+	if wait := p.gathering.Wait(p.Now()); wait > 0 {
+		return wait, nil
 	}
 	if err := p.recheck(ctx, lanes); err != nil {
 		return 0, err

@@ -70,7 +70,7 @@ func (p *planner) simulate(ctx context.Context, candidates []*candidate) error {
 	}
 	made := &call{askedAt: p.Now(), size: len(candidates)}
 	findings, unread := p.survey(ctx, survey)
-	p.roundTrip = p.Now().Sub(made.askedAt)
+	p.gathering.RoundTrip = p.Now().Sub(made.askedAt)
 	p.takeInStocks(stocks, findings.Stocks, claims)
 	for i, estimate := range findings.Estimates {
 		made.answered = made.answered || estimate.Err == nil || chain.ClassOf(estimate.Err) == chain.Reverted

@@ -41,9 +41,10 @@ func Jobs(deps Deps) []flow.Job {
 
 type sender struct {
 	*flow.Flow
-	chain *chain.Client
-	lanes map[string]*lane
-	kept  keptBack
+	chain     *chain.Client
+	lanes     map[string]*lane
+	kept      keptBack
+	gathering flow.Gathering
 }
 
 // laneBatch is what one lane sends in one step.
@@ -62,13 +63,18 @@ func (s *sender) step(ctx context.Context, prompts []queue.Prompt) (time.Duratio
 	if len(batches) == 0 {
 		return min(pause, s.kept.pause()), nil
 	}
+	if wait := s.gathering.Wait(s.Now()); wait > 0 {
+		return wait, nil
+	}
 	var signed [][]byte
 	for _, batch := range batches {
 		for _, record := range batch.records {
 			signed = append(signed, record.Try.Signed)
 		}
 	}
+	started := s.Now()
 	head, calls, err := s.chain.Send(ctx, signed)
+	s.gathering.RoundTrip = s.Now().Sub(started)
 	if err != nil {
 		return 0, fmt.Errorf("sending: %w", err)
 	}

@@ -18,9 +18,6 @@ import (
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
-// farAway is the round trip from which it is worth calls to save one.
-const farAway = 50 * time.Millisecond
-
 // Deps is what the watcher uses.
 type Deps struct {
 	Flow     *flow.Flow
@@ -160,7 +157,7 @@ func (w *watcher) poll(ctx context.Context, now time.Time, busy, announced bool)
 		f.announced, f.eager = announced, f.far && w.crowded()
 		// Nothing that is unmined now can be in the blocks of a time when nothing was, apart from the last few.
 		err = f.follow(ctx, now, busy && w.busy)
-		f.far = w.Now().Sub(now) >= farAway
+		f.far = w.Now().Sub(now) >= flow.FarAway
 		w.busy = busy
 	}
 	if deep, ok := errors.AsType[deepReorg](err); ok {
