@@ -142,7 +142,8 @@ func TestTheWebhookExamplesDeliverAnEventAndDeliverItAgain(t *testing.T) {
 func TestTheSettingsThatTheDocsShowAreAccepted(t *testing.T) {
 	t.Parallel()
 	const chains = "chains:\n  base: {id: 8453, endpoints: [http://127.0.0.1:1]}\n  optimism: {id: 10, endpoints: " +
-		"[http://127.0.0.1:1]}\n"
+		"[http://127.0.0.1:1]}\n  avalanche: {id: 43114, endpoints: [http://127.0.0.1:1]}\n" +
+		"  game: {id: 99999, endpoints: [http://127.0.0.1:1]}\n"
 	filled := strings.NewReplacer("0x…", rig.Fresh().Hex(), "whsec_…", webhookSecret)
 	pages, err := fs.Glob(os.DirFS(testtool.Root()), "docs/*/*.md")
 	rig.Must(t, err)

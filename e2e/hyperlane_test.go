@@ -49,9 +49,18 @@ func startHyperlane(t *testing.T) *hyperlane {
 	return h
 }
 
-func (h *hyperlane) start(settings ...string) {
-	h.instance(nil, rig.SourceSets("alpha",
-		append(settings, "protocol=hyperlane", fmt.Sprint("destinations.beta.domain=", betaDomain))...)...)
+func (*hyperlane) sets(settings ...string) []string {
+	return rig.SourceSets("alpha",
+		append(settings, "protocol=hyperlane", fmt.Sprint("destinations.beta.domain=", betaDomain))...)
+}
+
+func (h *hyperlane) start(settings ...string) { h.instance(nil, h.sets(settings...)...) }
+
+// module has one of Hyperlane's factories make a module that wants so many of its members.
+func (h *hyperlane) module(factoryName string, threshold uint8, members ...common.Address) common.Address {
+	factory := h.beta.Deploy(h.beta.Hyperlane(factoryName))
+	factory.Write("deploy", members, threshold)
+	return common.BytesToAddress(factory.Word("getAddress", members, threshold).Bytes())
 }
 
 func (h *hyperlane) dispatchTo(domain uint32, recipient common.Hash, body []byte) *rig.Receipt {
@@ -123,9 +132,7 @@ func TestHyperlaneWaitsForValidatorsSignaturesAndHoldsUpNoOtherMessage(t *testin
 		rig.Must(t, err)
 		keys, validators = append(keys, key), append(validators, crypto.PubkeyToAddress(key.PublicKey))
 	}
-	factory := h.beta.Deploy(h.beta.Hyperlane("StaticMessageIdMultisigIsmFactory"))
-	factory.Write("deploy", validators[:3], uint8(2))
-	h.tally.Write("setModule", common.BytesToAddress(factory.Word("getAddress", validators[:3], uint8(2)).Bytes()))
+	h.tally.Write("setModule", h.module("StaticMessageIdMultisigIsmFactory", 2, validators[:3]...))
 
 	const secret = "s3cr3t-bucket-path"
 	folder, bucket, other := t.TempDir(), t.TempDir(), t.TempDir()
@@ -165,5 +172,63 @@ func TestHyperlaneWaitsForValidatorsSignaturesAndHoldsUpNoOtherMessage(t *testin
 	h.reach(prompt, delivered)
 	equal(t, "the first one's state", h.message(late).State, waiting)
 	put(other, local, lateFile, lateIndex)
+	h.settled(h.sent)
+}
+
+func TestHyperlaneFollowsRoutingAndAggregationModules(t *testing.T) {
+	h := startHyperlane(t)
+	key, err := crypto.GenerateKey()
+	rig.Must(t, err)
+	validator, owner := crypto.PubkeyToAddress(key.PublicKey), rig.Ask[[]common.Address](h.beta, "eth_accounts")[0]
+	aggregate := func(threshold uint8, modules ...common.Address) common.Address {
+		return h.module("StaticAggregationIsmFactory", threshold, modules...)
+	}
+	trusting := func(relayer common.Address) common.Address {
+		return h.beta.Deploy(h.beta.Hyperlane("TrustedRelayerIsm"), h.exit.Address, relayer).Address
+	}
+	byRoot := h.module("StaticMerkleRootMultisigIsmFactory", 1, validator)
+	byID := h.module("StaticMessageIdMultisigIsmFactory", 1, validator)
+	pausable, paused := h.beta.Deploy(h.beta.Hyperlane("PausableIsm"), owner), h.beta.Deploy(h.beta.Hyperlane("PausableIsm"), owner)
+	paused.Write("pause")
+	router := h.beta.Deploy(h.beta.Hyperlane("DomainRoutingIsm"))
+	for name, method := range router.ABI.Methods {
+		if method.Sig == "initialize(address)" {
+			router.Write(name, owner)
+		}
+	}
+	// This is the shape of the default module on public chains.
+	h.exit.Write("setDefaultIsm", aggregate(2, pausable.Address, router.Address))
+	folder := t.TempDir()
+	h.start("validators=" + folder)
+	sign := func() {
+		file, index := h.sign(key, h.tree.Word("root"))
+		rig.Must(t, os.WriteFile(filepath.Join(folder, fmt.Sprint(index, "_with_id.json")), file, 0o600))
+	}
+
+	sent := h.dispatch()
+	id := h.reach(sent, parked).Id
+	contains(t, h.message(sent).Cause, "wants 2 of its 2 modules, and has 1", router.Address.Hex()+" has no route")
+	for cause, module := range map[string]common.Address{
+		"more than 8 deep": router.Address, "has type 4, which is not supported": aggregate(2, byRoot, byID),
+	} {
+		router.Write("set", alphaDomain, module)
+		h.dev.Command("messages", "retry", id)
+		contains(t, h.reach(sent, parked).Cause, cause)
+	}
+	router.Write("set", alphaDomain, aggregate(1, byRoot, byID))
+	h.dev.Command("messages", "retry", id)
+	rig.Eventually(t, "it says what it waits for", func() bool {
+		return strings.Contains(h.message(sent).Cause, "0 of the 1 validators' signatures")
+	})
+	sign()
+	h.reach(sent, delivered)
+
+	// It gives no more than the threshold, and passes over a module that is paused or trusts a stranger.
+	router.Write("set", alphaDomain, aggregate(2, paused.Address, trusting(rig.Fresh()), byID, trusting(h.dev.Signers[0])))
+	sent = h.dispatch()
+	sign()
+	equal(t, "the key that it trusts", h.reach(sent, delivered).Delivery.Attempts[0].Signer, h.dev.Signers[0].Hex())
+	router.Write("set", alphaDomain, aggregate(1, pausable.Address, trusting(h.dev.Signers[0])))
+	h.dispatch()
 	h.settled(h.sent)
 }

@@ -3,7 +3,7 @@ pragma solidity ^0.8.24;
 
 import {IERC7786GatewaySource, IERC7786Recipient} from "@openzeppelin/contracts/interfaces/draft-IERC7786.sol";
 
-/// Takes messages of both protocols as often as they come, and counts each payload.
+/// Takes messages of every protocol as often as they come, and counts each payload.
 contract Tally {
     uint256 public count;
     bool private closed;
@@ -22,6 +22,10 @@ contract Tally {
     }
 
     function handle(uint32, bytes32, bytes calldata payload) external payable {
+        take(payload);
+    }
+
+    function receiveTeleporterMessage(bytes32, address, bytes calldata payload) external {
         take(payload);
     }
 

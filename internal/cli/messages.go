@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/txmesh/txmesh/internal/core/fault"
+	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/mesh"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -42,7 +43,7 @@ func showMessages(c *cobra.Command, messages ...*txmeshv1.Message) error {
 		state := strings.ToLower(strings.TrimPrefix(m.State.String(), "MESSAGE_STATE_"))
 		detail := cmp.Or(m.Cause, m.Delivery.GetHeldBy(), m.Delivery.GetCertificate().GetHash())
 		rows = append(rows, []string{
-			m.Id, state, m.Chain, strconv.FormatUint(m.BlockNumber, 10), strconv.FormatUint(m.Destination, 10), detail,
+			m.Id, state, m.Chain, strconv.FormatUint(m.BlockNumber, 10), lifecycle.DestinationName(m), detail,
 		})
 	}
 	return table(c.OutOrStdout(), "ID STATE CHAIN BLOCK DESTINATION DETAIL", rows)

@@ -11,12 +11,14 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 
 	"github.com/txmesh/txmesh/internal/core/units"
+	"github.com/txmesh/txmesh/internal/core/warp"
 )
 
 // The protocols.
 const (
-	ERC7786   = "erc7786"
-	Hyperlane = "hyperlane"
+	ERC7786    = "erc7786"
+	Hyperlane  = "hyperlane"
+	Teleporter = "teleporter"
 )
 
 // Wildcard stands for every sender.
@@ -46,6 +48,12 @@ type Source struct {
 	Destinations map[string]*Destination `key:"destinations"`
 	// Validators are folders and URLs. A URL may hold a secret.
 	Validators []string `key:"validators"`
+
+	// These are Teleporter's. Their URLs may hold secrets too.
+	RewardAddress string   `key:"reward-address"`
+	PChainAPIs    []string `key:"p-chain-api"`
+	Aggregators   []string `key:"signature-aggregators"`
+	WarpAPIs      []string `key:"warp-api-endpoints"`
 }
 
 // Destination is a source's route to one chain.
@@ -56,6 +64,12 @@ type Destination struct {
 	// Domain is the number by which messages name the chain. It is the chain's id unless set.
 	Domain uint64 `key:"domain"`
 	MaxGas uint64 `key:"max-gas" default:"2000000"`
+
+	// BlockchainID is Teleporter's name for the chain. Check fills in Blockchain from it.
+	BlockchainID string `key:"blockchain-id"`
+	Blockchain   warp.ID
+	// QuorumPercent is zero to take the chain's own.
+	QuorumPercent uint64 `key:"quorum-percentage"`
 }
 
 // IsURL tells a validator's URL from its folder.
@@ -81,7 +95,13 @@ func (s *Source) check(m *problems, key string, chains map[string]*Chain) {
 	s.Chain = strings.ToLower(cmp.Or(s.Chain, s.Name))
 	m.unless(chains[s.Chain] != nil, key+".chain", "%s is not under chains", units.Quote(s.Chain))
 	s.Protocol = strings.ReplaceAll(strings.ToLower(s.Protocol), "-", "")
-	m.unless(s.Protocol == ERC7786 || s.Protocol == Hyperlane, key+".protocol", "must be erc7786 or hyperlane")
+	m.unless(slices.Contains([]string{ERC7786, Hyperlane, Teleporter}, s.Protocol), key+".protocol",
+		"must be erc7786, hyperlane or teleporter")
+	if s.Protocol == Teleporter {
+		s.checkTeleporter(m, key)
+	} else {
+		s.refuseTeleporter(m, key)
+	}
 	m.contract(key+".messenger", &s.Messenger)
 	m.unless(s.Protocol == Hyperlane || len(s.Validators) == 0, key+".validators", "apply only to hyperlane")
 	for i, location := range s.Validators {
@@ -109,6 +129,8 @@ func (s *Source) check(m *problems, key string, chains map[string]*Chain) {
 		route := s.Destinations[name]
 		own := key + ".destinations." + name
 		m.contract(own+".messenger", &route.Messenger)
+		m.unless(s.Protocol != Teleporter || route.Messenger == s.Messenger, own+".messenger",
+			"must be the source's, since Teleporter takes messages only from its own address")
 		m.unless(route.MaxGas > 0, own+".max-gas", "must be above zero")
 		m.unless(s.Protocol == Hyperlane || route.Domain == 0, own+".domain", "applies only to hyperlane")
 		m.unless(chains[name] != nil, own, "is not under chains")
@@ -117,13 +139,22 @@ func (s *Source) check(m *problems, key string, chains map[string]*Chain) {
 		}
 		domain := route.Number(chains[name])
 		m.unless(s.Protocol != Hyperlane || domain <= math.MaxUint32, own+".domain", "must fit 32 bits")
-		m.unless(domains[domain] == "", own+".domain", "%d is also the domain of %s", domain, domains[domain])
+		if s.Protocol == Teleporter {
+			m.unless(domains[domain] == "", own+".blockchain-id", "is also that of %s", domains[domain])
+		} else {
+			m.unless(domains[domain] == "", own+".domain", "%d is also the domain of %s", domain, domains[domain])
+		}
 		domains[domain] = name
 	}
 }
 
-// Number returns what messages call the route's chain.
-func (d *Destination) Number(chain *Chain) uint64 { return cmp.Or(d.Domain, chain.ID) }
+// Number returns the number by which messages are matched to the route.
+func (d *Destination) Number(chain *Chain) uint64 {
+	if d.Blockchain != (warp.ID{}) {
+		return d.Blockchain.Number()
+	}
+	return cmp.Or(d.Domain, chain.ID)
+}
 
 // contract checks an address, and puts it in its normal form.
 func (m *problems) contract(key string, text *string) {

@@ -120,7 +120,7 @@ func row(tx *txmeshv1.Transaction) *txmeshv1.Transaction {
 	brief.Request = proto.CloneOf(tx.Request)
 	for _, part := range token.Parts(brief.Request) {
 		if call := part.GetCall(); call != nil {
-			call.Data, call.Args = "", nil
+			call.Data, call.Args, call.AccessList = "", nil, nil
 		} else if raw := part.GetRaw(); raw != nil {
 			raw.Data = ""
 		}

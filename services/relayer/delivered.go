@@ -26,7 +26,9 @@ type deliveryCheck struct {
 type verdict struct {
 	// delivered is as of the head, and final as of a final block.
 	delivered, final bool
-	err              error
+	// unexecuted says that, as of the head, its recipient has failed.
+	unexecuted bool
+	err        error
 }
 
 // ask returns a verdict for each delivery, and the head that they are as of.
@@ -38,7 +40,7 @@ func (c *deliveryCheck) ask(ctx context.Context, deliveries []*delivery) ([]verd
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading the head of %s: %w", c.chain.Name, err)
 	}
-	verdicts := c.at(ctx, head, deliveries)
+	verdicts := c.delivered(ctx, head, deliveries)
 	var delivered []*delivery
 	var places []int
 	for i, v := range verdicts {
@@ -57,7 +59,7 @@ func (c *deliveryCheck) ask(ctx context.Context, deliveries []*delivery) ([]verd
 	if len(c.witnesses) > maxWitnesses {
 		clear(c.witnesses)
 	}
-	for i, v := range c.at(ctx, final, delivered) {
+	for i, v := range c.delivered(ctx, final, delivered) {
 		id := delivered[i].Message.Id
 		if v.err != nil {
 			v.delivered, v.err = c.witnessed(ctx, id, head, final)
@@ -68,27 +70,54 @@ func (c *deliveryCheck) ask(ctx context.Context, deliveries []*delivery) ([]verd
 			delete(c.witnesses, id)
 		}
 	}
+	c.addExecutions(ctx, head, deliveries, verdicts)
 	return verdicts, head, nil
 }
 
-func (c *deliveryCheck) at(ctx context.Context, block *chain.Block, deliveries []*delivery) []verdict {
+func (c *deliveryCheck) delivered(ctx context.Context, block *chain.Block, deliveries []*delivery) []verdict {
 	calls := make([]chain.Message, len(deliveries))
 	for i, item := range deliveries {
 		calls[i] = chain.Message{To: item.exit, Data: c.protocol.Delivered(item.envelope.ID)}
 	}
 	verdicts := make([]verdict, len(deliveries))
+	for i, answer := range c.flags(ctx, block, calls) {
+		verdicts[i] = verdict{delivered: answer.Value, err: answer.Err}
+	}
+	return verdicts
+}
+
+// addExecutions asks what became of the messages that are delivered for good.
+func (c *deliveryCheck) addExecutions(
+	ctx context.Context, head *chain.Block, deliveries []*delivery, verdicts []verdict,
+) {
+	var calls []chain.Message
+	var asked []*verdict
+	for i, item := range deliveries {
+		if data := c.protocol.Failed(item.envelope.ID); data != nil && verdicts[i].final {
+			calls = append(calls, chain.Message{To: item.exit, Data: data})
+			asked = append(asked, &verdicts[i])
+		}
+	}
+	for i, answer := range c.flags(ctx, head, calls) {
+		asked[i].unexecuted = answer.Value
+		asked[i].err = answer.Err
+	}
+}
+
+// flags makes calls to messengers that each return a word, and says which are not zero.
+func (c *deliveryCheck) flags(ctx context.Context, block *chain.Block, calls []chain.Message) []chain.Answer[bool] {
+	flags := make([]chain.Answer[bool], len(calls))
 	for i, answer := range c.chain.SimulateEach(ctx, calls, chain.AtHash(block.Hash)) {
 		switch {
 		case answer.Err != nil && chain.ClassOf(answer.Err) != chain.Reverted:
-			verdicts[i].err = fmt.Errorf("asking %s what is delivered: %w", c.chain.Name, answer.Err)
+			flags[i].Err = fmt.Errorf("asking %s what is delivered: %w", c.chain.Name, answer.Err)
 		case len(answer.Value) != common.HashLength:
-			verdicts[i].err = protocol.NotReady(fmt.Sprintf("no messenger answers at %s on %s", deliveries[i].exit,
-				c.chain.Name))
+			flags[i].Err = protocol.NotReady(fmt.Sprintf("no messenger answers at %s on %s", calls[i].To, c.chain.Name))
 		default:
-			verdicts[i].delivered = common.Hash(answer.Value) != common.Hash{}
+			flags[i].Value = common.Hash(answer.Value) != common.Hash{}
 		}
 	}
-	return verdicts
+	return flags
 }
 
 func (c *deliveryCheck) witnessed(ctx context.Context, id string, head, final *chain.Block) (bool, error) {

@@ -19,6 +19,7 @@ import (
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/relay/messages"
 	"github.com/txmesh/txmesh/internal/relay/protocol"
+	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/queue"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -118,6 +119,10 @@ func (d *deliverer) handle(ctx context.Context, keys []string) error {
 	if err := d.decide(ctx, deliveries); err != nil {
 		return err
 	}
+	// A delivered message is in no list, so this comes before that is stored.
+	if err := d.alertUnexecuted(ctx, deliveries); err != nil {
+		return err
+	}
 	var changed []messages.Versioned
 	var outage error
 	for i, item := range deliveries {
@@ -130,6 +135,20 @@ func (d *deliverer) handle(ctx context.Context, keys []string) error {
 		return errors.Join(outage, err)
 	}
 	return errors.Join(outage, d.Records.Sync(ctx, d.Flow.View))
+}
+
+func (d *deliverer) alertUnexecuted(ctx context.Context, deliveries []*delivery) error {
+	for _, item := range deliveries {
+		if !item.Message.ExecutionFailed {
+			continue
+		}
+		cause := fmt.Sprintf("%s received the message %s, and its execution failed", d.route.Name, item.Message.Id)
+		trouble := alert.Trouble{Kind: alert.ExecutionFailed, Subject: d.Messenger, Cause: cause}
+		if err := alert.Raise(ctx, d.Flow, d.Chain, trouble); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // due returns the keys of the messages to look at now, those that have not had to wait first.
@@ -239,11 +258,11 @@ func (d *deliverer) admissible(item *delivery) bool {
 	case d.route == nil && !d.member.serves(item.Message.Sender):
 		// The instance that stored it may only be starting again.
 		lifecycle.Await(item.MessageRecord,
-			fmt.Sprintf("no running instance has a route to its destination %d", item.Message.Destination))
+			"no running instance has a route to its destination "+lifecycle.DestinationName(item.Message))
 		return false
 	case d.route == nil:
-		cause = fmt.Sprintf("its destination %d is not under relayer.sources.%s.destinations", item.Message.Destination,
-			d.settings.Name)
+		cause = fmt.Sprintf("its destination %s is not under relayer.sources.%s.destinations",
+			lifecycle.DestinationName(item.Message), d.settings.Name)
 	default:
 		return true
 	}
@@ -266,6 +285,8 @@ func (d *deliverer) settle(item *delivery, v verdict, head *chain.Block) bool {
 	switch {
 	case v.err != nil:
 		item.hold(v.err)
+	case v.final && v.unexecuted:
+		lifecycle.DeliverUnexecuted(r, item.transaction)
 	case v.final:
 		lifecycle.Deliver(r, item.transaction)
 	case v.delivered && item.transaction == nil:

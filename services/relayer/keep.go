@@ -77,6 +77,9 @@ func (s *scanner) record(event chain.Event) *recordpb.MessageRecord {
 		Destination:       envelope.Destination,
 		Recipient:         known(envelope.Recipient),
 	}
+	if envelope.Blockchain != nil {
+		record.Message.DestinationBlockchainId = envelope.Blockchain.String()
+	}
 	return record
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
 	"github.com/txmesh/txmesh/internal/api/intake"
+	"github.com/txmesh/txmesh/internal/core/accesslist"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/evm/chain"
@@ -32,8 +33,9 @@ func (d *deliverer) prepare(ctx context.Context, item *delivery, head *chain.Blo
 		funded = delivery.Keys
 	}
 	signer := funded[int(item.envelope.ID[0])%len(funded)]
-	estimate := d.chain.Estimate(ctx, chain.Message{From: signer, To: d.route.Messenger, Data: delivery.Data})[0]
-	switch gas, most := uint64(estimate.Value), min(d.route.MaxGas, uint64(head.GasLimit)); {
+	call := chain.Message{From: signer, To: d.route.Messenger, Data: delivery.Data, AccessList: delivery.AccessList}
+	estimate := d.chain.Estimate(ctx, call)[0]
+	switch gas, most := uint64(estimate.Value)+delivery.Headroom, min(d.route.MaxGas, uint64(head.GasLimit)); {
 	case slices.Contains([]chain.Class{chain.Reverted, chain.Invalid, chain.GasTooLow}, chain.ClassOf(estimate.Err)):
 		reason := chain.Revert(d.Decoders[d.route.Name], estimate.Err).Detail
 		lifecycle.FailDelivery(item.MessageRecord, nil, "its delivery reverts: "+reason, d.Settings.RetryAfter,
@@ -55,7 +57,11 @@ func (d *deliverer) prepare(ctx context.Context, item *delivery, head *chain.Blo
 			GasLimit:       gas,
 			MaxRetries:     new(uint32(0)),
 			Action: &txmeshv1.SubmitTransactionRequest_Call{
-				Call: &txmeshv1.Call{To: d.route.Messenger, Data: hexutil.Encode(delivery.Data)},
+				Call: &txmeshv1.Call{
+					To:         d.route.Messenger,
+					Data:       hexutil.Encode(delivery.Data),
+					AccessList: accesslist.ToEntries(delivery.AccessList),
+				},
 			},
 		}
 	}
@@ -84,10 +90,10 @@ func (d *deliverer) delivery(ctx context.Context, item *delivery) (delivery prot
 			continue
 		}
 		delivery, err = d.protocol.Prepare(ctx, item.MessageRecord, protocol.Route{
-			Chain:     d.chain,
-			Messenger: d.route.Messenger,
-			Keys:      keys,
-			Patient:   d.patient,
+			Destination: d.route,
+			Chain:       d.chain,
+			Keys:        keys,
+			Patient:     d.patient,
 		})
 		if !errors.Is(err, protocol.ErrUntrusted) {
 			break
@@ -110,7 +116,8 @@ func (item *delivery) hold(err error) {
 		item.err = err
 	}
 	// A node that refuses this one message must not slow its route, so it joins those that wait.
-	if item.err != nil && !chain.IsOutage(err) && item.transaction == nil {
+	_, outside := errors.AsType[protocol.Outage](err)
+	if item.err != nil && (outside || !chain.IsOutage(err)) && item.transaction == nil {
 		lifecycle.Await(item.MessageRecord, err.Error())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 
 	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/relay/protocol"
 )
 
 // fewBlocks is how many headers cost no more than asking for a count and for logs.
@@ -17,29 +18,34 @@ const manyEvents = 2000
 
 // reader returns all of a messenger's events in final blocks. A node that lacks blocks answers eth_getLogs as if
 // they were empty, so a list counts only if it is as long as the messenger's own count of messages says. Where the
-// node has no state to count by, or the two differ, the blocks' blooms and receipts decide.
+// node has no state to count by, the messages' own numbers tell. If neither agrees, blooms and receipts decide.
 type reader struct {
-	chain   *chain.Client
-	lineage *chain.Lineage
-	logs    *chain.LogReader
-	filter  chain.Filter
-	counter chain.Message
+	protocol protocol.Protocol
+	numbers  *numbering
+	chain    *chain.Client
+	lineage  *chain.Lineage
+	logs     *chain.LogReader
+	filter   chain.Filter
+	counter  chain.Message
 	// counts remembers the count at some final blocks.
 	counts map[common.Hash]uint64
 }
 
 func newReader(s *source) *reader {
 	client := s.Chains[s.Chain]
-	topic, count := s.protocol.Logs()
-	filter := chain.Filter{Address: common.HexToAddress(s.Messenger), Topic: topic}
-	return &reader{
-		chain:   client,
-		lineage: client.Lineage(),
-		logs:    client.LogReader(filter),
-		filter:  filter,
-		counter: chain.Message{To: s.Messenger, Data: count},
-		counts:  map[common.Hash]uint64{},
+	logs := s.protocol.Logs()
+	filter := chain.Filter{Address: common.HexToAddress(s.Messenger), Topic: logs.Topic}
+	r := &reader{
+		protocol: s.protocol,
+		chain:    client,
+		lineage:  client.Lineage(),
+		logs:     client.LogReader(filter),
+		filter:   filter,
+		counter:  chain.Message{To: s.Messenger, Data: logs.Count},
+		counts:   map[common.Hash]uint64{},
 	}
+	r.numbers = &numbering{reader: r}
+	return r
 }
 
 // read returns the events from one block up to another, or up to an earlier one, and the last block that they cover.
@@ -48,39 +54,41 @@ func (r *reader) read(ctx context.Context, final *chain.Block, from, to uint64) 
 	if r.quiet(ctx, final, from, to) {
 		return nil, to, nil
 	}
-	wanted, counted := r.between(ctx, final, from, to)
-	for counted && wanted > manyEvents && to > from {
+	before, after, counted := r.between(ctx, final, from, to)
+	for counted && after-before > manyEvents && to > from {
 		to = from + (to-from)/2
-		wanted, counted = r.between(ctx, final, from, to)
+		before, after, counted = r.between(ctx, final, from, to)
 	}
 	var events []chain.Event
-	// listed holds the blocks that an answer went past. Its last one may have been cut short.
-	listed := map[common.Hash][]chain.Event{}
 	for next := from; next <= to; {
 		part, end, err := r.logs.Read(ctx, next, to)
 		if err != nil {
 			return nil, 0, err
 		}
-		for _, event := range part {
-			if event.BlockHash != part[len(part)-1].BlockHash {
-				listed[event.BlockHash] = append(listed[event.BlockHash], event)
-			}
-		}
 		events, next = append(events, part...), end+1
 		if len(events) >= manyEvents && end < to {
 			to = end
-			wanted, counted = r.between(ctx, final, from, to)
+			before, after, counted = r.between(ctx, final, from, to)
 		}
 	}
-	if counted {
-		canonical, err := r.canonical(ctx, final, events)
-		complete := canonical && uint64(len(events)) == wanted
-		if err != nil || complete {
+	var complete bool
+	switch {
+	case !counted:
+		complete = r.numbers.complete(ctx, final, from, to, events)
+	case r.protocol.Logs().Repeats:
+		complete = numbered(r.protocol, events, before, after)
+	default:
+		complete = uint64(len(events)) == after-before
+	}
+	if complete {
+		if canonical, err := r.canonical(ctx, final, events); err != nil || canonical {
 			return events, to, err
 		}
-		clear(listed)
 	}
-	events, err := r.walk(ctx, final, from, to, listed)
+	events, err := r.walk(ctx, final, from, to)
+	if !counted {
+		r.numbers.learn(events)
+	}
 	return events, to, err
 }
 
@@ -97,11 +105,12 @@ func (r *reader) quiet(ctx context.Context, final *chain.Block, from, to uint64)
 	return true
 }
 
-// between returns how many messages a range holds, if a node can tell.
-func (r *reader) between(ctx context.Context, final *chain.Block, from, to uint64) (uint64, bool) {
-	before, ok := r.count(ctx, final, from-1)
-	after, alsoOK := r.count(ctx, final, to)
-	return after - before, ok && alsoOK && after >= before
+// between returns how many messages there were before a range and after it, if a node can tell.
+func (r *reader) between(ctx context.Context, final *chain.Block, from, to uint64) (before, after uint64, ok bool) {
+	if before, ok = r.count(ctx, final, from-1); ok {
+		after, ok = r.count(ctx, final, to)
+	}
+	return before, after, ok && after >= before
 }
 
 func (r *reader) count(ctx context.Context, final *chain.Block, height uint64) (uint64, bool) {
@@ -109,6 +118,10 @@ func (r *reader) count(ctx context.Context, final *chain.Block, height uint64) (
 	if err != nil {
 		return 0, false
 	}
+	return r.countAt(ctx, block)
+}
+
+func (r *reader) countAt(ctx context.Context, block *chain.Block) (uint64, bool) {
 	if count, known := r.counts[block.Hash]; known {
 		return count, true
 	}
@@ -136,18 +149,14 @@ func (r *reader) canonical(ctx context.Context, final *chain.Block, events []cha
 	return true, nil
 }
 
-// walk reads a range block by block, apart from the blocks whose events are listed.
-func (r *reader) walk(
-	ctx context.Context, final *chain.Block, from, to uint64, listed map[common.Hash][]chain.Event,
-) ([]chain.Event, error) {
+// walk reads a range block by block.
+func (r *reader) walk(ctx context.Context, final *chain.Block, from, to uint64) ([]chain.Event, error) {
 	var newestFirst [][]chain.Event
 	block, err := r.lineage.At(ctx, final, to)
 	for ; err == nil; block, err = r.lineage.Parent(ctx, block, from) {
-		found := listed[block.Hash]
-		if found == nil {
-			if found, err = r.chain.EventsIn(ctx, block, r.filter); err != nil {
-				break
-			}
+		var found []chain.Event
+		if found, err = r.chain.EventsIn(ctx, block, r.filter); err != nil {
+			break
 		}
 		newestFirst = append(newestFirst, found)
 		if block.Height() == from {

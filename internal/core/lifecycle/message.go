@@ -1,12 +1,15 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/core/warp"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
@@ -32,6 +35,19 @@ func DeliveryKey(m *txmeshv1.Message) string {
 
 // DeliveryID is the id of that transaction.
 func DeliveryID(m *txmeshv1.Message) string { return KeyID(RelayerClient, DeliveryKey(m)) }
+
+// Destination returns the number by which a message is matched to a route.
+func Destination(m *txmeshv1.Message) uint64 {
+	if id, err := warp.ParseID(m.DestinationBlockchainId); err == nil {
+		return id.Number()
+	}
+	return m.Destination
+}
+
+// DestinationName is the destination as the message's protocol writes it.
+func DestinationName(m *txmeshv1.Message) string {
+	return cmp.Or(m.DestinationBlockchainId, strconv.FormatUint(m.Destination, 10))
+}
 
 func moveMessage(r *MessageRecord, state txmeshv1.MessageState, cause string) bool {
 	m := r.Message
@@ -67,6 +83,16 @@ func Deliver(r *MessageRecord, delivery *txmeshv1.Transaction) bool {
 	}
 	r.Topics, r.Data = nil, nil
 	return moveMessage(r, MessageDelivered, cause)
+}
+
+// DeliverUnexecuted is Deliver for a message whose recipient failed. No relayer can deliver it again.
+func DeliverUnexecuted(r *MessageRecord, delivery *txmeshv1.Transaction) bool {
+	if !Deliver(r, delivery) {
+		return false
+	}
+	r.Message.ExecutionFailed = true
+	r.Message.Cause = "it was received, and its execution failed; anyone can call the messenger's retryMessageExecution"
+	return true
 }
 
 // FailDelivery notes that a delivery reverted in simulation, or, if it is given, that a transaction has ended

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/bank/link"
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/calldata"
@@ -73,11 +74,19 @@ func (r *Report) Check(ctx context.Context, cfg *config.Config, log *slog.Logger
 	if cfg.Bank.Enabled() {
 		r.bank(ctx, &cfg.Bank)
 	}
+	reached := chain.Set{}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Chains)) {
-		if client := r.endpoints(ctx, cfg.Chains[name]); client != nil && m != nil {
+		client := r.endpoints(ctx, cfg.Chains[name])
+		reached[name] = client
+		if client != nil && m != nil {
 			r.funds(ctx, m, client)
 			r.tokens(ctx, m, client)
 			r.messengers(ctx, m, client)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Relayer.Sources)) {
+		if source := cfg.Relayer.Sources[name]; source.Protocol == config.Teleporter {
+			r.teleporter(ctx, source, reached, m)
 		}
 	}
 	if m != nil {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/shape"
 	"github.com/txmesh/txmesh/internal/state/store"
@@ -79,7 +80,7 @@ func summarise(message store.Message) (*Summary, error) {
 		Chain:       m.Chain,
 		Messenger:   m.Messenger,
 		Sender:      m.Sender,
-		Destination: m.Destination,
+		Destination: lifecycle.Destination(m),
 		State:       m.State,
 		DeliveryID:  stored.DeliveryId,
 		NotBefore:   stored.NotBefore.AsTime(),

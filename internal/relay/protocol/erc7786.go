@@ -3,6 +3,7 @@ package protocol
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -14,6 +15,7 @@ import (
 	"github.com/txmesh/txmesh/contracts"
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/evm/chain"
 )
 
 var (
@@ -23,13 +25,44 @@ var (
 )
 
 // erc7786 is the protocol of contracts/Gateway.sol.
-type erc7786 struct{}
+type erc7786 struct{ chainID uint64 }
+
+// maxSerialSearch bounds the bytes that are hashed to find one message's number.
+const maxSerialSearch = 256 << 20
 
 func gateway() contract { return contract{contracts.Gateway().ABI} }
 
-func (erc7786) Logs() (common.Hash, []byte) {
-	return gateway().Events["MessageSent"].ID, gateway().pack("nonce")
+func (erc7786) Logs() Logs {
+	return Logs{Topic: gateway().Events["MessageSent"].ID, Count: gateway().pack("nonce")}
 }
+
+// idInputs are what the gateway hashes for an id: its chain and address, the nonce, sender, recipient and payload.
+var idInputs = parseABI(`[{"type": "function", "name": "id", "inputs": [{"type": "uint64"}, {"type": "address"},
+	{"type": "uint64"}, {"type": "address"}, {"type": "bytes"}, {"type": "bytes"}]}]`).Methods["id"].Inputs
+
+// Serial tries each number from the highest down, since the event has the nonce only within its id.
+func (p erc7786) Serial(log chain.Log, low, high uint64) (uint64, bool) {
+	values, err := calldata.Unpack(gateway().Events["MessageSent"].Inputs, log.Data)
+	if err != nil || len(log.Topics) != 2 {
+		return 0, false
+	}
+	sender := common.BytesToAddress(values[0].([]byte))
+	hashed, err := idInputs.Pack(p.chainID, log.Address, uint64(0), sender, values[1], values[2])
+	if err != nil {
+		return 0, false
+	}
+	const nonceEnd = 3 * common.HashLength
+	tries := uint64(maxSerialSearch / len(hashed))
+	for serial := high; serial >= max(low, 1) && high-serial < tries; serial-- {
+		binary.BigEndian.PutUint64(hashed[nonceEnd-8:], serial-1)
+		if crypto.Keccak256Hash(hashed) == log.Topics[1] {
+			return serial, true
+		}
+	}
+	return 0, false
+}
+
+func (erc7786) Failed(common.Hash) []byte { return nil }
 
 func (erc7786) Delivered(id common.Hash) []byte { return gateway().pack("delivered", id) }
 

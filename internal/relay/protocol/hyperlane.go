@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
@@ -26,6 +26,11 @@ var hyperlaneABI = parseABI(`[
 	{"type": "function", "name": "process", "inputs": [{"type": "bytes"}, {"type": "bytes"}]},
 	{"type": "function", "name": "recipientIsm", "inputs": [{"type": "address"}], "outputs": [{"type": "address"}]},
 	{"type": "function", "name": "moduleType", "outputs": [{"type": "uint8"}]},
+	{"type": "function", "name": "verify", "inputs": [{"type": "bytes"}, {"type": "bytes"}],
+		"outputs": [{"type": "bool"}]},
+	{"type": "function", "name": "route", "inputs": [{"type": "bytes"}], "outputs": [{"type": "address"}]},
+	{"type": "function", "name": "modulesAndThreshold", "inputs": [{"type": "bytes"}],
+		"outputs": [{"type": "address[]"}, {"type": "uint8"}]},
 	{"type": "function", "name": "trustedRelayer", "outputs": [{"type": "address"}]},
 	{"type": "function", "name": "validatorsAndThreshold", "inputs": [{"type": "bytes"}],
 		"outputs": [{"type": "address[]"}, {"type": "uint8"}]}
@@ -33,6 +38,7 @@ var hyperlaneABI = parseABI(`[
 
 // The fields of a message, by where each starts.
 const (
+	nonceAt       = 1
 	originAt      = 5
 	senderAt      = 9
 	destinationAt = 41
@@ -40,13 +46,6 @@ const (
 	bodyAt        = 77
 
 	hyperlaneVersion = 3
-)
-
-// The types of security module that are supported.
-const (
-	messageIDMultisig = 5
-	// noMetadata is the trusted relayer's type, among others.
-	noMetadata = 6
 )
 
 // maxLeaves bounds the events that are tried for a message's place in the tree. Any contract can emit one.
@@ -57,9 +56,20 @@ type hyperlane struct {
 	validators validators
 }
 
-func (*hyperlane) Logs() (common.Hash, []byte) {
-	return hyperlaneABI.Events["Dispatch"].ID, hyperlaneABI.pack("nonce")
+func (*hyperlane) Logs() Logs {
+	return Logs{Topic: hyperlaneABI.Events["Dispatch"].ID, Count: hyperlaneABI.pack("nonce")}
 }
+
+func (*hyperlane) Serial(log chain.Log, low, high uint64) (uint64, bool) {
+	message, err := dispatched(log.Data)
+	if err != nil {
+		return 0, false
+	}
+	serial := 1 + uint64(binary.BigEndian.Uint32(message[nonceAt:]))
+	return serial, low <= serial && serial <= high
+}
+
+func (*hyperlane) Failed(common.Hash) []byte { return nil }
 
 func (*hyperlane) Delivered(id common.Hash) []byte { return hyperlaneABI.pack("delivered", id) }
 
@@ -68,12 +78,19 @@ func (h *hyperlane) Decode(_ [][]byte, data []byte) (Envelope, error) {
 	return envelope, err
 }
 
-func (*hyperlane) decode(data []byte) (e Envelope, message []byte, err error) {
+// dispatched returns the message in an event's data.
+func dispatched(data []byte) ([]byte, error) {
 	values, err := calldata.Unpack(hyperlaneABI.Events["Dispatch"].Inputs, data)
 	if err != nil || len(values[0].([]byte)) < bodyAt {
-		return e, nil, errors.New("its log is not a mailbox's Dispatch")
+		return nil, errors.New("its log is not a mailbox's Dispatch")
 	}
-	message = values[0].([]byte)
+	return values[0].([]byte), nil
+}
+
+func (*hyperlane) decode(data []byte) (e Envelope, message []byte, err error) {
+	if message, err = dispatched(data); err != nil {
+		return e, nil, err
+	}
 	e.ID = crypto.Keccak256Hash(message)
 	e.Sender = common.BytesToAddress(message[senderAt:destinationAt])
 	e.Destination = uint64(binary.BigEndian.Uint32(message[destinationAt:]))
@@ -97,87 +114,30 @@ func (h *hyperlane) Prepare(ctx context.Context, record *recordpb.MessageRecord,
 	if err != nil {
 		return Delivery{}, err
 	}
-	module := found[0].(common.Address).Hex()
-	if found, err = hyperlaneABI.read(ctx, route.Chain, module, "moduleType"); err != nil {
-		return Delivery{}, err
+	prover := &prover{
+		route:      route,
+		message:    message,
+		validators: h.validators,
+		leaves:     sync.OnceValues(func() ([]leaf, error) { return h.leaves(ctx, locate(record)) }),
 	}
-	var metadata []byte
-	keys := route.Keys
-	switch kind := found[0].(uint8); kind {
-	case noMetadata:
-		keys, err = trustedKeys(ctx, module, route)
-	case messageIDMultisig:
-		metadata, err = h.signatures(ctx, record, message, module, route)
-	default:
-		err = Undeliverable(fmt.Sprintf("its security module %s has type %d; only the trusted relayer and the "+
-			"message-id multisig are supported", module, kind))
-	}
-	return Delivery{Data: hyperlaneABI.pack("process", metadata, message), Keys: keys}, err
-}
-
-func trustedKeys(ctx context.Context, module string, route Route) ([]string, error) {
-	found, err := hyperlaneABI.read(ctx, route.Chain, module, "trustedRelayer")
-	if _, namesNone := errors.AsType[Undeliverable](err); namesNone {
-		return route.Keys, nil
-	} else if err != nil {
-		return nil, err
-	}
-	relayer := found[0].(common.Address).Hex()
-	if !slices.Contains(route.Keys, relayer) {
-		return nil, fmt.Errorf("%w: the recipient's security module takes it only from %s", ErrUntrusted, relayer)
-	}
-	return []string{relayer}, nil
-}
-
-// signatures returns the metadata of a message-id multisig module.
-func (h *hyperlane) signatures(
-	ctx context.Context, record *recordpb.MessageRecord, message []byte, module string, route Route,
-) ([]byte, error) {
-	found, err := hyperlaneABI.read(ctx, route.Chain, module, "validatorsAndThreshold", message)
-	if err != nil {
-		return nil, err
-	}
-	quorum := quorum{validators: found[0].([]common.Address), threshold: int(found[1].(uint8))}
-	if quorum.threshold == 0 || quorum.threshold > len(quorum.validators) {
-		return nil, Undeliverable(fmt.Sprintf("its security module %s wants %d of %d validators", module,
-			quorum.threshold, len(quorum.validators)))
-	}
-	if !route.Patient {
-		return nil, NotReady("it needs validators' signatures")
-	}
-	leaves, err := h.leaves(ctx, record)
-	if err != nil {
-		return nil, err
-	}
-	var metadata []byte
-	err = Undeliverable("no merkle tree hook took it in, so no validator signs it")
-	for _, leaf := range leaves {
-		leaf.origin = [4]byte(message[originAt:senderAt])
-		metadata, err = h.validators.gather(ctx, leaf, quorum)
-		if err == nil {
-			break
-		}
-	}
-	return metadata, err
+	proof, err := prover.prove(ctx, found[0].(common.Address), 1)
+	return Delivery{Data: hyperlaneABI.pack("process", proof.metadata, message), Keys: proof.keys}, err
 }
 
 // leaves finds a message's place in the origin's tree, which is not its nonce.
-func (h *hyperlane) leaves(ctx context.Context, record *recordpb.MessageRecord) ([]leaf, error) {
-	hash := common.HexToHash(record.Message.SourceTransaction)
-	id := common.HexToHash(record.Message.Id)
-	receipt := h.origin.ReceiptsIn(ctx, map[common.Hash]common.Hash{hash: common.HexToHash(record.Message.BlockHash)},
-		[]common.Hash{hash})[hash]
-	if receipt == nil {
-		return nil, NotReady("no node of " + h.origin.Name + " gives the receipt of its source transaction")
+func (h *hyperlane) leaves(ctx context.Context, sent origin) ([]leaf, error) {
+	logs, err := sent.logs(ctx, h.origin)
+	if err != nil {
+		return nil, err
 	}
 	var leaves []leaf
-	for _, log := range receipt.Logs {
+	for _, log := range logs {
 		inserted := len(log.Topics) == 1 && log.Topics[0] == hyperlaneABI.Events["InsertedIntoTree"].ID &&
 			len(log.Data) == 64
-		if inserted && common.Hash(log.Data[:32]) == id && len(leaves) < maxLeaves {
+		if inserted && common.Hash(log.Data[:32]) == sent.id && len(leaves) < maxLeaves {
 			leaves = append(leaves, leaf{
 				hook:  common.BytesToHash(log.Address[:]),
-				id:    id,
+				id:    sent.id,
 				index: [4]byte(log.Data[60:]),
 			})
 		}

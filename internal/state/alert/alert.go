@@ -50,6 +50,7 @@ const (
 	RelayStalled      Kind = "RELAY_STALLED"
 	MessageParked     Kind = "MESSAGE_PARKED"
 	BlocksSkipped     Kind = "BLOCKS_SKIPPED"
+	ExecutionFailed   Kind = "EXECUTION_FAILED"
 )
 
 var remedies = map[Kind]string{
@@ -98,6 +99,8 @@ var remedies = map[Kind]string{
 		"lost meanwhile.",
 	MessageParked: "Read the causes with: txmesh messages list --state parked. Once one is mended, run: txmesh " +
 		"messages retry ID",
+	ExecutionFailed: "Tell the recipient's owner. Anyone can call the messenger's retryMessageExecution, with more " +
+		"gas. Then run: txmesh alerts clear ID",
 	BlocksSkipped: "See the ranges with: txmesh relayer list. Relay their messages with: txmesh relayer " +
 		"backfill --chain CHAIN. To leave them, run: txmesh alerts clear ID",
 }

@@ -40,7 +40,7 @@ function checkpoint(r) {
 
 /** @param {any} m @returns {Child[]} */
 const message = (m) => [
-  h('span.mono', { title: m.id }, short(m.id)), badge(m.state), `${m.chain} → ${m.destination}`, explored(m.chain, 'tx', m.source_transaction, short(m.source_transaction)),
+  h('span.mono', { title: m.id }, short(m.id)), badge(m.state), h('span', { title: m.destination_blockchain_id }, `${m.chain} → ${m.destination_blockchain_id ? short(m.destination_blockchain_id) : m.destination}`), explored(m.chain, 'tx', m.source_transaction, short(m.source_transaction)),
   m.cause || m.delivery?.held_by, ago(m.created_at),
   m.state === 'MESSAGE_STATE_PARKED' && action('Retry', `Give ${short(m.id)} new tries? Each may cost a fee.`,
     () => post(`v1/messages/${encodeURIComponent(m.id)}:retry`).then(() => 'The message has new tries.')),
