@@ -63,7 +63,8 @@ func TestAFloorDecaysAndHoldsLongerOnceItIsConfirmed(t *testing.T) {
 func TestAFloorRaisesEverySpeedAndEndsFreeGas(t *testing.T) {
 	free := fees.Market{Base: new(big.Int), Tips: fees.SpreadTips(new(big.Int)), Free: true}
 	floor := big.NewInt(25)
-	got := fmt.Sprint(show(free.Price(fees.Fast)), " ", show(free.Above(floor).Price(fees.Slow)), " ", free.Above(floor).Least())
+	raised := free.Above(floor)
+	got := fmt.Sprint(show(free.Price(fees.Fast)), " ", show(raised.Price(fees.Slow)), " ", raised.Least())
 	if got != "0/0 25/25 25" {
 		t.Errorf("got %s", got)
 	}
@@ -101,7 +102,8 @@ func FuzzRefusal(f *testing.F) {
 		if tip != nil && tip.Cmp(refused.Tip) <= 0 {
 			t.Errorf("the floor is %v", tip)
 		}
-		if limit := fees.TotalLimit(words, big.NewInt(2e18), big.NewInt(1e17)); limit.Sign() <= 0 || limit.Cmp(big.NewInt(2e18)) >= 0 {
+		limit := fees.TotalLimit(words, big.NewInt(2e18), big.NewInt(1e17))
+		if limit.Sign() <= 0 || limit.Cmp(big.NewInt(2e18)) >= 0 {
 			t.Errorf("the limit is %v", limit)
 		}
 	})

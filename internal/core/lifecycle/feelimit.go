@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"math/big"
 	"slices"
+	"time"
 
 	"github.com/txmesh/txmesh/internal/core/fees"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
@@ -21,6 +22,19 @@ func learnFeeLimit(r *Record, market fees.Market) {
 	refused := fees.Cost(newest.GasLimit, FeesOf(newest).Cap, new(big.Int))
 	needed := fees.Cost(newest.GasLimit, fees.Raise(market.Least(), fees.MinBumpPercent), new(big.Int))
 	r.Try.FeeLimit = fees.TotalLimit(newest.Refusal, refused, needed).String()
+}
+
+// feeLimitHolds is the least time for which a limit is believed.
+const feeLimitHolds = 30 * time.Second
+
+// forgetFeeLimit lets the next offer test an old limit, which may have been a guess or one node's alone. Otherwise it
+// could jam the lane for good. A test that fails costs two attempts, so each waits as long as the try has lasted.
+func forgetFeeLimit(r *Record, now time.Time) {
+	first, newest := Attempts(r)[0].SignedAt.AsTime(), Newest(r).SignedAt.AsTime()
+	refused := r.Try.Refusal == recordpb.Refusal_REFUSAL_FEE_LIMIT
+	if !refused && now.Sub(newest) >= max(newest.Sub(first), feeLimitHolds) {
+		r.Try.FeeLimit = ""
+	}
 }
 
 func feeLimitPerGas(r *Record, gas uint64) *big.Int {

@@ -102,6 +102,7 @@ func Replace(r *Record, cause Cause, quote Quote, rules Rules, now time.Time) bo
 	newest, changed := Newest(r), r.Try.SpeedUp
 	r.Try.SpeedUp = false
 	hopeless := cause == Invalid || (cause == GasTooLow && quote.FreshGas <= newest.GasLimit)
+	forgetFeeLimit(r, now)
 	if cause == OverLimit {
 		learnFeeLimit(r, quote.Market)
 		hopeless = feeLimitPerGas(r, newest.GasLimit).Cmp(quote.Market.Least()) < 0 && !anyTaken(r)

@@ -12,7 +12,9 @@ const (
 	calmTip     = gwei / 10
 	// raisedTip is the least that is taken while a minimum tip is in force.
 	raisedTip = 3 * calmTip
-	blockGas  = 30_000_000
+	// totalFeeCap is under what a token call offers in a calm market, and over what it needs.
+	totalFeeCap = 120_000 * calmBaseFee
+	blockGas    = 30_000_000
 )
 
 type block struct {

@@ -54,6 +54,7 @@ const (
 	blackHole     fault = "node that passes nothing on"
 	noQueue       fault = "node that refuses future nonces"
 	refusedCalls  fault = "node that refuses calls for good"
+	cappedFee     fault = "node that caps the total fee"
 	spurnedCall   fault = "call that no node simulates"
 	laggingNode   fault = "lagging node"
 	frozenNode    fault = "frozen node"
@@ -87,6 +88,7 @@ var blows = map[fault]func(w *world, spell time.Duration){
 	natsDown: nil, redisDown: nil, vaultDown: nil, nodesDown: nil, finalityStall: nil, poolMinTip: nil,
 	builderMinTip: nil, fullBlocks: nil, blackHole: nil, noQueue: nil, refusedCalls: nil, noReceipts: nil,
 	plainNode: nil, pausedToken: nil, muteToken: nil, costlyToken: nil, costlyData: nil, slowBank: nil, bankDown: nil,
+	cappedFee: nil,
 
 	kill:          func(w *world, _ time.Duration) { pick(w, w.processes).die() },
 	rivalOwner:    func(w *world, spell time.Duration) { w.shareLeases(spell) },

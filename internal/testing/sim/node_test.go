@@ -157,6 +157,8 @@ func (n *node) take(c *modelChain, signed []byte) error {
 	switch sender := n.head.accounts[tx.from]; {
 	case w.during(refusedCalls) && len(tx.data) > 0:
 		return errOversized
+	case w.during(cappedFee) && tx.gas*tx.feeCap > totalFeeCap:
+		return errFeeCap
 	case tx.gas < n.head.intrinsicGas(tx):
 		return errIntrinsicGas
 	case w.during(poolMinTip) && tx.tip < raisedTip:

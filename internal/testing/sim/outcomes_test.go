@@ -49,6 +49,10 @@ var outcomes = []struct {
 	{"speed-up", func(c change) bool {
 		return c.old.GetTry().GetSpeedUp() && !c.now.Try.GetSpeedUp() && c.now.Try.GetOrder() != nil
 	}},
+	{"lower offer that wins", func(c change) bool {
+		return c.succeeds() && c.wonByNewest() && c.old.Try.FeeLimit != ""
+	}},
+	{"held for proof", func(c change) bool { return c.holds(recordpb.Hold_HOLD_NO_PROOF) }},
 	{"filler", func(c change) bool { return c.now.Filler && c.succeeds() }},
 	{"displacement", func(c change) bool { return c.requeued() && c.old.Try.Displacement != nil }},
 	{"retry after a revert on chain", func(c change) bool { return c.requeued() && c.old.Try.Inclusion != nil }},

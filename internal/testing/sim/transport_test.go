@@ -23,6 +23,7 @@ var (
 	errNonceTooHigh = nodeError("nonce too high")
 	errNoFunds      = nodeError("insufficient funds for gas * price + value")
 	errIntrinsicGas = nodeError("intrinsic gas too low")
+	errFeeCap       = nodeError("Transaction fee cap exceeded")
 	errOversized    = nodeError("oversized data")
 	errReverted     = nodeError("execution reverted")
 	errOutOfGas     = nodeError("gas required exceeds allowance")
