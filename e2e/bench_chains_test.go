@@ -40,14 +40,13 @@ func BenchmarkFinality(b *testing.B) {
 	}
 	for _, w := range cases {
 		w.id = w.mesh.Reach(w.mesh.Submit(rig.Issue(rig.Fresh(), "1")), mined).Id
-		w.calls, _ = w.proxy.Total()
+		w.calls = w.proxy.Total()
 	}
 	measured := figures{}
 	for minute := range minutes {
 		time.Sleep(time.Minute)
 		for _, w := range cases {
-			total, each := w.proxy.Total()
-			b.Log(w.name, each)
+			total := w.proxy.Total()
 			measured[fmt.Sprintf("%s-calls-in-minute-%d", w.name, minute+1)] = float64(total - w.calls)
 			w.calls = total
 			equal(b, "the state", w.mesh.Get(w.id).State, mined)
@@ -73,7 +72,7 @@ func BenchmarkSeeingABlock(b *testing.B) {
 				Sets: rig.Sets("poll-interval=250ms"),
 			}).Mesh
 			node.Pause()
-			before, _ := p.Total()
+			before := p.Total()
 			var took []float64
 			for i := range count {
 				id := m.Reach(m.Submit(rig.Issue(rig.Fresh(), "1")), pending).Id
@@ -87,7 +86,7 @@ func BenchmarkSeeingABlock(b *testing.B) {
 					}
 				}
 			}
-			after, _ := p.Total()
+			after := p.Total()
 			figures{
 				"p50-ms": percentile(took, 50), "max-ms": percentile(took, 100), "calls/tx": float64(after-before) / count,
 			}.report(b)

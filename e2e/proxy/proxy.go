@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -174,14 +173,14 @@ func (p *Proxy) Count(method string) int {
 	return p.counts[method]
 }
 
-// Total returns how many calls have come, and how many of each method.
-func (p *Proxy) Total() (total int, each map[string]int) {
+// Total returns how many calls have come.
+func (p *Proxy) Total() (total int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, count := range p.counts {
 		total += count
 	}
-	return total, maps.Clone(p.counts)
+	return total
 }
 
 // Sent returns every transaction that has come, in order, whatever became of it.
