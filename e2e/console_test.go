@@ -163,6 +163,7 @@ func (o *operator) seesTheOverview() {
 func (o *operator) seesHostileText() {
 	probe := o.Node.Deploy(o.Node.Artifact("Probe"))
 	noted := probe.Call("note", hostile, []*big.Int{})
+	noted.GetCall().AccessList = listing(probe.Address, 2).GetCall().AccessList
 	// This code reverts with what follows it.
 	reason := slices.Concat([]byte{0x08, 0xc3, 0x79, 0xa0}, number(32), number(int64(len(hostile))),
 		common.RightPadBytes([]byte(hostile), 64))
@@ -183,7 +184,7 @@ func (o *operator) seesHostileText() {
 	o.fits("reverted")
 	check("transactions?q="+url.QueryEscape("key"+hostile), "key"+hostile, id[:8])
 	check("transactions?state="+url.QueryEscape(hostile), "<img class=planted")
-	check("transactions/"+o.Succeed(o.Submit(noted)).Id, "Noted", "note "+hostile)
+	check("transactions/"+o.Succeed(o.Submit(noted)).Id, "Noted", "note "+hostile, "Access list", "2 keys")
 
 	desk := openDesk(o.t, o.Dev)
 	for i, subject := range []string{"txmesh.dead.write.record.x", "txmesh.issue.alpha"} {

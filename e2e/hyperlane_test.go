@@ -188,7 +188,8 @@ func TestHyperlaneFollowsRoutingAndAggregationModules(t *testing.T) {
 	}
 	byRoot := h.module("StaticMerkleRootMultisigIsmFactory", 1, validator)
 	byID := h.module("StaticMessageIdMultisigIsmFactory", 1, validator)
-	pausable, paused := h.beta.Deploy(h.beta.Hyperlane("PausableIsm"), owner), h.beta.Deploy(h.beta.Hyperlane("PausableIsm"), owner)
+	pausable := h.beta.Deploy(h.beta.Hyperlane("PausableIsm"), owner)
+	paused := h.beta.Deploy(h.beta.Hyperlane("PausableIsm"), owner)
 	paused.Write("pause")
 	router := h.beta.Deploy(h.beta.Hyperlane("DomainRoutingIsm"))
 	for name, method := range router.ABI.Methods {

@@ -78,9 +78,8 @@ func TestAPrunedNodeIsReadByItsLogsAndLosesNoMessage(t *testing.T) {
 			})
 			r.instance(nil, sets...)
 			r.settled(r.sent)
-			if oldBlocks.Load() > 20 {
-				t.Fatalf("it read %d of 2,100 old blocks", oldBlocks.Load())
-			}
+			t.Logf("it read %d of 2,100 old blocks", oldBlocks.Load())
+			equal(t, "those are few", oldBlocks.Load() <= 20, true)
 
 			blind.Store(true)
 			send()

@@ -54,7 +54,9 @@ func (r *teleporter) start(aggregators ...string) *testtool.Process {
 	return r.instance(nil, r.sets(aggregators...)...)
 }
 
-func (r *teleporter) sendTo(recipient common.Address, gas int64, relayers []common.Address, payloads ...[]byte) *rig.Receipt {
+func (r *teleporter) sendTo(
+	recipient common.Address, gas int64, relayers []common.Address, payloads ...[]byte,
+) *rig.Receipt {
 	r.t.Helper()
 	return r.gateway.Write("send", r.destination, recipient, big.NewInt(gas), relayers, payloads)
 }
@@ -191,12 +193,13 @@ func TestTeleporterIsSkippedBackfilledRewoundAndTakenOverLikeTheOthers(t *testin
 	r.settled(r.sent)
 
 	// A repeated event is not counted by the messenger, and must cost no reading of blocks.
-	receipts := r.near.Count("eth_getBlockReceipts") + r.near.Count("eth_getTransactionReceipt")
+	receipts := func() int { return r.near.Count("eth_getBlockReceipts") + r.near.Count("eth_getTransactionReceipt") }
+	before := receipts()
 	repeated := r.gateway.Write("announce", big.NewInt(1))
 	r.reach(repeated, delivered)
 	r.command("relayer", "rewind", "--block", fmt.Sprint(uint64(skipped.BlockNumber)-1))
 	r.caughtUp(wildcard)
-	equal(t, "calls for receipts", r.near.Count("eth_getBlockReceipts")+r.near.Count("eth_getTransactionReceipt"), receipts)
+	equal(t, "calls for receipts", receipts(), before)
 
 	r.instance(nil, sets...)
 	r.sendNumbers(2)
@@ -216,7 +219,8 @@ func TestDoctorChecksATeleporterRoute(t *testing.T) {
 		return output
 	}
 	output := doctor("--set", "signer.policies.all.chains.beta.max-value=1")
-	contains(t, output, "signature-aggregators[0]: it answers", "signature-aggregators[1]: answers with the HTTP status 404",
+	contains(t, output, "signature-aggregators[0]: it answers",
+		"signature-aggregators[1]: answers with the HTTP status 404",
 		"destinations.beta: it needs 67% of the stake", "which has 4 signers", "destinations.alpha: alpha is the blockchain 1111",
 		"its policy refuses Teleporter's deliveries")
 	equal(t, "the secret is shown", strings.Contains(output, "s3cr3t"), false)

@@ -73,7 +73,9 @@ func (v *Validators) Change() {
 	for range 4 {
 		v.secrets = append(v.secrets, new(big.Int).SetBytes([]byte(rand.Text())))
 	}
-	slices.SortFunc(v.secrets, func(a, b *big.Int) int { return bytes.Compare(publicKey(a).Marshal(), publicKey(b).Marshal()) })
+	slices.SortFunc(v.secrets, func(a, b *big.Int) int {
+		return bytes.Compare(publicKey(a).Marshal(), publicKey(b).Marshal())
+	})
 	v.changes++
 	v.warp.Store(1, v.changes)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -65,7 +66,12 @@ func (c *Client) Height(ctx context.Context) (uint64, error) {
 
 // Block returns the block with a tag, such as Latest.
 func (c *Client) Block(ctx context.Context, tag string) (*Block, error) {
-	return usable(Ask[Block](ctx, c, "eth_getBlockByNumber", tag, false))
+	block, err := Ask[Block](ctx, c, "eth_getBlockByNumber", tag, false)
+	// Avalanche's nodes say this of a block that is still to come, where others answer null.
+	if ClassOf(err) == NotReady && strings.Contains(err.Error(), "cannot query unfinalized data") {
+		err = ErrMissing
+	}
+	return usable(block, err)
 }
 
 // BlockAt returns the block that the answering node has at a height.

@@ -119,6 +119,14 @@ func TestOnlyNullIsMissing(t *testing.T) {
 	}
 }
 
+func TestABlockThatAvalancheHasNotAcceptedIsMissing(t *testing.T) {
+	n := newNode(t, "only", "eu")
+	n.set("eth_getBlockByNumber", rpcError{Code: -32000, Message: "cannot query unfinalized data"})
+	if _, err := newClient(n).BlockAt(t.Context(), 99); !chain.IsMissing(err) {
+		t.Error(err)
+	}
+}
+
 func TestAMalformedAnswerLeavesNoValueBehind(t *testing.T) {
 	first, second := newNode(t, "first", "eu"), newNode(t, "second", "us")
 	first.set("eth_getTransactionCount", "many")

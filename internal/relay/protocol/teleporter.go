@@ -72,7 +72,11 @@ func newTeleporter(source *config.Source, origin *chain.Client) *teleporter {
 
 func (*teleporter) Logs() Logs {
 	// A sender can have its message sent again, which emits the same event.
-	return Logs{Topic: messenger().Events["SendCrossChainMessage"].ID, Count: messenger().pack("messageNonce"), Repeats: true}
+	return Logs{
+		Topic:   messenger().Events["SendCrossChainMessage"].ID,
+		Count:   messenger().pack("messageNonce"),
+		Repeats: true,
+	}
 }
 
 func (*teleporter) Delivered(id common.Hash) []byte { return messenger().pack("messageReceived", id) }

@@ -24,7 +24,8 @@ func TestTheABIHasTheSelectorsOfTheDeployedContracts(t *testing.T) {
 	if got != "ccb5f809 56600c567728a800c0aa927500f831cb451df66a7af570eb4df4dfbf4674887d" {
 		t.Error(got)
 	}
-	if got := new(teleporter).Logs().Topic.Hex(); got != "0x2a211ad4a59ab9d003852404f9c57c690704ee755f3c79d2c2812ad32da99df8" {
+	got = new(teleporter).Logs().Topic.Hex()
+	if got != "0x2a211ad4a59ab9d003852404f9c57c690704ee755f3c79d2c2812ad32da99df8" {
 		t.Error(got)
 	}
 }

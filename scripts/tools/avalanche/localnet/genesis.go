@@ -64,7 +64,9 @@ func primaryGenesis(node ids.NodeID, key *localsigner.LocalSigner) []byte {
 }
 
 // populate adds the absent validators, and a subnet that the node validates, with its chain.
-func populate(ctx context.Context, uri string, node ids.NodeID, absent []*localsigner.LocalSigner) (subnet, chain ids.ID) {
+func populate(
+	ctx context.Context, uri string, node ids.NodeID, absent []*localsigner.LocalSigner,
+) (subnet, chain ids.ID) {
 	wallet := get(primary.MakePWallet(ctx, uri, secp256k1fx.NewKeychain(faucet), primary.WalletConfig{}))
 	owner := &secp256k1fx.OutputOwners{Threshold: 1, Addrs: []ids.ShortID{faucet.Address()}}
 	validator := func(id ids.NodeID, subnet ids.ID) *txs.SubnetValidator {
