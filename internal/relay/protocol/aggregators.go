@@ -89,7 +89,9 @@ func (s *signatureServices) sign(ctx context.Context, message warp.Message, q *w
 func (s *signatureService) ask(ctx context.Context, message warp.Message, q *warpQuorum) (signed []byte, err error) {
 	var text string
 	if s.node {
-		params := []any{message.ID(), q.percent, q.subnet}
+		// A node that stops at the quorum leaves its handlers of the later answers blocked for good, and soon signs no
+		// more. Asked for all the stake, it hears every validator out, and gives what it has.
+		params := []any{message.ID(), 100, q.subnet}
 		text, err = call[string](ctx, &s.remote, "warp_getMessageAggregateSignature", params)
 	} else {
 		var reply struct {
