@@ -137,7 +137,7 @@ linters:
       # A row of a test's data, or a pinned text, stays on its line.
       - { linters: [lll], path: '_test\.go$', source: '^\s*(const .*)?[`"{]' }
       # Tests sign as clients and strangers do, and a development chain's node signs for its faucet.
-      - { linters: [forbidigo], path: '(services/signer/sign\.go|internal/custody/keys/sign\.go|internal/dev/devchain/devchain\.go|_test\.go)$' }
+      - { linters: [forbidigo], path: '(services/signer/sign\.go|internal/custody/keys/sign\.go|internal/custody/keys/custody\.go|vaultplugin/sign\.go|internal/dev/devchain/devchain\.go|_test\.go)$' }
 formatters:
   enable: [gofmt]
 issues:

@@ -118,14 +118,22 @@ services:
       - pending-watcher-secrets:/volumes/pending-watcher
       - replacer-secrets:/volumes/replacer
       - relayer-secrets:/volumes/relayer
+  # It gives Vault the plugin that the image has.
+  plugin:
+    <<: *txmesh
+    entrypoint: [sh, -c, 'cp -f "$$(command -v txmesh-vault-plugin)" /plugins/new && mv -f /plugins/new /plugins/txmesh-vault-plugin']
+    volumes: ["plugins:/plugins"]
+    depends_on:
+      secrets: {condition: service_completed_successfully}
   # It runs at every "up", and unseals Vault.
   bootstrap:
     <<: *txmesh
-    command: [bootstrap, stack, --volumes, /volumes, --policies, /etc/policies]
+    command: [bootstrap, stack, --volumes, /volumes, --policies, /etc/policies, --plugin, /plugins/txmesh-vault-plugin]
     volumes:
       - *settings
       - *contracts
       - ./deploy/vault/policies:/etc/policies:ro
+      - plugins:/plugins:ro
       - operator-secrets:/secrets:ro
       - bootstrap-secrets:/volumes/bootstrap
       - cli-secrets:/volumes/cli
@@ -172,7 +180,9 @@ services:
     entrypoint: [vault, server, -config, /etc/vault/vault.hcl]
     restart: unless-stopped
     expose: ["8200", "8201"]
-    volumes: ["./deploy/vault:/etc/vault:ro", "vault:/vault/file"]
+    volumes: ["./deploy/vault:/etc/vault:ro", "vault:/vault/file", "plugins:/plugins:ro"]
+    depends_on:
+      plugin: {condition: service_completed_successfully}
     healthcheck:
       # 2 means sealed, which the bootstrap mends.
       test: [CMD-SHELL, "vault status -address http://127.0.0.1:8200; case $$? in 0|2) ;; *) exit 1 ;; esac"]
@@ -216,6 +226,7 @@ volumes:
   nats-2:
   nats-3:
   vault:
+  plugins:
   alpha:
   beta:
   contracts:

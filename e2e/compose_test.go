@@ -98,7 +98,7 @@ type stackInfo struct {
 
 // openStack looks for the tools first, since a stack that lacks one only seems slow to start.
 func openStack(t *testing.T) *compose.Stack {
-	for _, name := range []string{"nats-server", "redis-server", "vault", "anvil", "wget", "curl"} {
+	for _, name := range []string{"nats-server", "redis-server", "vault", "txmesh-vault-plugin", "anvil", "wget", "curl"} {
 		tool(t, name)
 	}
 	project, err := compose.Open(t.TempDir(), rig.Binary(t))

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"maps"
 	"math/big"
 	"path/filepath"
@@ -42,7 +43,16 @@ func (c *composed) rootToken() string {
 	return made["root_token"].(string)
 }
 
-// unwrap has Vault open the signing key as the signer does.
+// sign has Vault sign with one of the stack's keys, as the signer does.
+func (c *composed) sign(token string) error {
+	listed, err := c.vault(c.rootToken()).Logical().List("txmesh/keys")
+	rig.Must(c.t, err)
+	_, err = c.vault(token).Logical().Write(fmt.Sprint("txmesh/sign/", listed.Data["keys"].([]any)[0]), rig.Object{
+		"input": base64.StdEncoding.EncodeToString(make([]byte, 32)),
+	})
+	return err
+}
+
 func (c *composed) unwrap(token string) ([]byte, error) {
 	stored, err := c.output(c.Exec("nats", "nats", "stream", "get", "TXMESH_RECORDS", "--last-for",
 		"txmesh.record.doc.key."+c.Signers[0].Hex(), "--translate", "cat"))
@@ -108,7 +118,7 @@ func (c *composed) forbiddenIsRefused() {
 		_, err = c.vault(token).Logical().Write("transit/decrypt/txmesh-bank", nil)
 		equal(t, service+" may decrypt account numbers", !strings.Contains(err.Error(), "permission denied"),
 			service == "orchestrator")
-		_, err = c.unwrap(token)
+		err = c.sign(token)
 		if service == "signer" {
 			rig.Must(t, err)
 		} else {
@@ -119,9 +129,16 @@ func (c *composed) forbiddenIsRefused() {
 
 // secrets returns what must be found nowhere, in each spelling.
 func (c *composed) secrets(info stackInfo) []string {
-	key, err := c.unwrap(c.rootToken())
+	// The stack's own keys cannot be had, so one is imported: first wrapped, and then moved into the plugin.
+	key := crypto.Keccak256(rig.Fresh().Bytes())
+	command, err := c.Run("txmesh", "keys", "import", "--treasury", "--set", "custody.default=")
 	rig.Must(c.t, err)
-	equal(c.t, "the unwrapped key's address", crypto.PubkeyToAddress(crypto.ToECDSAUnsafe(key).PublicKey), c.Signers[0])
+	command.Stdin = strings.NewReader(hex.EncodeToString(key))
+	address, err := c.output(command, nil)
+	rig.Must(c.t, err)
+	equal(c.t, "its address", address, crypto.PubkeyToAddress(crypto.ToECDSAUnsafe(key).PublicKey).Hex())
+	c.txmesh("keys", "move", address)
+	equal(c.t, "keys in the plugin", strings.Count(c.txmesh("keys", "list"), "vault-plugin"), 3)
 	signer := c.logins("signer")
 	return []string{
 		string(key), hex.EncodeToString(key), strings.ToUpper(hex.EncodeToString(key)),

@@ -18,6 +18,8 @@ redis:
   url: redis://redis:6379
 vault:
   address: http://vault:8200
+custody:
+  default: vault
 
 # The container "bank" simulates it.
 bank:

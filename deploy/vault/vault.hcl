@@ -8,5 +8,7 @@ listener "tcp" {
   tls_disable     = true
 }
 
+plugin_directory = "/plugins"
+
 # The container has no capability to lock memory, so keep swap off or encrypted.
 disable_mlock = true

@@ -37,7 +37,10 @@ func (c container) translate(text string) string {
 		})
 	var tops []string
 	for _, volume := range c.Volumes {
-		tops = append(tops, regexp.QuoteMeta(strings.Split(strings.Split(volume, ":")[1], "/")[1]))
+		parts := strings.Split(volume, ":")
+		tops = append(tops, regexp.QuoteMeta(strings.Split(parts[1], "/")[1]))
+		// Vault runs no plugin from a folder that it reaches through a link.
+		text = strings.ReplaceAll(text, `plugin_directory = "`+parts[1], `plugin_directory = "`+c.stack.Volume(parts[0]))
 	}
 	paths := regexp.MustCompile(`(^|[\s"\[=])(/(?:` + strings.Join(tops, "|") + `)\b)`)
 	return paths.ReplaceAllString(text, "${1}"+strings.ReplaceAll(c.root(), "$", "$$")+"${2}")

@@ -26,8 +26,9 @@ func bootstrapCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	policies := stack.Flags().String("policies", "/etc/policies", "the `DIR` with Vault's policies")
+	plugin := stack.Flags().String("plugin", "", "the `FILE` of txmesh's plugin, as Vault has it in its plugin_directory")
 	configured(stack, func(c *cobra.Command, cfg *config.Config, log *slog.Logger, _ []string) error {
-		if err := bootstrap.Vault(c.Context(), bootstrap.Volumes(volumes), cfg, *policies); err != nil {
+		if err := bootstrap.Vault(c.Context(), bootstrap.Volumes(volumes), cfg, *policies, *plugin); err != nil {
 			return fmt.Errorf("setting up Vault: %w", err)
 		}
 		return bootstrap.Mesh(c.Context(), bootstrap.Volumes(volumes), cfg, log)

@@ -119,7 +119,7 @@ func equip(c *cobra.Command, m *mesh.Mesh, chainName string, files meshFiles) (a
 	if serving := m.Addresses(chainName, lifecycle.Serves); len(serving) > 0 {
 		return serving[0].Hex(), makeAPIKey(c, m, files)
 	}
-	if address, err = m.AddKey(c.Context(), nil, mesh.KeyUse{}); err != nil {
+	if address, err = m.AddKey(c.Context(), mesh.KeySource{}, mesh.KeyUse{}); err != nil {
 		return "", err
 	}
 	fmt.Fprintln(c.OutOrStdout(), "Made the signing key", address)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/txmesh/txmesh/internal/api/intake"
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/units"
@@ -77,7 +78,33 @@ func keysCommand() *cobra.Command {
 		Long:  "Stop signing and sending with a key. " + pauseHelp,
 	}, true)
 	resume := pauseKeyCommand(&cobra.Command{Use: "resume ADDRESS", Short: "Let a paused key go on"}, false)
-	return group("keys", "Manage signing keys", create, imported, list, pause, resume, retireCommand(), restore, rewrap)
+	return group("keys", "Manage signing keys", create, imported, list, pause, resume, retireCommand(), restore, rewrap,
+		moveCommand())
+}
+
+func moveCommand() *cobra.Command {
+	return changing(&cobra.Command{
+		Use:   "move ADDRESS",
+		Short: "Move a wrapped key into Vault's plugin, which then signs with it",
+		Args:  cobra.ExactArgs(1),
+	}, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		address, err := units.Address(args[0])
+		if err != nil {
+			return fault.In("the key", err)
+		}
+		before, err := m.MoveKey(c.Context(), address)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(c.OutOrStdout(), "Vault signs with %s now.\n", address)
+		if before.Backend == keys.InKeystore {
+			fmt.Fprintf(c.OutOrStdout(), "Delete its file, %s, from the folder keys in data-dir.\n", before.Wrapped)
+		}
+		if keys.IsWrapped(before) {
+			fmt.Fprintln(c.OutOrStdout(), "Restart the signers, to clear it from their memory. Older backups still hold it.")
+		}
+		return nil
+	})
 }
 
 // addKeyCommand stores the key that read returns, or a new one if read is nil.
@@ -86,6 +113,14 @@ func addKeyCommand(command *cobra.Command, read func(*cobra.Command) (*ecdsa.Pri
 		"use the key only on this `CHAIN`; may be repeated (default every chain)")
 	treasury := command.Flags().Bool("treasury", false, "use the key only to top up the others")
 	relayer := command.Flags().Bool("relayer", false, "use the key only to deliver cross-chain messages")
+	var source mesh.KeySource
+	custodies := strings.Join(config.Custodies, ", ")
+	command.Flags().StringVar(&source.Custody, "custody", "",
+		"the `CUSTODIAN` that holds the key and signs with it: "+custodies+" (default custody.default, or none)")
+	if read == nil {
+		command.Flags().StringVar(&source.Existing, "existing", "",
+			"use the key that the custodian has under this `NAME`, and make none")
+	}
 	command.MarkFlagsMutuallyExclusive("treasury", "relayer")
 	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) (err error) {
 		var names []string
@@ -96,15 +131,19 @@ func addKeyCommand(command *cobra.Command, read func(*cobra.Command) (*ecdsa.Pri
 			}
 			names = append(names, client.Name)
 		}
-		var private *ecdsa.PrivateKey
+		source.Custody = strings.ToLower(strings.TrimSpace(source.Custody))
+		source.Existing = strings.TrimSpace(source.Existing)
+		if source.Custody != "" && !slices.Contains(config.Custodies, source.Custody) {
+			return fmt.Errorf("--custody: %s is not one of: %s", units.Quote(source.Custody), custodies)
+		}
 		if read != nil {
-			private, err = read(c)
+			source.Private, err = read(c)
 			if err != nil {
 				return err
 			}
 		}
 		slices.Sort(names)
-		address, err := m.AddKey(c.Context(), private, mesh.KeyUse{
+		address, err := m.AddKey(c.Context(), source, mesh.KeyUse{
 			Chains:   slices.Compact(names),
 			Treasury: *treasury,
 			Relayer:  *relayer,

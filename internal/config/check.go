@@ -88,6 +88,7 @@ func (c *Config) Check() error {
 			"chains."+name+".id", "%d is also the id of chains.%s", chain.ID, byID[chain.ID])
 		byID[chain.ID] = name
 	}
+	c.Custody.check(&m)
 	c.checkTLS(&m)
 	c.checkBank(&m)
 	c.checkEvents(&m)

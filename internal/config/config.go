@@ -15,6 +15,7 @@ type Config struct {
 	Redis     Redis               `key:"redis"`
 	Vault     Vault               `key:"vault"`
 	Keystore  Keystore            `key:"keystore"`
+	Custody   Custody             `key:"custody"`
 	Log       Log                 `key:"log"`
 	Telemetry Telemetry           `key:"telemetry"`
 	Chains    map[string]*Chain   `key:"chains"`

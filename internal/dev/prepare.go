@@ -107,10 +107,10 @@ func Furnish(ctx context.Context, m *mesh.Mesh, client string, before *Info) (in
 	}
 	signers := len(oldestFirst(store.Keys.All(m.Store), lifecycle.Serves))
 	for ; err == nil && signers < m.Config.Dev.Signers; signers++ {
-		_, err = m.AddKey(ctx, nil, mesh.KeyUse{})
+		_, err = m.AddKey(ctx, mesh.KeySource{}, mesh.KeyUse{})
 	}
 	if err == nil && !slices.ContainsFunc(store.Keys.All(m.Store), lifecycle.Relays) {
-		_, err = m.AddKey(ctx, nil, mesh.KeyUse{Relayer: true})
+		_, err = m.AddKey(ctx, mesh.KeySource{}, mesh.KeyUse{Relayer: true})
 	}
 	if err != nil {
 		return nil, err

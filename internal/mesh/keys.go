@@ -1,13 +1,14 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
+	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -16,112 +17,34 @@ import (
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
-func (m *Mesh) wrapper() (keys.Wrapper, error) {
-	if m.Config.Vault.Address != "" {
-		return keys.NewVault(m.Config.Vault)
-	}
-	password := m.Config.Keystore.Password
-	if password == "" {
-		return nil,
-			errors.New("keystore.password: is missing; set it, best as TXMESH_KEYSTORE_PASSWORD, or set vault.address")
-	}
-	return keys.NewKeystore(m.keyFiles(), password, m.role == Dev || password == DevPassword), nil
-}
-
-func (m *Mesh) keyFiles() string { return filepath.Join(m.Config.DataDir, "keys") }
-
-// CheckWrapper fails if the settings give no way to the keys, or Vault does not take their login.
-func (m *Mesh) CheckWrapper(ctx context.Context) error {
-	wrapper, err := m.wrapper()
-	if vault, ok := wrapper.(*keys.Vault); ok && err == nil {
-		return vault.Check(ctx)
-	}
-	return err
-}
-
-// Unwrap opens a signing key, which needs the signer's login, and returns only its public half.
-func (m *Mesh) Unwrap(ctx context.Context, key *recordpb.Key) (*ecdsa.PublicKey, error) {
-	wrapper, err := m.wrapper()
-	if err != nil {
-		return nil, err
-	}
-	private, err := keys.Open(ctx, wrapper, key)
-	if err != nil {
-		return nil, err
-	}
-	return new(private.PublicKey), nil
-}
-
-// DevPassword is on the key files of dev. It is no secret, so those files are not made hard to open.
-const DevPassword = "txmesh-dev"
-
-// checkedWrapper refuses settings that are wrong for the stored keys as a whole. The fault of one key is the signer's
-// to hold and alert. Vault is not asked: its outage is waited out.
-func (m *Mesh) checkedWrapper(ctx context.Context) (keys.Wrapper, error) {
-	wrapper, err := m.wrapper()
-	if err != nil {
-		return nil, err
-	}
-	stored := store.Keys.All(m.Store)
-	foreign := func(key *recordpb.Key) bool { return key.Backend != wrapper.Backend() }
-	own := slices.DeleteFunc(slices.Clone(stored), foreign)
-	if len(own) == 0 && len(stored) > 0 {
-		const format = "vault.address: the keys are kept in the %s, and the settings name the %s"
-		return nil, fmt.Errorf(format, stored[0].Backend, wrapper.Backend())
-	}
-	if _, files := wrapper.(*keys.Keystore); files {
-		return wrapper, checkPassword(ctx, wrapper, own)
-	}
-	return wrapper, nil
-}
-
-// checkPassword fails if a file refuses the password, and none takes it.
-func checkPassword(ctx context.Context, wrapper keys.Wrapper, stored []*recordpb.Key) (refusal error) {
-	for _, key := range stored {
-		_, err := keys.Open(ctx, wrapper, key)
-		if err == nil {
-			return nil
-		}
-		if refusal == nil && errors.Is(err, keys.ErrPassword) {
-			refusal = err
-		}
-	}
-	return refusal
-}
-
 // KeyUse is what a key is for. With no chains it is for all, and with no role it serves clients.
 type KeyUse struct {
 	Chains            []string
 	Treasury, Relayer bool
 }
 
-// AddKey stores a signing key, or a new one if private is nil, and returns its address.
-func (m *Mesh) AddKey(ctx context.Context, private *ecdsa.PrivateKey, use KeyUse) (string, error) {
-	wrapper, err := m.checkedWrapper(ctx)
+// KeySource is where a key comes from. The zero value is a new one, in the default custody.
+type KeySource struct {
+	// Custody is one of config.Custodies.
+	Custody string
+	// Private is a key to import, and Existing names one that the custodian has.
+	Private  *ecdsa.PrivateKey
+	Existing string
+}
+
+// AddKey stores a signing key, and returns its address.
+func (m *Mesh) AddKey(ctx context.Context, source KeySource, use KeyUse) (string, error) {
+	made, err := m.makeKey(ctx, source)
 	if err != nil {
 		return "", err
 	}
-	var wrapped string
-	if private == nil {
-		wrapped, err = wrapper.Generate(ctx)
-	} else {
-		wrapped, err = wrapper.Wrap(ctx, private)
-	}
-	if err != nil {
-		return "", err
-	}
-	// Nobody learns an address, and funds it, before its key is known to unwrap.
-	if private, err = wrapper.Unwrap(ctx, wrapped); err != nil {
-		return "", err
-	}
-	address := crypto.PubkeyToAddress(private.PublicKey).Hex()
-	stored, err := store.Keys.Update(ctx, m.Store, address, func(key *recordpb.Key) bool {
+	stored, err := store.Keys.Update(ctx, m.Store, made.Address, func(key *recordpb.Key) bool {
 		if key.Address != "" {
 			return false
 		}
-		key.Address = address
-		key.Backend = wrapper.Backend()
-		key.Wrapped = wrapped
+		key.Address = made.Address
+		key.Backend = made.Backend
+		key.Wrapped = made.Wrapped
 		key.Chains = use.Chains
 		key.Treasury = use.Treasury
 		key.Relayer = use.Relayer
@@ -129,25 +52,121 @@ func (m *Mesh) AddKey(ctx context.Context, private *ecdsa.PrivateKey, use KeyUse
 		return true
 	})
 	sameRole := stored.GetTreasury() == use.Treasury && stored.GetRelayer() == use.Relayer
-	if err == nil && (!sameRole || !slices.Equal(stored.Chains, use.Chains)) {
-		err = fmt.Errorf("%s is a key of this mesh already, with other chains or another role", address)
+	switch {
+	case err != nil:
+	case !sameRole || !slices.Equal(stored.Chains, use.Chains):
+		err = fmt.Errorf("%s is a key of this mesh already, with other chains or another role", made.Address)
+	case stored.Backend != made.Backend:
+		err = fmt.Errorf("%s is a key of this mesh already, whose backend is %s", made.Address, stored.Backend)
 	}
-	return address, err
+	return made.Address, err
 }
 
-// RewrapKeys puts every key that Vault keeps under the transit key's newest version, and returns their addresses.
-func (m *Mesh) RewrapKeys(ctx context.Context) (done []string, err error) {
-	wrapper, err := m.checkedWrapper(ctx)
+// makeKey returns a key only once it is known to open, so that nobody funds an address that cannot sign.
+func (m *Mesh) makeKey(ctx context.Context, source KeySource) (*recordpb.Key, error) {
+	backend := cmp.Or(source.Custody, m.Config.Custody.Default)
+	switch {
+	case backend == "vault":
+		backend = keys.InVaultPlugin
+	case backend == "" && source.Existing != "":
+		return nil, errors.New("--existing: needs --custody")
+	case backend == "":
+		return m.wrapKey(ctx, source.Private)
+	}
+	custodian, err := m.custody.Custodians[backend]()
 	if err != nil {
 		return nil, err
 	}
-	vault, ok := wrapper.(*keys.Vault)
-	if !ok {
-		return nil, errors.New("vault.address: is missing; only keys in Vault can be rewrapped")
+	reference := source.Existing
+	if plugin, imports := custodian.(keys.Plugin); source.Private != nil && imports {
+		reference, err = plugin.Import(ctx, source.Private)
+	} else if source.Private != nil {
+		err = fmt.Errorf("import the key with the tools of %s, and then run: txmesh keys create --existing", backend)
+	} else if reference == "" {
+		reference, err = custodian.Create(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	public, err := custodian.PublicKey(ctx, reference)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", reference, err)
+	}
+	key := &recordpb.Key{Address: crypto.PubkeyToAddress(*public).Hex(), Backend: backend, Wrapped: reference}
+	if err := m.OpenKey(ctx, key); err != nil {
+		return nil, fmt.Errorf("%s does not sign: %w", reference, err)
+	}
+	return key, nil
+}
+
+// wrapKey makes a new key if private is nil.
+func (m *Mesh) wrapKey(ctx context.Context, private *ecdsa.PrivateKey) (*recordpb.Key, error) {
+	key := &recordpb.Key{Backend: m.wrapping()}
+	wrapper, err := m.custody.Wrappers[key.Backend]()
+	if err = cmp.Or(err, m.checkKeys(ctx)); err != nil {
+		return nil, err
+	}
+	if private == nil {
+		key.Wrapped, err = wrapper.Generate(ctx)
+	} else {
+		key.Wrapped, err = wrapper.Wrap(ctx, private)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if private, err = wrapper.Unwrap(ctx, key.Wrapped); err != nil {
+		return nil, err
+	}
+	key.Address = crypto.PubkeyToAddress(private.PublicKey).Hex()
+	return key, nil
+}
+
+// MoveKey puts a wrapped key into Vault's plugin. It returns the key as it was before.
+func (m *Mesh) MoveKey(ctx context.Context, address common.Address) (*recordpb.Key, error) {
+	document, err := store.Keys.Fetch(ctx, m.Store, address.Hex())
+	switch key := document.Value; {
+	case err != nil:
+		return nil, err
+	case key.Address == "":
+		return nil, fmt.Errorf("%s is not a key of this mesh", address)
+	case key.Backend == keys.InVaultPlugin:
+		return key, nil
+	case !keys.IsWrapped(key):
+		return nil, fmt.Errorf("%s is held by %s, which it cannot leave", address, key.Backend)
+	}
+	private, err := m.custody.Unwrap(ctx, document.Value)
+	if err != nil {
+		return nil, err
+	}
+	moved, err := m.makeKey(ctx, KeySource{Custody: "vault", Private: private})
+	if err != nil {
+		return nil, err
+	}
+	return document.Value, m.replaceKey(ctx, moved)
+}
+
+// replaceKey stores where a key is kept now.
+func (m *Mesh) replaceKey(ctx context.Context, key *recordpb.Key) error {
+	_, err := store.Keys.Update(ctx, m.Store, key.Address, func(stored *recordpb.Key) bool {
+		stored.Backend = key.Backend
+		stored.Wrapped = key.Wrapped
+		return true
+	})
+	return err
+}
+
+// RewrapKeys puts every key that Vault wraps under the transit key's newest version, and returns their addresses.
+func (m *Mesh) RewrapKeys(ctx context.Context) (done []string, err error) {
+	if err := m.checkKeys(ctx); err != nil {
+		return nil, err
+	}
+	vault, err := m.custody.vault()
+	if err != nil {
+		return nil, fmt.Errorf("%w; only keys in Vault can be rewrapped", err)
 	}
 	var errs []error
 	for _, key := range store.Keys.All(m.Store) {
-		if key.Backend != vault.Backend() {
+		if key.Backend != keys.InTransit {
 			continue
 		}
 		if err := m.rewrap(ctx, vault, key); err != nil {
@@ -165,12 +184,8 @@ func (m *Mesh) rewrap(ctx context.Context, vault *keys.Vault, key *recordpb.Key)
 		return err
 	}
 	// The old ciphertext is the only other copy, so the new one must be seen to open first.
-	if _, err := keys.Open(ctx, vault, key); err != nil {
+	if err := m.OpenKey(ctx, key); err != nil {
 		return fmt.Errorf("its new ciphertext does not open to it: %w", err)
 	}
-	_, err = store.Keys.Update(ctx, m.Store, key.Address, func(stored *recordpb.Key) bool {
-		stored.Wrapped = key.Wrapped
-		return true
-	})
-	return err
+	return m.replaceKey(ctx, key)
 }

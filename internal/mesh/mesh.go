@@ -69,10 +69,11 @@ type Mesh struct {
 	// Placed is closed once Run's relayer, if it has one, has its checkpoints.
 	Placed chan struct{}
 
-	role   Role
-	id     string
-	js     jetstream.JetStream
-	nonces *nonce.Redis
+	role    Role
+	id      string
+	js      jetstream.JetStream
+	nonces  *nonce.Redis
+	custody custody
 	// closers undo the opening, last first.
 	closers []func() error
 }
@@ -91,6 +92,7 @@ func NewLog(settings config.Log, out io.Writer) *slog.Logger {
 // Open returns once the process's view shows everything that is stored. The caller must close the mesh.
 func Open(ctx context.Context, cfg *config.Config, role Role, log *slog.Logger) (*Mesh, error) {
 	m := &Mesh{Config: cfg, role: role, Chains: chain.Set{}, Placed: make(chan struct{})}
+	m.custody = m.newCustody()
 	for name, settings := range cfg.Chains {
 		m.Chains[name] = &chain.Client{Chain: settings, Transport: chain.NewPool(settings)}
 	}

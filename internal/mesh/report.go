@@ -8,7 +8,9 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/custody/keys"
+	"github.com/txmesh/txmesh/internal/state/store"
 )
 
 // need is a server without which a service cannot work.
@@ -17,12 +19,16 @@ type need struct {
 	check  func(context.Context) error
 }
 
-// signerNeeds leaves out Redis, without which a signer goes on.
-func (m *Mesh) signerNeeds(wrapper keys.Wrapper) []need {
-	if vault, ok := wrapper.(*keys.Vault); ok {
-		return []need{{"Vault", vault.Check}}
+// signerNeeds leaves out Redis, without which a signer goes on, and Vault if some key does without it.
+func (m *Mesh) signerNeeds() []need {
+	elsewhere := func(key *recordpb.Key) bool {
+		return key.Backend != keys.InTransit && key.Backend != keys.InVaultPlugin
 	}
-	return nil
+	vault, err := m.custody.vault()
+	if err != nil || slices.ContainsFunc(store.Keys.All(m.Store), elsewhere) {
+		return nil
+	}
+	return []need{{"Vault", vault.Check}}
 }
 
 // report gives the telemetry what these services know, and returns where the keys' balances are to be told.

@@ -27,11 +27,10 @@ func (m *Mesh) Storage() backup.Mesh {
 
 // Fences returns the signer's way to spend a chain's nonces, which needs the signer's login.
 func (m *Mesh) Fences(chain string) (recovery.Signer, error) {
-	wrapper, err := m.wrapper()
-	if err != nil {
+	if err := m.checkSettingsForKeys(); err != nil {
 		return nil, err
 	}
-	return signer.NewFences(m.Store, wrapper, m.Config.Chains[chain], m.Config.Signer), nil
+	return signer.NewFences(m.Store, m.custody, m.Config.Chains[chain], m.Config.Signer), nil
 }
 
 // Recoveries returns those of the chains that were restored, and are not closed or still have doubtful records.

@@ -19,7 +19,6 @@ import (
 	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/units"
-	"github.com/txmesh/txmesh/internal/custody/keys"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/nonce"
@@ -113,13 +112,14 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	signing := signer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Config.Chains, Settings: m.Config.Signer, Mesh: m.id}
 	var needs []need
 	if slices.Contains(names, "signer") {
-		if signing.Keys, err = m.checkedWrapper(ctx); err != nil {
+		signing.Keys = m.custody
+		if err := m.checkKeys(ctx); err != nil {
 			return err
 		}
 		if signing.Nonces, err = m.Nonces(); err != nil {
 			return err
 		}
-		needs = m.signerNeeds(signing.Keys)
+		needs = m.signerNeeds()
 	}
 
 	var unplaced atomic.Int64
@@ -137,7 +137,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 
 	group, ctx := errgroup.WithContext(ctx)
 	balances := m.report(ctx, names, needs)
-	if vault, ok := sealer.(*keys.Vault); ok {
+	if vault, ok := sealer.(tokenKeeper); ok {
 		group.Go(func() error { vault.KeepToken(ctx, m.Log); return nil })
 	}
 	services := map[string]func() error{
@@ -182,7 +182,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 					return nil
 				}
 			}
-			if vault, ok := signing.Keys.(*keys.Vault); ok {
+			if vault, err := m.custody.vault(); err == nil {
 				group.Go(func() error { vault.KeepToken(ctx, m.Log); return nil })
 			}
 			return signer.Run(ctx, signing)

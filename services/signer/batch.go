@@ -112,10 +112,15 @@ func (s *signer) admit(
 	return numbered, fresh
 }
 
+// signingError is a key's own, for one digest.
+type signingError struct{ error }
+
+func (e signingError) Unwrap() error { return e.error }
+
 func firstError(attempts []*attempt) error {
 	for _, a := range attempts {
 		if a.err != nil {
-			return fmt.Errorf("signing nonce %d of %s: %w", a.nonce, a.try.Signer, a.err)
+			return fmt.Errorf("signing nonce %d of %s: %w", a.nonce, a.try.Signer, signingError{a.err})
 		}
 	}
 	return nil

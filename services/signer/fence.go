@@ -7,7 +7,6 @@ import (
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/policy"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
-	"github.com/txmesh/txmesh/internal/custody/keys"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
@@ -20,8 +19,8 @@ type Fences struct {
 }
 
 // NewFences opens no key yet.
-func NewFences(s *store.Store, wrapper keys.Wrapper, chain *config.Chain, settings config.Signer) *Fences {
-	return &Fences{ring: newKeyring(s, wrapper), chain: chain, settings: settings}
+func NewFences(s *store.Store, custody Custody, chain *config.Chain, settings config.Signer) *Fences {
+	return &Fences{ring: newKeyring(s, custody), chain: chain, settings: settings}
 }
 
 // Ceiling returns the most fee per gas that a key's policy allows, or nil.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
+	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/custody/keys"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
@@ -17,19 +18,30 @@ type keyFault string
 
 func (f keyFault) Error() string { return string(f) }
 
+// Custody opens stored keys.
+type Custody interface {
+	Open(ctx context.Context, key *recordpb.Key) (keys.Key, error)
+}
+
+// openKey is a key, and the backend that it came from. A key that is moved to another is opened anew.
+type openKey struct {
+	keys.Key
+	backend string
+}
+
 // keyring opens each key at its first use, and keeps it in memory only.
 type keyring struct {
 	store   *store.Store
-	wrapper keys.Wrapper
+	custody Custody
 
 	mu     sync.Mutex
-	opened map[string]keys.Key
+	opened map[string]openKey
 	// faults keeps an empty one for a key that has recovered.
 	faults map[string]keyFault
 }
 
-func newKeyring(s *store.Store, wrapper keys.Wrapper) *keyring {
-	return &keyring{store: s, wrapper: wrapper, opened: map[string]keys.Key{}, faults: map[string]keyFault{}}
+func newKeyring(s *store.Store, custody Custody) *keyring {
+	return &keyring{store: s, custody: custody, opened: map[string]openKey{}, faults: map[string]keyFault{}}
 }
 
 // get does not try again a key that has failed. That can take seconds, for which every other key would wait.
@@ -41,8 +53,8 @@ func (k *keyring) get(ctx context.Context, address, chain string) (keys.Key, err
 	key, fault := k.opened[address], k.faults[address]
 	k.mu.Unlock()
 	switch {
-	case key != nil:
-		return key, nil
+	case key.Key != nil && key.backend == store.Keys.Get(k.store, address).Value.Backend:
+		return key.Key, nil
 	case fault != "":
 		return nil, fault
 	}
@@ -65,21 +77,30 @@ func (k *keyring) check(ctx context.Context, address, chain string) error {
 
 // open asks the backend, whatever is known of the key.
 func (k *keyring) open(ctx context.Context, address string) (keys.Key, error) {
-	private, err := keys.Open(ctx, k.wrapper, store.Keys.Get(k.store, address).Value)
+	stored := store.Keys.Get(k.store, address).Value
+	key, err := k.custody.Open(ctx, stored)
 	if ctx.Err() != nil {
 		return nil, errors.Join(ctx.Err(), err)
 	}
+	if err != nil {
+		return nil, k.fail(address, "cannot be opened", err)
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if err != nil {
-		k.faults[address] = keyFault(strings.ToValidUTF8(fmt.Sprintf("key %s cannot be opened: %v", address, err), "?"))
-		return nil, k.faults[address]
-	}
 	if k.faults[address] != "" {
 		k.faults[address] = ""
 	}
-	k.opened[address] = keys.Local(private)
-	return k.opened[address], nil
+	k.opened[address] = openKey{key, stored.Backend}
+	return key, nil
+}
+
+// fail puts a key out of use until it opens again.
+func (k *keyring) fail(address, what string, err error) keyFault {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.opened, address)
+	k.faults[address] = keyFault(strings.ToValidUTF8(fmt.Sprintf("key %s %s: %v", address, what, err), "?"))
+	return k.faults[address]
 }
 
 // failed reports whether the last try to open a key failed, and whether any has.

@@ -33,7 +33,7 @@ type Deps struct {
 	Chains   map[string]*config.Chain
 	Settings config.Signer
 	Nonces   Proposer
-	Keys     keys.Wrapper
+	Keys     Custody
 	// Mesh keeps this mesh's nonces apart from another's in the same Redis.
 	Mesh string
 }
@@ -69,6 +69,7 @@ type signer struct {
 	settings config.Signer
 	redis    *redis
 	ring     *keyring
+	remote   remoteLanes
 }
 
 func (s *signer) step(ctx context.Context, prompts []queue.Prompt) (time.Duration, error) {
@@ -88,7 +89,11 @@ func (s *signer) step(ctx context.Context, prompts []queue.Prompt) (time.Duratio
 	}
 	var errs []error
 	for _, address := range slices.Sorted(maps.Keys(lanes)) {
-		errs = append(errs, s.signLane(ctx, address, lanes[address]))
+		if key := store.Keys.Get(s.Store, address).Value; key.Address != "" && !keys.IsWrapped(key) {
+			s.signApart(ctx, address, lanes[address])
+		} else {
+			errs = append(errs, s.signLane(ctx, address, lanes[address]))
+		}
 	}
 	return flow.WhenPrompted, errors.Join(errs...)
 }

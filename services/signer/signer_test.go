@@ -86,7 +86,7 @@ func start(t *testing.T, amounts ...string) *rig {
 	wrapped, err := r.keystore.Wrap(t.Context(), private)
 	bustest.Check(t, err)
 	servicetest.Update(r.Rig, store.Keys, address, func(key *recordpb.Key) {
-		key.Address, key.Backend, key.Wrapped = address, r.keystore.Backend(), wrapped
+		key.Address, key.Backend, key.Wrapped = address, keys.InKeystore, wrapped
 	})
 	r.redis, err = nonce.Open(config.Redis{}, false)
 	bustest.Check(t, err)
@@ -104,11 +104,17 @@ func (r *rig) replica(s *store.Store) *signer {
 		chain:    r.Client.Chain,
 		settings: r.Config.Signer,
 		redis:    &redis{proposer: r.redis},
-		ring:     newKeyring(s, r.keystore),
+		ring:     newKeyring(s, r.custody()),
 	}
 }
 
-func (r *rig) use(key keys.Key) { r.signer.ring.opened[address] = key }
+func (r *rig) use(key keys.Key) { r.signer.ring.opened[address] = openKey{key, keys.InKeystore} }
+
+func (r *rig) custody() Custody {
+	return keys.Custody{Wrappers: map[string]func() (keys.Wrapper, error){
+		keys.InKeystore: func() (keys.Wrapper, error) { return r.keystore, nil },
+	}}
+}
 
 func (r *rig) sign(numbers ...int) error {
 	_, err := r.signer.step(r.t.Context(), r.Prompts("", numbers...))
@@ -220,7 +226,7 @@ func TestACancellationKeepsItsNonceAndItsFailureHoldsUpNoOther(t *testing.T) {
 func TestOfTwoRandomisedSignaturesOnlyTheFirstStoredIsKept(t *testing.T) {
 	r := start(t, "1")
 	rival := r.replica(r.Bus.Store())
-	rival.ring.opened[address] = keyFunc(randomised)
+	rival.ring.opened[address] = openKey{keyFunc(randomised), keys.InKeystore}
 	var first []byte
 	var loser keys.Signature
 	r.use(keyFunc(func(digests []common.Hash) []keys.Signature {
@@ -263,7 +269,8 @@ func TestNoncesGoOnWithoutRedis(t *testing.T) {
 
 func TestAKeyThatDoesNotOpenHoldsItsRequestsAndTakesNoNonce(t *testing.T) {
 	r := start(t, "1")
-	r.signer.ring.wrapper = keys.NewKeystore(t.TempDir(), "password", true)
+	right := r.keystore
+	r.keystore = keys.NewKeystore(t.TempDir(), "password", true)
 	bustest.Check(t, r.sign(0))
 	servicetest.Want(t, "the hold", r.Stored(0).Hold, "HOLD_KEY")
 	r.lane("next=0 holes=[] today=")
@@ -271,7 +278,7 @@ func TestAKeyThatDoesNotOpenHoldsItsRequestsAndTakesNoNonce(t *testing.T) {
 		t.Error("no alert is raised")
 	}
 
-	r.signer.ring.wrapper = r.keystore
+	r.keystore = right
 	check := &keyCheck{Flow: r.Flow, ring: r.signer.ring, chain: servicetest.Chain}
 	_, err := check.step(t.Context(), nil)
 	bustest.Check(t, errors.Join(err, r.sign(0)))
@@ -292,7 +299,7 @@ func TestNothingIsSignedInAPause(t *testing.T) {
 func TestFencesOnlySpendTheirNoncesAndStayUnderThePolicysFee(t *testing.T) {
 	r := start(t)
 	r.Config.Signer.Policies["p"].Chains[servicetest.Chain].MaxFee = big.NewInt(100)
-	fences := NewFences(r.Store, r.keystore, r.Client.Chain, r.Config.Signer)
+	fences := NewFences(r.Store, r.custody(), r.Client.Chain, r.Config.Signer)
 	order := &recordpb.Order{Kind: lifecycle.Original, GasLimit: 30_000, FeeCap: "100", Tip: "1"}
 	signed, err := fences.Sign(t.Context(), address, 5, 7, order)
 	bustest.Check(t, err)

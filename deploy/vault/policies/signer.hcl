@@ -1,7 +1,9 @@
-# The one policy that opens signing keys. A running signer needs only the first path.
+# The one policy that signs. A running signer needs only the first two paths, and the second only for wrapped keys.
+path "txmesh/sign/+" { capabilities = ["update"] }
 path "transit/decrypt/txmesh" { capabilities = ["update"] }
 
-# txmesh keys create, import and rewrap
+# txmesh keys create, import, move and rewrap
+path "txmesh/keys/*" { capabilities = ["read", "update"] }
 path "transit/datakey/wrapped/txmesh" { capabilities = ["update"] }
 path "transit/encrypt/txmesh" { capabilities = ["update"] }
 path "transit/rewrap/txmesh" { capabilities = ["update"] }

@@ -188,9 +188,9 @@ func (x *Lane) GetHoles() []uint64 {
 type Key struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
-	// "vault" or "keystore".
+	// "keystore" or "vault" for a wrapped key. Else its custodian: "vault-plugin", "aws", "gcp" or "pkcs11".
 	Backend string `protobuf:"bytes,2,opt,name=backend,proto3" json:"backend,omitempty"`
-	// Vault's ciphertext, or the name of a keystore file.
+	// The name of a keystore file, Vault's ciphertext, or what its custodian calls it.
 	Wrapped string `protobuf:"bytes,3,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
 	// Empty means every chain.
 	Chains []string `protobuf:"bytes,4,rep,name=chains,proto3" json:"chains,omitempty"`

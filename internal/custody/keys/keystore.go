@@ -33,9 +33,6 @@ func NewKeystore(dir, password string, light bool) *Keystore {
 	return &Keystore{dir, password, keystore.StandardScryptN, keystore.StandardScryptP}
 }
 
-// Backend is "keystore".
-func (*Keystore) Backend() string { return "keystore" }
-
 // Generate makes a key from the system's randomness.
 func (k *Keystore) Generate(ctx context.Context) (string, error) {
 	key, err := crypto.GenerateKey()

@@ -138,3 +138,33 @@ func (p *PasswordSealer) Open(_ context.Context, sealed ...string) (numbers []st
 	}
 	return numbers, nil
 }
+
+// MovedSealer seals with Vault, and still opens what was sealed with the password before the mesh had Vault.
+type MovedSealer struct {
+	*Vault
+	Before *PasswordSealer
+}
+
+// Open decrypts numbers. One that it cannot decrypt comes back empty.
+func (m MovedSealer) Open(ctx context.Context, sealed ...string) ([]string, error) {
+	byPassword := func(text string) bool { return strings.HasPrefix(text, "password:") }
+	numbers, err := m.Vault.Open(ctx, slices.DeleteFunc(slices.Clone(sealed), byPassword)...)
+	if err != nil {
+		return nil, err
+	}
+	for i, text := range sealed {
+		if byPassword(text) {
+			opened, _ := m.Before.Open(ctx, text) // It does not fail.
+			numbers = slices.Insert(numbers, i, opened[0])
+		}
+	}
+	return numbers, nil
+}
+
+// Fingerprint goes on with whichever made the earlier one.
+func (m MovedSealer) Fingerprint(ctx context.Context, text, earlier string) (string, error) {
+	if earlier != "" && !strings.HasPrefix(earlier, "vault:") {
+		return m.Before.Fingerprint(ctx, text, earlier)
+	}
+	return m.Vault.Fingerprint(ctx, text, earlier)
+}

@@ -35,7 +35,7 @@ type Vault struct {
 func NewVault(settings config.Vault) (*Vault, error) {
 	options := api.DefaultConfig()
 	options.Address = settings.Address
-	options.Timeout = 5 * time.Second
+	options.Timeout = CallTimeout
 	options.MaxRetries = 0
 	secure, err := settings.TLS.Load("vault.tls")
 	if err != nil {
@@ -56,9 +56,6 @@ func NewVault(settings config.Vault) (*Vault, error) {
 	}
 	return &Vault{client: client, settings: settings, context: keyContext}, nil
 }
-
-// Backend is "vault".
-func (*Vault) Backend() string { return "vault" }
 
 // Generate has Vault make the key, and return only its ciphertext.
 func (v *Vault) Generate(ctx context.Context) (string, error) {
@@ -109,8 +106,8 @@ func (v *Vault) Check(ctx context.Context) error {
 // renewAgain is the pause after a renewal that failed, or found nothing to renew.
 const renewAgain = 30 * time.Second
 
-// KeepToken renews the token until ctx ends. A signer needs Vault only for a key that is new to it, which may
-// come long after the token would have expired.
+// KeepToken renews the token until ctx ends. A signer may next need Vault long after the token would have
+// expired.
 func (v *Vault) KeepToken(ctx context.Context, log *slog.Logger) {
 	for {
 		pause := renewAgain
@@ -162,9 +159,13 @@ func explain(err error, subject string) error {
 	return nil
 }
 
-// write logs in with the AppRole when there is no token yet, or the token is no longer taken.
 func (v *Vault) write(ctx context.Context, path string, data map[string]any) (*api.Secret, error) {
-	secret, err := v.client.Logical().WriteWithContext(ctx, path, data)
+	return v.loggedIn(ctx, func() (*api.Secret, error) { return v.client.Logical().WriteWithContext(ctx, path, data) })
+}
+
+// loggedIn logs in with the AppRole when there is no token yet, or the token is no longer taken.
+func (v *Vault) loggedIn(ctx context.Context, call func() (*api.Secret, error)) (*api.Secret, error) {
+	secret, err := call()
 	if response, ok := errors.AsType[*api.ResponseError](err); !ok || response.StatusCode != http.StatusForbidden ||
 		v.settings.RoleID == "" {
 		return secret, err
@@ -183,5 +184,5 @@ func (v *Vault) write(ctx context.Context, path string, data map[string]any) (*a
 		return nil, err
 	}
 	v.client.SetToken(fresh.Token())
-	return v.client.Logical().WriteWithContext(ctx, path, data)
+	return call()
 }

@@ -2,8 +2,10 @@ package bootstrap
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,8 +18,8 @@ import (
 )
 
 // Vault initialises and unseals the server, and makes the transit keys. Each NAME.hcl among the policies becomes
-// a policy and an AppRole.
-func Vault(ctx context.Context, v Volumes, cfg *config.Config, policies string) error {
+// a policy and an AppRole. With a plugin's file, it registers and mounts that.
+func Vault(ctx context.Context, v Volumes, cfg *config.Config, policies, plugin string) error {
 	settings := cfg.Vault
 	client, err := api.NewClient(&api.Config{Address: settings.Address})
 	if err != nil {
@@ -42,6 +44,20 @@ func Vault(ctx context.Context, v Volumes, cfg *config.Config, policies string) 
 	err = errors.Join(noMounts, noMethods, noFiles)
 	if mounts[settings.Mount+"/"] == nil {
 		write("sys/mounts/"+settings.Mount, map[string]any{"type": "transit"})
+	}
+	if plugin != "" {
+		program, unread := os.ReadFile(plugin)
+		err = errors.Join(err, unread)
+		write("sys/plugins/catalog/secret/txmesh", map[string]any{
+			"command": filepath.Base(plugin),
+			"sha256":  fmt.Sprintf("%x", sha256.Sum256(program)),
+		})
+		if mount := cfg.Custody.VaultMount; mounts[mount+"/"] == nil {
+			write("sys/mounts/"+mount, map[string]any{"type": "txmesh"})
+		} else {
+			// Vault does not start a file that has changed, until it is registered anew.
+			write("sys/plugins/reload/backend", map[string]any{"plugin": "txmesh"})
+		}
 	}
 	if methods["approle/"] == nil {
 		write("sys/auth/approle", map[string]any{"type": "approle"})

@@ -16,6 +16,7 @@ import (
 	"github.com/txmesh/txmesh/internal/bank/link"
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/calldata"
+	"github.com/txmesh/txmesh/internal/custody/keys"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/mesh"
 	"github.com/txmesh/txmesh/internal/state/alert"
@@ -140,13 +141,20 @@ func (r *Report) keys(ctx context.Context, m *mesh.Mesh) {
 		fix = "unseal it, check vault.address and vault.tls, and use the signer's login, which may decrypt with the " +
 			"transit key"
 	}
-	if err := m.CheckWrapper(ctx); err != nil {
-		r.fail(subject, err.Error(), fix)
-		return
+	unreached := m.CheckCustody(ctx)
+	if unreached != nil {
+		r.fail(subject, unreached.Error(), fix)
+	} else {
+		r.ok(subject, "the settings give a way in")
 	}
-	r.ok(subject, "the settings give a way in")
 	for _, key := range store.Keys.All(m.Store) {
-		if _, err := m.Unwrap(ctx, key); err != nil {
+		fix := fix
+		if !keys.IsWrapped(key) {
+			fix = "let this login sign with " + key.Wrapped + ", and check the settings under custody"
+		} else if unreached != nil {
+			continue
+		}
+		if err := m.OpenKey(ctx, key); err != nil {
 			r.fail("key "+key.Address, err.Error(), fix)
 		} else if m.Config.Signer.PolicyOf(key.Address) == nil {
 			r.warn("key "+key.Address, "it opens, and these settings give it no policy, so it signs anything",

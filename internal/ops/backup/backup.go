@@ -82,7 +82,7 @@ func Write(ctx context.Context, m Mesh, out io.Writer, now time.Time) error {
 	}
 	files := map[string]bool{}
 	err = m.Records.Dump(ctx, func(message store.Message) error {
-		if _, key, ok := store.Keys.Of(message); ok && key.Backend == new(keys.Keystore).Backend() {
+		if _, key, ok := store.Keys.Of(message); ok && key.Backend == keys.InKeystore {
 			files[filepath.Base(key.Wrapped)] = true
 		}
 		return into(recordpb.BackupPart_BACKUP_PART_RECORDS)(message)

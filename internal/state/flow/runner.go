@@ -26,7 +26,7 @@ type Worker struct {
 	// Wake, if set, ends its pause with each value.
 	Wake <-chan struct{}
 	// Step does what is due, with the prompts that are waiting, and returns the pause before it is next due.
-	// It runs on one goroutine and starts none, which lets a simulator drive it.
+	// It runs on one goroutine and starts none, which lets a simulator drive it. Only a remote key's lane has its own.
 	Step func(ctx context.Context, prompts []queue.Prompt) (time.Duration, error)
 }
 

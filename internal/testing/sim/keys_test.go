@@ -9,6 +9,7 @@ import (
 	"github.com/ethereum/go-ethereum/core/types"
 	"github.com/ethereum/go-ethereum/crypto"
 
+	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/custody/keys"
 )
 
@@ -43,17 +44,13 @@ func (a *account) pay(to *account, nonce uint64, wei, tip int64) []byte {
 	return signed
 }
 
-// vault is a process's keys.Wrapper. A key's wrapped form is its address, and the services only unwrap.
-type vault struct {
-	keys.Wrapper
-	process *process
-}
+// vault is a process's custody. Its keys are wrapped, so each is opened once.
+type vault struct{ process *process }
 
-func (vault) Backend() string { return "vault" }
-
-func (v vault) Unwrap(_ context.Context, wrapped string) (*ecdsa.PrivateKey, error) {
+func (v vault) Open(_ context.Context, stored *recordpb.Key) (keys.Key, error) {
 	if err := v.process.call(vaultDown, reading, func() {}); err != nil {
 		return nil, err
 	}
-	return meshKeys[slices.IndexFunc(meshKeys, func(key *account) bool { return key.hex == wrapped })].private, nil
+	i := slices.IndexFunc(meshKeys, func(key *account) bool { return key.hex == stored.Address })
+	return keys.Local(meshKeys[i].private), nil
 }

@@ -123,7 +123,7 @@ func (w *world) build() {
 	w.signers = meshKeys[:1+w.random.IntN(len(meshKeys))]
 	for _, key := range w.signers {
 		_, err := store.Keys.Update(context.Background(), store.New(w.log), key.hex, func(stored *recordpb.Key) bool {
-			stored.Address, stored.Backend, stored.Wrapped = key.hex, vault{}.Backend(), key.hex
+			stored.Address, stored.Backend, stored.Wrapped = key.hex, "vault", key.hex
 			return true
 		})
 		must(err)

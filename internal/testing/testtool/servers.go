@@ -1,6 +1,7 @@
 package testtool
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net"
 	"os"
@@ -41,6 +42,10 @@ func Vault(dir string) (*VaultServer, error) {
 	settings := fmt.Sprintf("disable_mlock = true\nstorage \"file\" { path = %q }\nlistener \"tcp\" {\n address = "+
 		"%q\n cluster_address = %q\n tls_disable = true\n}\n",
 		filepath.Join(dir, "vault"), address, FreeAddress())
+	// Vault runs no plugin from a folder that it reaches through a link.
+	if plugins, err := filepath.EvalSymlinks(filepath.Join(Root(), ".tools", "bin")); err == nil {
+		settings += fmt.Sprintf("plugin_directory = %q\n", plugins)
+	}
 	if err := os.WriteFile(file, []byte(settings), 0o600); err != nil {
 		return nil, err
 	}
@@ -63,6 +68,24 @@ func Vault(dir string) (*VaultServer, error) {
 	v.unsealKey = made.Keys[0]
 	v.Root.SetToken(made.RootToken)
 	return v, v.Unseal()
+}
+
+// MountPlugin puts txmesh's own secrets engine at txmesh/.
+func (v *VaultServer) MountPlugin() error {
+	const name = "txmesh-vault-plugin"
+	path, err := Find(name)
+	if err != nil {
+		return err
+	}
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	registration := map[string]any{"command": name, "sha256": fmt.Sprintf("%x", sha256.Sum256(program))}
+	if _, err := v.Root.Logical().Write("sys/plugins/catalog/secret/txmesh", registration); err != nil {
+		return err
+	}
+	return v.Root.Sys().Mount("txmesh", &api.MountInput{Type: "txmesh"})
 }
 
 // Unseal opens the server after a seal or a restart.

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -47,10 +48,10 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-// namesOwnServers reports whether a variable can lead to the developer's own mesh, NATS or Vault.
+// namesOwnServers reports whether a variable can lead to the developer's own mesh, NATS, Vault or cloud.
 func namesOwnServers(variable string) bool {
-	return strings.HasPrefix(variable, "TXMESH_") || strings.HasPrefix(variable, "VAULT_") ||
-		strings.HasPrefix(variable, "NATS_")
+	owner, _, _ := strings.Cut(variable, "_")
+	return slices.Contains([]string{"TXMESH", "VAULT", "NATS", "AWS", "GOOGLE"}, owner)
 }
 
 // ForgetOwnServers unsets those variables, for this process and all that it starts. They would override a test's
