@@ -19,8 +19,10 @@ const (
 	// A node that spends slowSend on each send of a batch, and slowBatch on all, is taken to sequence them.
 	slowSend  = 25 * time.Millisecond
 	slowBatch = 200 * time.Millisecond
-	// sequencesFor is how long that is believed before a small batch tests it again.
-	sequencesFor = time.Minute
+	// That is believed for firstBelief, since a busy node looks the same for a moment. A small batch then tests it
+	// again, and each time that it holds, it is believed four times as long, up to longestBelief.
+	firstBelief   = time.Second
+	longestBelief = time.Minute
 	// stagger parts the sends that overlap, so that they arrive in order.
 	stagger = 2 * time.Millisecond
 
@@ -35,6 +37,8 @@ type sendPace struct {
 	// batch is the most calls in one request with sends. Zero stands for firstSendBatch.
 	batch          int
 	sequencesUntil time.Time
+	// believedFor is zero once a batch has been quick.
+	believedFor time.Duration
 }
 
 // learn takes in how long a node spent on a batch of sends, beyond the round trip.
@@ -42,11 +46,12 @@ func (p *sendPace) learn(sends int, spent time.Duration, now time.Time) {
 	each := max(spent/time.Duration(sends), 1)
 	switch {
 	case sends > 1 && each >= slowSend && spent >= slowBatch:
-		*p = sendPace{sequencesUntil: now.Add(sequencesFor)}
+		belief := min(max(4*p.believedFor, firstBelief), longestBelief)
+		*p = sendPace{sequencesUntil: now.Add(belief), believedFor: belief}
 	case sends >= maxBatch-1:
-		p.batch = int(min(maxSendBatch, sendBatchTime/each))
+		*p = sendPace{batch: int(min(maxSendBatch, sendBatchTime/each))}
 	case sends >= firstSendBatch-1:
-		p.batch = max(p.batch, maxBatch)
+		*p = sendPace{batch: max(p.batch, maxBatch)}
 	}
 }
 
