@@ -40,6 +40,8 @@ var kinds = []struct {
 	{"", regexp.MustCompile(`(not|un)(paused|blocked|blacklisted|frozen)`)},
 	{KindBlocked, regexp.MustCompile(`(black|block|deny)listed|blocked|frozen|sanctioned`)},
 	{KindPaused, regexp.MustCompile(`paused|enforcedpause`)},
+	// This allowance is a node's word for a gas limit.
+	{"", regexp.MustCompile(`gasrequiredexceeds`)},
 	{KindAllowance, regexp.MustCompile(`(exceed|insufficient|notenough).*allowance|allowance(is)?(exceeded|toolow)`)},
 	{KindBalance, regexp.MustCompile(`(exceed|insufficient|notenough).*(balance|funds)|balance(is)?toolow`)},
 }

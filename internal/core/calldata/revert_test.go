@@ -29,6 +29,7 @@ func TestTheWordsOfCommonTokensHaveTheirKinds(t *testing.T) {
 		"": {
 			"Pausable: not paused", "ExpectedPause", "ERC20: transfer to the zero address", "execution reverted",
 			"FiatTokenV2_2: Balance exceeds (2^255 - 1)", "FiatToken: mint amount not greater than 0", "",
+			"gas required exceeds allowance (30000)", "Out of gas: gas required exceeds allowance: 30000",
 		},
 	} {
 		for _, words := range samples {
