@@ -23,6 +23,9 @@ type cause struct {
 	token.Stock
 	pin      string
 	inFlight bool
+	// belied means that the token's numbers do not show it. The revert is then about that request alone, which must not
+	// be the probe for the others.
+	belied bool
 }
 
 // obstacle is what keeps a request from one key, and can pass.
@@ -49,9 +52,25 @@ func (p *planner) afterRevert(ctx context.Context, c *candidate, s search, rever
 	r := c.record.Record
 	revert.Kind = token.Diagnose(r, c.lane.signer, revert, p.reading)
 	if draw, mendable := token.Lacking(r, r.Pin, revert, p.isKey); mendable && s.found == nil {
-		s.found = p.worthWaiting(p.obstacle(draw, r.Pin, ""), revert)
+		lacked, _ := token.Lacking(r, c.lane.signer, revert, p.isKey)
+		draw.Amount = c.needs(lacked)
+		met := p.obstacle(draw, r.Pin, "")
+		// It stays so, since each change of a cause wakes others.
+		wasBelied := s.wokenFrom != nil && s.wokenFrom.belied && s.wokenFrom.Stock == draw.Stock
+		met.belied = wasBelied || draw.AllowedBy(p.reading(lacked.Stock))
+		s.found = p.worthWaiting(met, revert)
 	}
 	return p.searchOn(ctx, c, s, revert)
+}
+
+// needs returns what all of the candidate's steps take of the stock that one of them draws on.
+func (c *candidate) needs(step token.Draw) *big.Int {
+	for _, draw := range c.draws {
+		if draw.Stock == step.Stock {
+			return draw.Amount
+		}
+	}
+	return step.Amount
 }
 
 // afterShortage decides on a candidate that would go through, but for what others are to take.

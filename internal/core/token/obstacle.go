@@ -74,6 +74,17 @@ func Lacking(
 	return Draw{}, false
 }
 
+// AllowedBy reports whether a reading of the draw's stock, which is nil if there is none, has nothing against it.
+func (d Draw) AllowedBy(number *big.Int) bool {
+	switch {
+	case number == nil:
+		return false
+	case d.Measure == Paused:
+		return number.Sign() == 0
+	}
+	return number.Cmp(d.Amount) >= 0
+}
+
 // Describe says what is wrong with a stock of a token that has this name. It gives no number, as those change.
 func (s Stock) Describe(name string) string {
 	const anyKey = "each signing key"
