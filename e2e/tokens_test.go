@@ -123,6 +123,9 @@ func TestWithWaitForARequestWaitsForItsTokenAndGoesWhenItCan(t *testing.T) {
 		}
 		contains(t, r.Raised("TOKEN_WAIT"), "USDC is paused")
 		contains(t, r.cli("transfer", "1", "USDC", "--to", alice.Hex(), "--dry-run"), "wait for up to 1h")
+		file := filepath.Join(t.TempDir(), "pay.csv")
+		rig.Must(t, os.WriteFile(file, []byte("address,amount\n"+alice.Hex()+",1\n"), 0o600))
+		contains(t, r.cli("payout", file, "--token", "USDC", "--action", "transfer", "--dry-run"), "wait for up to 1h")
 		r.Succeed(r.Submit(rig.Issue(alice, "1")))
 		_, err := r.API.CancelTransaction(r.Context(), &txmeshv1.CancelTransactionRequest{Id: dropped})
 		rig.Must(t, err)

@@ -135,6 +135,8 @@ func (p Payout) Estimate(ctx context.Context, rows []*Row) (Estimate, error) {
 		switch {
 		case err != nil:
 			return e, err
+		case quote.Failure != nil && quote.HeldBy != "":
+			e.Failing = append(e.Failing, Problem{row.Line, quote.Failure.Detail + ", as things stand; but " + quote.HeldBy})
 		case quote.Failure != nil:
 			e.Failing = append(e.Failing, Problem{row.Line, quote.Failure.Detail})
 		case quote.HeldBy != "":
