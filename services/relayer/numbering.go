@@ -17,6 +17,9 @@ const (
 	// A search for a range's neighbours may cost as many calls as the range has blocks, within these bounds.
 	minSearchCalls = 4
 	maxSearchCalls = 200
+	// Where events repeat, so many more pages are read beyond the next event, unless there are so many events sooner.
+	confirmingPages  = 4
+	confirmingEvents = 100
 )
 
 // numbering shows a list of events to be complete without the state of its blocks, which a pruned node lacks.
@@ -25,6 +28,8 @@ const (
 // a node leaves out can only move those bounds apart.
 type numbering struct {
 	*reader
+	// page returns the events from one block up to another or an earlier one, and the last block that they cover.
+	page   func(ctx context.Context, from, to uint64) ([]chain.Event, uint64, error)
 	floors []floor
 	// head is a reading of the counter that becomes a floor once the scan has passed its block.
 	head *floor
@@ -71,7 +76,7 @@ func (n *numbering) complete(ctx context.Context, final *chain.Block, from, to u
 	least := n.floor(ctx, final, from)
 	proven := func() bool { return numbered(n.protocol, events, least.count, ceiling) }
 	if !proven() {
-		ceiling = n.searchAhead(ctx, to, head, ceiling, calls)
+		ceiling = n.searchAhead(ctx, to, head, max(least.count, n.highest(events)), ceiling, calls)
 	}
 	if !proven() && least.height+1 < from {
 		n.searchBehind(ctx, from, to, calls)
@@ -137,27 +142,66 @@ func (n *numbering) floor(ctx context.Context, final *chain.Block, from uint64) 
 	return best
 }
 
-// searchAhead lowers a ceiling for the count at a block to the number before the next message's.
-func (n *numbering) searchAhead(ctx context.Context, to, head, ceiling, calls uint64) uint64 {
+// searchAhead lowers a ceiling for the count at a block to the number before the next message's. The messages
+// up to known are not after that block, so a later event of one is a repeat.
+func (n *numbering) searchAhead(ctx context.Context, to, head, known, ceiling, calls uint64) uint64 {
+	repeats := n.protocol.Logs().Repeats
 	if to < n.ahead.after || to >= n.ahead.before {
 		n.ahead = stretch{after: to, before: to + 1}
 	}
 	for ; calls > 0 && n.ahead.before <= head; calls-- {
-		events, end, err := n.logs.Read(ctx, n.ahead.before, head)
+		events, end, err := n.page(ctx, n.ahead.before, head)
 		if err != nil {
 			break
+		}
+		if repeats {
+			events = slices.DeleteFunc(events, func(event chain.Event) bool {
+				_, old := n.protocol.Serial(event.Log, 1, known)
+				return old
+			})
 		}
 		if len(events) == 0 {
 			n.ahead.before = end + 1
 			continue
 		}
 		n.ahead.before = uint64(events[0].BlockNumber)
+		if repeats {
+			return n.beforeRun(ctx, events, end, head, ceiling)
+		}
 		if serial, ok := n.protocol.Serial(events[0].Log, 1, ceiling); ok {
 			return serial - 1
 		}
 		break
 	}
 	return ceiling
+}
+
+// beforeRun returns the number before the last unbroken run of numbers in the events that follow a range, given their
+// first page. The first event alone proves nothing: it may repeat a message that a node left out of the range.
+func (n *numbering) beforeRun(ctx context.Context, events []chain.Event, end, head, ceiling uint64) uint64 {
+	for pages := confirmingPages; pages > 0 && end < head && len(events) < confirmingEvents; pages-- {
+		more, covered, err := n.page(ctx, end+1, head)
+		if err != nil {
+			return ceiling
+		}
+		events = append(events, more...)
+		end = covered
+	}
+	var before, last uint64
+	for _, event := range events {
+		serial, ok := n.protocol.Serial(event.Log, 1, ceiling)
+		if !ok {
+			return ceiling
+		}
+		if serial > last+1 {
+			before = serial - 1
+		}
+		last = max(last, serial)
+	}
+	if end == head && last < ceiling {
+		return ceiling
+	}
+	return before
 }
 
 // searchBehind adds the last message before a range to the floors.
@@ -170,7 +214,7 @@ func (n *numbering) searchBehind(ctx context.Context, from, to, calls uint64) {
 	for span := uint64(chain.MaxSpan); calls > 0 && n.behind.after > 0; calls-- {
 		last := n.behind.after
 		first := last - min(span, last) + 1
-		events, end, err := n.logs.Read(ctx, first, last)
+		events, end, err := n.page(ctx, first, last)
 		switch {
 		case err != nil:
 			return
@@ -188,11 +232,21 @@ func (n *numbering) searchBehind(ctx context.Context, from, to, calls uint64) {
 
 // learn makes a floor of the last of some events.
 func (n *numbering) learn(events []chain.Event) {
-	if len(events) == 0 {
-		return
+	if count := n.highest(events); count > 0 {
+		last := events[len(events)-1]
+		n.add(floor{height: uint64(last.BlockNumber), count: count, hash: last.BlockHash})
 	}
-	last := events[len(events)-1]
-	if serial, ok := n.protocol.Serial(last.Log, 1, n.newest); ok {
-		n.add(floor{height: uint64(last.BlockNumber), count: serial, hash: last.BlockHash})
+}
+
+// highest returns the highest number among events, or 0. It is the last one's, unless that may be a repeat.
+func (n *numbering) highest(events []chain.Event) (highest uint64) {
+	if !n.protocol.Logs().Repeats {
+		events = events[max(len(events)-1, 0):]
 	}
+	for _, event := range events {
+		if serial, ok := n.protocol.Serial(event.Log, 1, n.newest); ok {
+			highest = max(highest, serial)
+		}
+	}
+	return highest
 }

@@ -44,7 +44,7 @@ func newReader(s *source) *reader {
 		counter:  chain.Message{To: s.Messenger, Data: logs.Count},
 		counts:   map[common.Hash]uint64{},
 	}
-	r.numbers = &numbering{reader: r}
+	r.numbers = &numbering{reader: r, page: r.logs.Read}
 	return r
 }
 
