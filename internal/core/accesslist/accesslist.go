@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -44,10 +45,13 @@ func Normalize(field string, entries Entries) error {
 
 // Parse reads JSON as nodes write it: the list, or the answer of eth_createAccessList that holds it.
 func Parse(text string) (Entries, error) {
-	list := bytes.TrimSpace([]byte(text))
-	var answer struct{ AccessList json.RawMessage }
-	if json.Unmarshal(list, &answer) == nil {
-		list = answer.AccessList
+	const form = `is not JSON like [{"address": "0x…", "storageKeys": ["0x…"]}]`
+	list := []byte(text)
+	for _, name := range []string{"result", "accessList"} {
+		var answer map[string]json.RawMessage
+		if json.Unmarshal(list, &answer) == nil && answer[name] != nil {
+			list = answer[name]
+		}
 	}
 	var given []struct {
 		Address   string
@@ -57,9 +61,12 @@ func Parse(text string) (Entries, error) {
 	decoder := json.NewDecoder(bytes.NewReader(list))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&given)
-	if err != nil || !json.Valid(list) {
-		err = cmp.Or(err, errors.New("text follows the list"))
-		return nil, fmt.Errorf(`is not JSON like [{"address": "0x…", "storageKeys": ["0x…"]}]: %w`, err)
+	_, otherShape := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case otherShape, errors.Is(err, io.EOF), err == nil && given == nil:
+		return nil, errors.New(form)
+	case err != nil || !json.Valid(list):
+		return nil, fmt.Errorf("%s: %w", form, cmp.Or(err, errors.New("text follows the list")))
 	}
 	var entries Entries
 	for _, entry := range given {

@@ -39,6 +39,9 @@ var samples = map[string]string{
 	`[{'address': 'ADDRESS', 'storageKeys': ['KEY'], 'storage_keys': ['KEY']}]`: `has an entry with both`,
 	`[{'address': 'ADDRESS', 'keys': ['KEY']}]`:                                 `is not JSON like`,
 	`{'address': 'ADDRESS'}`:                                                    `is not JSON like`,
+	`{'id': 1, 'result': {'accessList': [{'address': 'ADDRESS'}]}}`:             `[{'address':'address!','storageKeys':[]}]`,
+	`{'id': 1, 'error': {'code': 3}}`:                                           `is not JSON like`,
+	`null`:                                                                      `is not JSON like`,
 	`[null]`:                                                                    `list[0].address: is missing`,
 	`[] []`:                                                                     `is not JSON like`,
 	`[]`:                                                                        `null`,
@@ -47,6 +50,14 @@ var samples = map[string]string{
 func TestAListKeepsItsOrderAndRepeatsOrNamesItsMistake(t *testing.T) {
 	for text, want := range samples {
 		if got := read(text); !strings.HasPrefix(got, spell.Replace(want)) {
+			t.Errorf("%s: got %s", text, got)
+		}
+	}
+}
+
+func TestAListOfAnotherShapeIsRefusedInPlainWords(t *testing.T) {
+	for _, text := range []string{``, `{'address': 'ADDRESS'}`, `['ADDRESS']`, `[{'storageKeys': 'KEY'}]`} {
+		if got := read(text); !strings.HasSuffix(got, `["0x…"]}]`) {
 			t.Errorf("%s: got %s", text, got)
 		}
 	}
