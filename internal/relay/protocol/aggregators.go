@@ -58,8 +58,7 @@ func withPath(address, mark, path string) string {
 	if strings.Contains(parsed.Path, mark) {
 		path = ""
 	}
-	parsed.Path = strings.TrimSuffix(parsed.Path, "/") + path
-	return parsed.String()
+	return parsed.JoinPath(path).String()
 }
 
 // sign returns the first answer that meets a quorum. If no service answers at all, that is an outage.

@@ -116,13 +116,21 @@ func (all *quorums) terms(ctx context.Context, source warp.ID, route Route) (q w
 			route.Chain.Name, asked.Err))
 	}
 	rules := settings.inForce(time.Now())
-	q.percent = min(cmp.Or(route.QuorumPercent, rules.QuorumNumerator, defaultQuorumPercent), 100)
+	q.percent = quorumPercent(route.QuorumPercent, rules, asked.Err == nil)
 	q.subnet, err = all.subnetOf(ctx, source)
 	// Every validator follows the primary network, so a destination's own may sign for that.
 	if err == nil && q.subnet == (warp.ID{}) && !rules.RequirePrimaryNetworkSigners {
 		q.subnet, err = all.subnetOf(ctx, route.Blockchain)
 	}
 	return q, err
+}
+
+// quorumPercent is never below the quorum of a chain that tells its rules, since each delivery would revert there.
+func quorumPercent(setting uint64, rules warpRules, told bool) uint64 {
+	if !told {
+		return cmp.Or(setting, defaultQuorumPercent)
+	}
+	return min(max(setting, cmp.Or(rules.QuorumNumerator, defaultQuorumPercent)), 100)
 }
 
 // chainConfig is what is read of eth_getChainConfig.

@@ -87,7 +87,7 @@ func FuzzARemotesWordsAreShortAndHoldNoSecret(f *testing.F) {
 func TestURLsAreTakenWithOrWithoutTheirPaths(t *testing.T) {
 	var got []string
 	source := &config.Source{
-		Aggregators: []string{"http://a", "http://a/key/?k=v", "http://a/aggregate-signatures/"},
+		Aggregators: []string{"http://a", "http://a/key/?k=v", "http://a/aggregate-signatures/", "http://a/k%2Fy"},
 		PChainAPIs:  []string{"http://p/", "https://u:p@p/key/ext/P?k=v"},
 	}
 	for _, service := range newSignatureServices(source).all {
@@ -98,6 +98,7 @@ func TestURLsAreTakenWithOrWithoutTheirPaths(t *testing.T) {
 		got = append(got, service.url)
 	}
 	const want = "http://a/aggregate-signatures http://a/key/aggregate-signatures?k=v http://a/aggregate-signatures " +
+		"http://a/k%2Fy/aggregate-signatures " +
 		"http://p/ext/bc/P https://u:p@p/key/ext/P?k=v https://n/ext/bc/C/proposervm?k=v http://n/ext/bc/C/proposervm"
 	if strings.Join(got, " ") != want {
 		t.Error(got)
@@ -112,6 +113,21 @@ func TestTheWarpRulesInForceAreThoseOfTheLastUpgradeThatHasCome(t *testing.T) {
 	got := fmt.Sprint(settings.inForce(time.Unix(9, 0)), settings.inForce(time.Unix(11, 0)), err)
 	if got != "{1 70 false} {11 80 true} <nil>" {
 		t.Error(got)
+	}
+}
+
+func TestASettingRaisesAChainsQuorumAndNeverLowersIt(t *testing.T) {
+	for _, c := range []struct {
+		setting, chains uint64
+		told            bool
+		want            uint64
+	}{
+		{0, 0, true, 67}, {0, 50, true, 50}, {90, 80, true, 90}, {67, 80, true, 80}, {50, 0, true, 67},
+		{50, 0, false, 50}, {0, 0, false, 67},
+	} {
+		if got := quorumPercent(c.setting, warpRules{QuorumNumerator: c.chains}, c.told); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
 	}
 }
 
