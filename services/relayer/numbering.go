@@ -68,7 +68,7 @@ func numbered(p protocol.Protocol, events []chain.Event, before, after uint64) b
 
 // complete reports whether events are all that a range has. If it cannot tell, the blocks must.
 func (n *numbering) complete(ctx context.Context, final *chain.Block, from, to uint64, events []chain.Event) bool {
-	head, ceiling, ok := n.readHead(ctx, to)
+	head, ceiling, ok := n.readHead(ctx, final, to)
 	if !ok {
 		return false
 	}
@@ -95,9 +95,9 @@ func (n *numbering) complete(ctx context.Context, final *chain.Block, from, to u
 }
 
 // readHead returns the height and the count of a head that is no older than a block.
-func (n *numbering) readHead(ctx context.Context, since uint64) (height, count uint64, ok bool) {
+func (n *numbering) readHead(ctx context.Context, final *chain.Block, since uint64) (height, count uint64, ok bool) {
 	head, err := n.chain.Block(ctx, chain.Latest)
-	if err != nil || head.Height() < since {
+	if err != nil || head.Height() < since || !n.mayFollow(ctx, final, head) {
 		return 0, 0, false
 	}
 	count, ok = n.countAt(ctx, head)
@@ -109,6 +109,15 @@ func (n *numbering) readHead(ctx context.Context, since uint64) (height, count u
 		n.head = &floor{height: head.Height(), count: count, hash: head.Hash}
 	}
 	return head.Height(), count, true
+}
+
+// mayFollow is false for the head of a node that is stuck on a dead fork, whose count and logs agree on too little.
+func (n *numbering) mayFollow(ctx context.Context, final, head *chain.Block) bool {
+	if head.Height() > final.Height() {
+		return true
+	}
+	block, err := n.lineage.At(ctx, final, head.Height())
+	return err == nil && block.Hash == head.Hash
 }
 
 func (n *numbering) add(f floor) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
 	"github.com/txmesh/txmesh/internal/evm/chain"
@@ -54,6 +55,18 @@ func TestARepeatAfterARangeNeitherHidesMessagesNorCostsItsProof(t *testing.T) {
 		n := numberingOf(c.later, c.count)
 		if got := n.searchAhead(t.Context(), to, c.head, known, c.count, maxSearchCalls); got != c.end {
 			t.Errorf("%s: the range ends with at most message %d, want %d", name, got, c.end)
+		}
+	}
+}
+
+func TestAHeadOnADeadForkBoundsNoCount(t *testing.T) {
+	n := &numbering{reader: &reader{lineage: new(chain.Client).Lineage()}}
+	final := &chain.Block{Number: 7, Hash: common.Hash{1}}
+	for head, want := range map[*chain.Block]bool{
+		final: true, {Number: 8, Hash: common.Hash{2}}: true, {Number: 7, Hash: common.Hash{3}}: false,
+	} {
+		if n.mayFollow(t.Context(), final, head) != want {
+			t.Errorf("the head %d %s: want %v", head.Number, head.Hash, want)
 		}
 	}
 }
