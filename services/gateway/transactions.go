@@ -33,6 +33,7 @@ type api struct {
 	Deps
 	submits *submitter
 	feed    events.Feed
+	watched watched
 	limiter apikey.Limiter
 	// bodies and work bound the memory of all calls together.
 	bodies, work   *room

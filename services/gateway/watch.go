@@ -2,10 +2,12 @@ package gateway
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/api/intake"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -18,6 +20,35 @@ const (
 	oneBuffer = 1 << 10
 	allBuffer = 1 << 15
 )
+
+// watched keeps the last changes encoded, each at its revision's place, so that many watches encode one only once.
+type watched [1 << 12]atomic.Pointer[encodedChange]
+
+type encodedChange struct {
+	revision uint64
+	// transaction has only unknown fields, which are written out as they are.
+	transaction *txmeshv1.Transaction
+}
+
+// maxKeptBytes bounds the memory of watched.
+const maxKeptBytes = 4 << 10
+
+func (w *watched) encoded(record store.Versioned) *txmeshv1.Transaction {
+	place := &w[record.Revision%uint64(len(w))]
+	if known := place.Load(); known != nil && known.revision == record.Revision {
+		return known.transaction
+	}
+	data, err := proto.Marshal(record.Transaction)
+	if err != nil {
+		return record.Transaction
+	}
+	change := &encodedChange{revision: record.Revision, transaction: new(txmeshv1.Transaction)}
+	change.transaction.ProtoReflect().SetUnknown(data)
+	if len(data) <= maxKeptBytes {
+		place.Store(change)
+	}
+	return change.transaction
+}
 
 func (a *api) WatchTransactions(
 	request *txmeshv1.WatchTransactionsRequest, stream grpc.ServerStreamingServer[txmeshv1.Transaction],
@@ -49,7 +80,7 @@ func (a *api) WatchTransactions(
 		ended := lifecycle.Terminal(current.GetTransaction().GetState())
 		fresh := current.Record != nil && (topic.ID == "" || current.Revision > sent)
 		if fresh && (ended || !request.EndedOnly) {
-			if err := stream.Send(current.Transaction); err != nil || (topic.ID != "" && ended) {
+			if err := stream.Send(a.watched.encoded(current)); err != nil || (topic.ID != "" && ended) {
 				return err
 			}
 			sent = current.Revision
