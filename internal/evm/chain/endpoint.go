@@ -40,10 +40,9 @@ type endpoint struct {
 
 	mu sync.Mutex
 	// batch is the most calls that it may take in one request.
-	batch int
-	sends sendPace
-	// roundTrip is the shortest time that a request has taken since it was verified.
-	roundTrip  time.Duration
+	batch      int
+	sends      sendPace
+	roundTrips roundTrips
 	verifiedAt time.Time
 	// used is the weight of the calls since then.
 	used int
@@ -179,7 +178,7 @@ func (e *endpoint) verify(ctx context.Context, use int) *Error {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.roundTrip = time.Since(started)
+	e.roundTrips.add(time.Since(started))
 	if id != e.chain.ID {
 		e.wrongChain = fmt.Sprintf("serves chain %d, but chains.%s.id is %d", id, e.chain.Name, e.chain.ID)
 		return &Error{Class: Unreachable, Message: e.wrongChain}

@@ -18,3 +18,15 @@ func TestANodeThatIsSlowOnceIsNotTakenForASequencerForLong(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestANodeThatMovesAwayGetsItsNewRoundTrip(t *testing.T) {
+	var trips roundTrips
+	var least []time.Duration
+	for _, took := range []time.Duration{1, 300, 310, 900, 305, 320, 2} {
+		trips.add(took)
+		least = append(least, trips.least())
+	}
+	if got, want := fmt.Sprint(least), "[1ns 1ns 1ns 1ns 1ns 300ns 2ns]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

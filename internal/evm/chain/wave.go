@@ -55,6 +55,21 @@ func (p *sendPace) learn(sends int, spent time.Duration, now time.Time) {
 	}
 }
 
+// roundTrips are the times of an endpoint's last small reads. Older ones do not count, since its distance can change.
+type roundTrips []time.Duration
+
+func (r *roundTrips) add(took time.Duration) {
+	const kept = 5
+	*r = append((*r)[max(len(*r)+1-kept, 0):], took)
+}
+
+func (r *roundTrips) least() time.Duration {
+	if len(*r) == 0 {
+		return 0
+	}
+	return slices.Min(*r)
+}
+
 func countSends(calls []*Call) (count int) {
 	for _, call := range calls {
 		if call.Method == methodSend {
@@ -105,14 +120,14 @@ func (e *endpoint) exchange(ctx context.Context, calls []*Call) *Error {
 	took := time.Since(started)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if failure == nil && (e.roundTrip == 0 || took < e.roundTrip) {
-		e.roundTrip = took
+	if failure == nil && len(calls) <= firstSendBatch && countSends(calls) == 0 {
+		e.roundTrips.add(took)
 	}
 	// A refusal comes at once, also from a node that sequences.
 	taken := countSends(slices.DeleteFunc(slices.Clone(calls), func(call *Call) bool { return call.Err != nil }))
 	switch {
 	case failure == nil && taken > 0:
-		e.sends.learn(taken, took-e.roundTrip, time.Now())
+		e.sends.learn(taken, took-e.roundTrips.least(), time.Now())
 	case failure != nil && failure.Message == timedOut && taken > 0:
 		e.sends.batch = 0
 	}
