@@ -140,7 +140,7 @@ func (p *planner) countReserved(flying []store.Lane, supplies map[token.Stock]*s
 	counted := map[string]bool{}
 	for _, lane := range flying {
 		for _, record := range lane.Records {
-			if record.Leg != nil {
+			if record.Leg != nil && !lifecycle.Reserves(record.Record) {
 				counted[record.ID()] = true
 			}
 		}

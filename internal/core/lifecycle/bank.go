@@ -192,8 +192,12 @@ func Approve(r *Record, now time.Time) bool {
 }
 
 // Reserves reports whether a minter's allowance is kept for the record: its debit is out or may go, and its mint is
-// yet to be planned.
-func Reserves(r *Record) bool { return Debits(r) && r.Leg.Approved && Next(r) <= ToPlan }
+// yet to be planned, or has reverted and will be planned again.
+func Reserves(r *Record) bool {
+	mined := r.GetTry().GetInclusion()
+	reverted := mined != nil && mined.Certificate.GetStatus() == 0
+	return Debits(r) && r.Leg.Approved && (Next(r) <= ToPlan || reverted)
+}
 
 // Void closes the leg of a transaction that ended before any dollars moved.
 func Void(r *Record, now time.Time) bool {
