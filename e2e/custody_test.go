@@ -33,7 +33,7 @@ func addCustodians(t testing.TB, dev *rig.Dev) *custodians {
 		"--set", "vault.address=" + vault.URL,
 		"--set", "custody.gcp.key-ring=" + google.KeyRing, "--set", "custody.gcp.endpoint=" + google.Endpoint,
 	}}
-	dev.Env = append(env, "TXMESH_VAULT_TOKEN="+vault.Root.Token(), "AWS_MAX_ATTEMPTS=1")
+	dev.Env = append([]string{"TXMESH_VAULT_TOKEN=" + vault.Root.Token(), "AWS_MAX_ATTEMPTS=1"}, env...)
 	dev.Process.Kill()
 	dev.Process.Env = append(dev.Process.Env, dev.Env...)
 	dev.Start(c.sets...)

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"math/big"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -51,20 +50,6 @@ func (c *composed) sign(token string) error {
 		"input": base64.StdEncoding.EncodeToString(make([]byte, 32)),
 	})
 	return err
-}
-
-func (c *composed) unwrap(token string) ([]byte, error) {
-	stored, err := c.output(c.Exec("nats", "nats", "stream", "get", "TXMESH_RECORDS", "--last-for",
-		"txmesh.record.doc.key."+c.Signers[0].Hex(), "--translate", "cat"))
-	rig.Must(c.t, err)
-	secret, err := c.vault(token).Logical().Write("transit/decrypt/txmesh", rig.Object{
-		"ciphertext": regexp.MustCompile(`vault:v1:[\w+/]{80}`).FindString(stored),
-		"context":    base64.StdEncoding.EncodeToString([]byte("txmesh signing key")),
-	})
-	if err != nil {
-		return nil, err
-	}
-	return base64.StdEncoding.DecodeString(secret.Data["plaintext"].(string))
 }
 
 func (c *composed) forbiddenIsRefused() {

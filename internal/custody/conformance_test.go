@@ -1,6 +1,7 @@
 package custody_test
 
 import (
+	"bytes"
 	"encoding/base64"
 	"strings"
 	"testing"
@@ -159,7 +160,7 @@ func FuzzOnlyAnAddressesOwnSignaturePasses(f *testing.F) {
 		if signature, err := keys.Normalise(der, common.Hash{1}, common.Address{2}); err == nil {
 			t.Errorf("%x passes as %x", der, signature)
 		}
-		if public, err := keys.ParsePublicKey(der); err == nil && !crypto.S256().IsOnCurve(public.X, public.Y) {
+		if public, err := keys.ParsePublicKey(der); err == nil && !bytes.Contains(der, crypto.FromECDSAPub(public)) {
 			t.Errorf("%x passes as a key", der)
 		}
 	})

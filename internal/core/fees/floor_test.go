@@ -49,7 +49,7 @@ func TestTheTipThatARefusalShows(t *testing.T) {
 
 func TestAFloorDecaysAndHoldsLongerOnceItIsConfirmed(t *testing.T) {
 	start := time.Unix(1_700_000_000, 0)
-	at := func(minutes time.Duration) time.Time { return start.Add(minutes * time.Minute) }
+	at := func(minutes int) time.Time { return start.Add(time.Duration(minutes) * time.Minute) }
 	first := fees.Floor{}.Raised(big.NewInt(1<<20), start)
 	again := first.Raised(big.NewInt(1<<20), at(1))
 	afresh := first.Raised(big.NewInt(1<<20), at(60))

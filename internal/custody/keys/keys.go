@@ -1,4 +1,4 @@
-// Package keys makes signing keys. It keeps them encrypted, by Vault or in keystore files, or has a custodian hold them.
+// Package keys makes signing keys. It keeps them encrypted, by Vault or in files, or has a custodian hold them.
 package keys
 
 import (
