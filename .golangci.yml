@@ -13,7 +13,7 @@ linters:
     forbidigo:
       analyze-types: true
       forbid:
-        - pattern: ^(types\.(Must)?Sign\w*(Tx|Code)|(crypto|ecdsa|secp256k1)\.Sign\w*|bind\.New\w*Transactor\w*|keystore\.NewKeyStore|.*\.SignDigests)$
+        - pattern: ^(types\.(Must)?Sign\w*(Tx|Code)|(crypto|ecdsa|secp256k1)\.Sign\w*|bind\.New\w*Transactor\w*|keystore\.NewKeyStore|.*\.SignDigests?)$
           msg: only the signer signs, and only through its policy
     gocritic:
       # Tables of inputs have such keys on purpose.
@@ -49,45 +49,50 @@ linters:
           list-mode: lax
           allow: [*core, *config, *state, *custody, &evm github.com/txmesh/txmesh/internal/evm]
           deny: *one-way
+        area-ledger:
+          files: ["**/internal/ledger/**", "!$test"]
+          list-mode: lax
+          allow: [*core, *config, *state, &ledger github.com/txmesh/txmesh/internal/ledger]
+          deny: *one-way
         area-bank:
           files: ["**/internal/bank/**", "!$test"]
           list-mode: lax
-          allow: [*core, *config, *state, *custody, *evm, &bank github.com/txmesh/txmesh/internal/bank]
+          allow: [*core, *config, *state, *custody, *evm, *ledger, &bank github.com/txmesh/txmesh/internal/bank]
           deny: *one-way
         area-api:
           files: ["**/internal/api/**", "!$test"]
           list-mode: lax
-          allow: [*core, *config, *state, *custody, *evm, *bank, &api github.com/txmesh/txmesh/internal/api]
+          allow: [*core, *config, *state, *custody, *evm, *ledger, *bank, &api github.com/txmesh/txmesh/internal/api]
           deny: *one-way
         area-relay:
           files: ["**/internal/relay/**", "!$test"]
           list-mode: lax
-          allow: [*core, *config, *state, *custody, *evm, *bank, *api, &relay github.com/txmesh/txmesh/internal/relay]
+          allow: [*core, *config, *state, *custody, *evm, *ledger, *bank, *api, &relay github.com/txmesh/txmesh/internal/relay]
           deny: *one-way
         area-ops:
           files: ["**/internal/ops/**", "!$test"]
           list-mode: lax
-          allow: [*core, *config, *state, *custody, *evm, *bank, *api, *relay, &ops github.com/txmesh/txmesh/internal/ops]
+          allow: [*core, *config, *state, *custody, *evm, *ledger, *bank, *api, *relay, &ops github.com/txmesh/txmesh/internal/ops]
           deny: *one-way
         area-mesh:
           files: ["**/internal/mesh/**", "!$test"]
           list-mode: lax
-          allow: [*core, *config, *state, *custody, *evm, *bank, *api, *relay, *ops, &mesh github.com/txmesh/txmesh/internal/mesh]
+          allow: [*core, *config, *state, *custody, *evm, *ledger, *bank, *api, *relay, *ops, &mesh github.com/txmesh/txmesh/internal/mesh]
           deny: *one-way
         area-dev:
           files: ["**/internal/dev/**", "!$test"]
           list-mode: lax
-          allow: [*core, *config, *state, *custody, *evm, *bank, *api, *relay, *ops, *mesh, &dev github.com/txmesh/txmesh/internal/dev]
+          allow: [*core, *config, *state, *custody, *evm, *ledger, *bank, *api, *relay, *ops, *mesh, &dev github.com/txmesh/txmesh/internal/dev]
           deny: *one-way
         area-cli:
           files: ["**/internal/cli/**", "!$test"]
           list-mode: lax
-          allow: [*core, *config, *state, *custody, *evm, *bank, *api, *relay, *ops, *mesh, *dev, &cli github.com/txmesh/txmesh/internal/cli]
+          allow: [*core, *config, *state, *custody, *evm, *ledger, *bank, *api, *relay, *ops, *mesh, *dev, &cli github.com/txmesh/txmesh/internal/cli]
           deny: *one-way
         services:
           files: ["**/services/**", "!$test"]
           list-mode: lax
-          allow: [*core, *config, *state, *custody, *evm, *bank, *api, *relay]
+          allow: [*core, *config, *state, *custody, *evm, *ledger, *bank, *api, *relay]
           deny: *one-way
         only-the-mesh-runs-services:
           files: ["**/internal/**", "!**/internal/mesh/**", "!$test"]
@@ -113,6 +118,8 @@ linters:
           deny:
             - pkg: github.com/txmesh/txmesh/internal/evm
               desc: the record carries what the signer must know of the chain
+            - pkg: github.com/txmesh/txmesh/internal/ledger
+              desc: the record carries what the signer must know of the ledger
         decisions-are-pure:
           files: ["**/internal/core/**", "!$test"]
           deny:
@@ -137,7 +144,7 @@ linters:
       # A row of a test's data, or a pinned text, stays on its line.
       - { linters: [lll], path: '_test\.go$', source: '^\s*(const .*)?[`"{]' }
       # Tests sign as clients and strangers do, and a development chain's node signs for its faucet.
-      - { linters: [forbidigo], path: '(services/signer/sign\.go|internal/custody/keys/sign\.go|internal/custody/keys/custody\.go|vaultplugin/sign\.go|internal/dev/devchain/devchain\.go|_test\.go)$' }
+      - { linters: [forbidigo], path: '(services/signer/(sign|ledger_keys)\.go|internal/custody/keys/p256\.go|internal/custody/keys/sign\.go|internal/custody/keys/custody\.go|vaultplugin/sign\.go|internal/dev/devchain/devchain\.go|_test\.go)$' }
 formatters:
   enable: [gofmt]
 issues:

@@ -13,6 +13,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
@@ -28,6 +29,7 @@ type Deps struct {
 	Settings *config.Bank
 	Sealer   Sealer
 	Chains   chain.Set
+	Ledgers  ledger.Set
 	Connect  func(context.Context, *config.Bank) (link.Link, error)
 }
 
@@ -40,6 +42,7 @@ func Job(deps Deps) flow.Job {
 			calendar: Calendar{deps.Settings},
 			sealer:   deps.Sealer,
 			chains:   deps.Chains,
+			ledgers:  deps.Ledgers,
 			dial:     deps.Connect,
 		}
 		return []flow.Worker{{Name: "banker", Step: b.step}}
@@ -52,6 +55,7 @@ type worker struct {
 	calendar Calendar
 	sealer   Sealer
 	chains   chain.Set
+	ledgers  ledger.Set
 	dial     func(context.Context, *config.Bank) (link.Link, error)
 
 	// link is open only during a step that needs it. A step tries to log in once, and keeps a failure in unreached.

@@ -67,7 +67,7 @@ func createAPIKeyCommand() *cobra.Command {
 		"read, admin, submit, submit:ACTION or submit:ACTION:CHAIN")
 	rate := command.Flags().Uint32("rate", 0, "the most `REQUESTS` a second at each gateway (default no limit)")
 	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
-		scopes, err := apikey.ParseScopes(*given, m.Chains.Names())
+		scopes, err := apikey.ParseScopes(*given, m.Intake.Names())
 		if err != nil {
 			return fault.In("--scope", err)
 		}

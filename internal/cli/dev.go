@@ -28,6 +28,7 @@ func devCommand() *cobra.Command {
 	flags.BoolVar(&options.Demo, "demo", false,
 		"issue, transfer and redeem tokens, show a stuck transaction replaced, move dollars by ACH, and "+
 			"relay a message")
+	flags.BoolVar(&options.Ledger, "ledger", false, "also run a simulated Universal Ledger, as the chain ledger")
 	flags.StringArrayVar(&options.RPCs, "rpc", nil, "use an outside development chain, as `CHAIN=URL`; may be repeated")
 	flags.StringArrayVar(&options.Sets, "set", nil, setUsage)
 	return command

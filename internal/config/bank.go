@@ -86,8 +86,9 @@ var companyID = regexp.MustCompile(`^[0-9A-Za-z]{9,10}$`)
 
 func (c *Config) checkBank(m *problems) {
 	b := &c.Bank
-	for _, name := range slices.Sorted(maps.Keys(c.Chains)) {
-		for symbol, token := range c.Chains[name].Tokens {
+	all := c.AllChains()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		for symbol, token := range all[name].Tokens {
 			m.unless(!token.Dollars || b.Enabled(),
 				"chains."+name+".tokens."+symbol+".dollars", "needs bank.routing-number")
 		}

@@ -77,7 +77,8 @@ func (c *Config) Check() error {
 		"must be debug, info, warn or error")
 	m.unless(c.Log.Format == "text" || c.Log.Format == "json", "log.format", "must be text or json")
 	m.unless(c.Dev.Signers >= 1 && c.Dev.Signers <= 64, "dev.signers", "must be from 1 to 64")
-	m.unless(len(c.Chains) > 0, "chains", "name at least one chain")
+	c.checkLedgers(&m)
+	m.unless(len(c.Chains)+len(c.Ledgers) > 0, "chains", "name at least one chain")
 
 	byID := map[uint64]string{}
 	for _, name := range slices.Sorted(maps.Keys(c.Chains)) {
@@ -143,6 +144,8 @@ func (c *Chain) check(m *problems, key string) {
 func (t *Token) check(m *problems, key string) {
 	m.unless(tokenName.MatchString(t.Name), key, "a token's name is up to 32 letters, digits, dots, - and _")
 	m.contract(key+".address", &t.Address)
+	m.unless(t.Decimals == nil && t.Manager == Account{} && len(t.Accounts) == 0, key,
+		"decimals, manager and accounts are for a chain with ledger: %s", UniversalLedger)
 
 	signature := func(field string, text *string, shapes ...string) {
 		name, rest, given := strings.Cut(strings.ReplaceAll(*text, " ", ""), "(")

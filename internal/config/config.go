@@ -25,6 +25,9 @@ type Config struct {
 	Events    Events              `key:"events"`
 	Webhooks  map[string]*Webhook `key:"webhooks"`
 	Dev       Dev                 `key:"dev"`
+
+	// Ledgers are the chains that set ledger. Check moves them here, so that Chains has only EVM chains.
+	Ledgers map[string]*Chain
 }
 
 // API is the gateway's settings.
@@ -84,14 +87,16 @@ type Telemetry struct {
 
 // Dev applies to the dev command alone.
 type Dev struct {
-	Signers int `key:"signers" default:"1"`
+	Signers int       `key:"signers" default:"1"`
+	Ledger  DevLedger `key:"ledger"`
 }
 
-// Chain is one EVM chain.
+// Chain is one EVM chain, or one Universal Ledger.
 type Chain struct {
 	// Name is the chain's key under chains.
 	Name               string
 	ID                 uint64            `key:"id"`
+	Ledger             string            `key:"ledger"`
 	Endpoints          []Endpoint        `key:"endpoints"`
 	Tokens             map[string]*Token `key:"tokens"`
 	Executor           string            `key:"executor"`

@@ -116,7 +116,7 @@ func (s Signer) check(m *problems, chains map[string]*Chain) {
 			owners[address] = name
 		}
 		for _, chain := range slices.Sorted(maps.Keys(policy.Chains)) {
-			m.unless(chains[chain] != nil, key+".chains."+chain, "is not under chains")
+			m.unless(chains[chain] != nil, key+".chains."+chain, "is not under chains, or is no EVM chain")
 			policy.Chains[chain].check(m, key+".chains."+chain)
 		}
 	}

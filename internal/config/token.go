@@ -8,7 +8,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/token"
 )
 
-// Token is an ERC-20 contract.
+// Token is an ERC-20 contract, or a currency of a Universal Ledger.
 type Token struct {
 	// Name is the token's key under tokens.
 	Name      string
@@ -16,6 +16,11 @@ type Token struct {
 	Dollars   bool          `key:"dollars"`
 	WaitFor   time.Duration `key:"wait-for"`
 	Functions Functions     `key:"functions"`
+
+	// These are a currency's.
+	Decimals *uint64   `key:"decimals"`
+	Manager  Account   `key:"manager"`
+	Accounts []Account `key:"accounts"`
 }
 
 // TokenAt returns the token at an address. If the settings have none there any more, it is named by the address.

@@ -61,6 +61,12 @@ func settings(options Options) (*config.Config, []string, error) {
 		return nil, nil, err
 	}
 	addRoutes(cfg, names)
+	if err := addLedger(cfg, options.Ledger); err != nil {
+		return nil, nil, err
+	}
+	if cfg.Chains[ledgerName] != nil && !slices.Contains(names, ledgerName) {
+		names = append(names, ledgerName)
+	}
 	warnings, err := cfg.Override(options.Environ, options.Sets)
 	if err != nil {
 		return nil, nil, err

@@ -91,6 +91,11 @@ func demo(
 	}
 	fmt.Fprintf(out, "Its debit has the trace number %s, in a NACHA file under %s\n\n", paid.Bank.TraceNumber,
 		filepath.Dir(cfg.Bank.Outbox))
+	if ledger := info.Chains[ledgerName]; cfg.Ledgers[ledgerName] != nil {
+		if err := t.bridge(ctx, alice, ledger.Accounts[0]); err != nil {
+			return err
+		}
+	}
 	fmt.Fprintf(out, "Balances, read from %s\n", chain)
 	for _, holder := range []string{alice, bob, carol} {
 		balances, err := t.api.GetBalances(ctx, &txmeshv1.GetBalancesRequest{Chain: chain, Address: holder})
@@ -147,6 +152,10 @@ func (t tour) show(
 		outcome := "replaced"
 		if attempt.Hash == tx.Certificate.Hash {
 			outcome = "certified"
+		}
+		if tx.Certificate.Ledger != nil {
+			fmt.Fprintf(t.out, "  %-10s %s, sequence number %d\n", outcome, attempt.Hash, attempt.Nonce)
+			continue
 		}
 		fmt.Fprintf(t.out, "  %-10s %s, nonce %d, tip %s\n", outcome, attempt.Hash, attempt.Nonce,
 			units.Gwei(lifecycle.FeesOf(attempt).Tip))

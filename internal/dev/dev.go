@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/txmesh/txmesh/internal/api/console"
+	"github.com/txmesh/txmesh/internal/dev/devledger"
 	"github.com/txmesh/txmesh/internal/mesh"
 	"github.com/txmesh/txmesh/internal/ops/telemetry"
 	"github.com/txmesh/txmesh/internal/state/bus"
@@ -26,7 +27,7 @@ import (
 // Options are the dev command's flags, and its surroundings.
 type Options struct {
 	Data, Listen        string
-	Demo                bool
+	Demo, Ledger        bool
 	RPCs, Sets, Environ []string
 	Out, Err            io.Writer
 }
@@ -66,6 +67,14 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
+	var ledger *ChainInfo
+	if cfg.Ledgers[ledgerName] != nil {
+		var server *devledger.Server
+		if server, ledger, err = startLedger(ctx, cfg); err != nil {
+			return fmt.Errorf("the simulated ledger: %w", err)
+		}
+		defer func() { err = errors.Join(err, server.Close()) }()
+	}
 	m, err := mesh.Open(ctx, cfg, mesh.Dev, log)
 	if err != nil {
 		return err
@@ -76,7 +85,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer m.Telemetry.Close()
-	info, err := prepare(ctx, m, listener.Addr())
+	info, err := prepare(ctx, m, listener.Addr(), ledger)
 	if err != nil {
 		return err
 	}
@@ -90,7 +99,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	group.Go(func() error { answer(running); return nil })
 	group.Go(func() error { return m.Run(running, mesh.Services, listener) })
 	group.Go(func() error {
-		first := slices.Min(slices.Collect(maps.Keys(info.Chains)))
+		first := slices.Min(slices.Collect(maps.Keys(cfg.Chains)))
 		select {
 		case <-m.Placed:
 		case <-running.Done():

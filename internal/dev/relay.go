@@ -49,7 +49,7 @@ func placeGateways(cfg *config.Config, info *Info) {
 
 // relay sends a message from the tour's chain to a new inbox on the next, and waits until it is delivered.
 func (t tour) relay(ctx context.Context, api txmeshv1.RelayerServiceClient, cfg *config.Config, info *Info) error {
-	names := slices.Sorted(maps.Keys(info.Chains))
+	names := slices.Sorted(maps.Keys(cfg.Chains))
 	source := cfg.Relayer.Sources[t.chain]
 	far := tour{out: t.out, api: t.api, chain: names[1%len(names)]}
 	if !slices.Contains(source.Senders, config.Wildcard) || source.Messenger != info.Chains[t.chain].Messenger {

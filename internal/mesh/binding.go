@@ -22,8 +22,8 @@ const bindingsEvery = 250 * time.Millisecond
 // ChainIDs returns the id that the settings give each chain.
 func (m *Mesh) ChainIDs() map[string]uint64 {
 	ids := map[string]uint64{}
-	for name, client := range m.Chains {
-		ids[name] = client.ID
+	for name, settings := range m.Config.AllChains() {
+		ids[name] = settings.ID
 	}
 	return ids
 }
@@ -100,7 +100,7 @@ func (m *Mesh) admit(ctx context.Context, services []string) error {
 
 // BindNew stores the id of each name that has none. The names are those that CheckNames has passed.
 func (m *Mesh) BindNew(ctx context.Context, names ChainNames) error {
-	for _, name := range m.Chains.Names() {
+	for _, name := range m.Intake.Names() {
 		if m.boundID(name) != 0 || names[name].Unconfirmed {
 			continue
 		}
@@ -128,7 +128,7 @@ func (m *Mesh) BindNew(ctx context.Context, names ChainNames) error {
 func (m *Mesh) storeID(ctx context.Context, name string, was uint64) error {
 	_, err := store.Bindings.Update(ctx, m.Store, name, func(binding *recordpb.Binding) bool {
 		unchanged := binding.ChainId == was
-		binding.ChainId = m.Chains[name].ID
+		binding.ChainId = m.ChainIDs()[name]
 		return unchanged
 	})
 	return err

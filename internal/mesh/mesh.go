@@ -21,6 +21,7 @@ import (
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/ops/telemetry"
 	"github.com/txmesh/txmesh/internal/relay"
 	"github.com/txmesh/txmesh/internal/relay/checkpoint"
@@ -56,6 +57,7 @@ type Mesh struct {
 	Records *store.JetStream
 	Queues  *queue.Queues
 	Chains  chain.Set
+	Ledgers ledger.Set
 	Intake  *intake.Intake
 	Relay   *relay.Operator
 	// NATSURL may hold a password.
@@ -96,6 +98,7 @@ func Open(ctx context.Context, cfg *config.Config, role Role, log *slog.Logger) 
 	for name, settings := range cfg.Chains {
 		m.Chains[name] = &chain.Client{Chain: settings, Transport: chain.NewPool(settings)}
 	}
+	m.addLedgers()
 	if err := m.open(ctx, log); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
@@ -130,10 +133,10 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 		Log:    log,
 	}
 	m.Chains.UseFloors(m.Store, m.Now)
-	m.Intake = &intake.Intake{Flow: m.Flow, Chains: m.Chains, MaxBacklog: m.Config.API.MaxBacklog}
+	m.Intake = &intake.Intake{Flow: m.Flow, Chains: m.Chains, Ledgers: m.Ledgers, MaxBacklog: m.Config.API.MaxBacklog}
 
 	err = m.await(ctx, "NATS", func() error {
-		if err := bus.Provision(ctx, m.js, m.Config, m.Chains.Names()); err != nil {
+		if err := bus.Provision(ctx, m.js, m.Config, m.Intake.Names()); err != nil {
 			return err
 		}
 		checkpoints, err := checkpoint.Open(ctx, m.js)

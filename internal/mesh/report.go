@@ -69,8 +69,8 @@ func (m *Mesh) report(
 		t.ReportRelayers(m.Relay)
 	}
 	if slices.Contains(names, "orchestrator") {
-		t.ReportQueues(m.Queues, m.Chains.Names())
-		t.ReportView(m.Store, m.Chains.Names())
+		t.ReportQueues(m.Queues, m.Intake.Names())
+		t.ReportView(m.Store, m.Intake.Names())
 		balances = t.ReportBalances()
 	}
 	return balances

@@ -21,7 +21,7 @@ func (m *Mesh) Storage() backup.Mesh {
 		Log:         m.Log,
 		Bank:        m.Config.Bank.Enabled(),
 		KeyFiles:    m.keyFiles(),
-		Chains:      m.Chains.Names(),
+		Chains:      m.Intake.Names(),
 	}
 }
 

@@ -113,6 +113,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	var needs []need
 	if slices.Contains(names, "signer") {
 		signing.Keys = m.custody
+		signing.Ledgers, signing.LedgerKeys = m.Config.Ledgers, m.LedgerKeys()
 		if err := m.checkKeys(ctx); err != nil {
 			return err
 		}
@@ -167,6 +168,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 				Flow:      m.Flow,
 				Runner:    runner,
 				Chains:    m.Chains,
+				Ledgers:   m.Ledgers,
 				Decoders:  decoders,
 				Intake:    m.Intake,
 				Balance:   balances,
@@ -187,12 +189,16 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 			}
 			return signer.Run(ctx, signing)
 		},
-		"sender": func() error { return sender.Run(ctx, sender.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains}) },
+		"sender": func() error {
+			return sender.Run(ctx, sender.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Ledgers: m.Ledgers})
+		},
 		"pending-watcher": func() error {
-			return watcher.Run(ctx, watcher.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Decoders: decoders})
+			return watcher.Run(ctx, watcher.Deps{
+				Flow: m.Flow, Runner: runner, Chains: m.Chains, Ledgers: m.Ledgers, Decoders: decoders,
+			})
 		},
 		"replacer": func() error {
-			return replacer.Run(ctx, replacer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains})
+			return replacer.Run(ctx, replacer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Ledgers: m.Ledgers})
 		},
 		"relayer": func() error {
 			return relayer.Run(ctx, relayer.Deps{
@@ -213,7 +219,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	}
 	group.Go(func() error { return m.watchBindings(ctx) })
 	if m.role == Service {
-		m.Log.Info("running", "services", strings.Join(names, ","), "chains", strings.Join(m.Chains.Names(), ","))
+		m.Log.Info("running", "services", strings.Join(names, ","), "chains", strings.Join(m.Intake.Names(), ","))
 	}
 	return group.Wait()
 }

@@ -16,6 +16,9 @@ import (
 )
 
 func (a *api) GetBalances(ctx context.Context, request *txmeshv1.GetBalancesRequest) (*txmeshv1.Balances, error) {
+	if client := a.Intake.Ledger(request.Chain); client != nil {
+		return a.ledgerBalances(ctx, client, request)
+	}
 	client, err := intake.Chain(a.Chains, request.Chain)
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ func (t bankService) accounts(ctx context.Context) bank.Accounts {
 
 // mayChange fails unless the caller may change its accounts, and writes the change in the audit log.
 func (t bankService) mayChange(ctx context.Context, action, id string) error {
-	if err := keyOf(ctx).AllowsBank(t.Chains.Names()); err != nil {
+	if err := keyOf(ctx).AllowsBank(t.Intake.Names()); err != nil {
 		return err
 	}
 	// What is not an id of the caller's may be an account's number, and stays out of the log.
@@ -36,7 +36,7 @@ func (t bankService) mayChange(ctx context.Context, action, id string) error {
 func (t bankService) CreateBankAccount(
 	ctx context.Context, request *txmeshv1.CreateBankAccountRequest,
 ) (*txmeshv1.BankAccount, error) {
-	if err := cmp.Or(keyOf(ctx).AllowsBank(t.Chains.Names()),
+	if err := cmp.Or(keyOf(ctx).AllowsBank(t.Intake.Names()),
 		takeIdempotencyKey(ctx, &request.IdempotencyKey)); err != nil {
 		return nil, err
 	}

@@ -35,6 +35,9 @@ func (i inspectService) DryRunTransaction(ctx context.Context, request *intake.R
 	if failure := record.Transaction.Failure; failure != nil {
 		return &txmeshv1.Quote{Request: record.Transaction.Request, Failure: failure}, nil
 	}
+	if record.Ledger {
+		return i.ledgerQuote(ctx, record)
+	}
 	client := i.Chains[record.Transaction.Chain]
 	signers := i.signersOf(record)
 	if len(signers) == 0 {

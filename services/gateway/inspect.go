@@ -36,6 +36,11 @@ func (i inspectService) GetMesh(ctx context.Context, _ *txmeshv1.GetMeshRequest)
 			Tokens:  slices.Sorted(maps.Keys(client.Tokens)),
 		})
 	}
+	for _, name := range i.Intake.Ledgers.Names() {
+		client := i.Intake.Ledgers[name]
+		tokens := slices.Sorted(maps.Keys(client.Tokens))
+		mesh.Chains = append(mesh.Chains, &txmeshv1.MeshChain{Name: name, Ledger: client.Ledger, Tokens: tokens})
+	}
 	if count := len(mesh.Chains); count == 1 || (count > 1 && i.Dev) {
 		mesh.DefaultChain = mesh.Chains[0].Name
 	}
@@ -43,6 +48,9 @@ func (i inspectService) GetMesh(ctx context.Context, _ *txmeshv1.GetMeshRequest)
 }
 
 func (i inspectService) GetToken(ctx context.Context, request *txmeshv1.GetTokenRequest) (*txmeshv1.Token, error) {
+	if client := i.Intake.Ledger(request.Chain); client != nil {
+		return ledgerToken(client, request.Token)
+	}
 	client, token, err := intake.Token(i.Chains, request.Chain, strings.TrimSpace(request.Token))
 	if err != nil {
 		return nil, err

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/txmesh/txmesh/internal/api/intake"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/evm/chain"
@@ -25,13 +24,13 @@ const (
 func (i inspectService) ListLanes(
 	ctx context.Context, request *txmeshv1.ListLanesRequest,
 ) (*txmeshv1.ListLanesResponse, error) {
-	names := i.Chains.Names()
+	names := i.Intake.Names()
 	if request.Chain != "" {
-		client, err := intake.Chain(i.Chains, request.Chain)
+		name, err := i.Intake.Name(request.Chain)
 		if err != nil {
 			return nil, err
 		}
-		names = []string{client.Name}
+		names = []string{name}
 	}
 	if err := i.Records.Sync(ctx, i.Flow.View); err != nil {
 		return nil, err
@@ -41,7 +40,11 @@ func (i inspectService) ListLanes(
 	lanes := make([][]*txmeshv1.Lane, len(names))
 	var readers sync.WaitGroup
 	for n, name := range names {
-		readers.Go(func() { lanes[n] = i.lanes(ctx, i.Chains[name]) })
+		if client := i.Intake.Ledgers[name]; client != nil {
+			readers.Go(func() { lanes[n] = i.ledgerLanes(ctx, client) })
+		} else {
+			readers.Go(func() { lanes[n] = i.lanes(ctx, i.Chains[name]) })
+		}
 	}
 	readers.Wait()
 	return &txmeshv1.ListLanesResponse{Lanes: slices.Concat(lanes...)}, nil

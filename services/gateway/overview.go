@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/api/console"
-	"github.com/txmesh/txmesh/internal/api/intake"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/state/bus"
@@ -39,36 +38,32 @@ func (o consoleService) ListExplorers(
 func (o consoleService) GetOverview(
 	ctx context.Context, request *txmeshv1.GetOverviewRequest,
 ) (*txmeshv1.Overview, error) {
-	names := o.Chains.Names()
-	charted, err := intake.Chain(o.Chains, cmp.Or(request.Chain, cmp.Or(names...)))
+	names := o.Intake.Names()
+	charted, err := o.Intake.Name(cmp.Or(request.Chain, cmp.Or(names...)))
 	if err != nil {
 		return nil, err
 	}
 	overview := &txmeshv1.Overview{
-		Chain:           charted.Name,
+		Chain:           charted,
 		IntervalSeconds: uint32(console.Step / time.Second),
 		Chains:          make([]*txmeshv1.ChainStatus, len(names)),
 	}
 	var readers errgroup.Group
 	for n, name := range names {
-		readers.Go(func() (err error) { overview.Chains[n], err = o.chainStatus(ctx, o.Chains[name]); return err })
+		readers.Go(func() (err error) { overview.Chains[n], err = o.chainStatus(ctx, name); return err })
 	}
 	readers.Go(func() (err error) { overview.DeadLetters, err = o.Queues.DeadCount(ctx); return err })
 	readers.Go(func() (err error) {
-		overview.Intervals, overview.CatchingUp, err = o.meter.Intervals(ctx, charted.Name, o.Flow.Now())
+		overview.Intervals, overview.CatchingUp, err = o.meter.Intervals(ctx, charted, o.Flow.Now())
 		return err
 	})
 	return overview, readers.Wait()
 }
 
-func (o consoleService) chainStatus(
-	ctx context.Context, client *chain.Client,
-) (status *txmeshv1.ChainStatus, err error) {
-	status = &txmeshv1.ChainStatus{Name: client.Name, Queues: map[string]uint64{}}
+func evmStatus(ctx context.Context, client *chain.Client) *txmeshv1.ChainStatus {
+	status := new(txmeshv1.ChainStatus)
 	// A pool learns of its endpoints only by being used, and a gateway seldom uses it.
-	asking, cancel := context.WithTimeout(ctx, laneReadTimeout)
-	defer cancel()
-	if head, err := client.Height(asking); err != nil {
+	if head, err := client.Height(ctx); err != nil {
 		status.ReadError = strings.ToValidUTF8(err.Error(), "?")
 	} else {
 		status.Head = &head
@@ -86,7 +81,19 @@ func (o consoleService) chainStatus(
 			LagBlocks: lags[e.Name],
 		})
 	}
-	census := o.Flow.View.Census(client.Name)
+	return status
+}
+
+func (o consoleService) chainStatus(ctx context.Context, name string) (status *txmeshv1.ChainStatus, err error) {
+	asking, cancel := context.WithTimeout(ctx, laneReadTimeout)
+	defer cancel()
+	if client := o.Intake.Ledgers[name]; client != nil {
+		status = ledgerStatus(asking, client)
+	} else {
+		status = evmStatus(asking, o.Chains[name])
+	}
+	status.Name, status.Queues = name, map[string]uint64{}
+	census := o.Flow.View.Census(name)
 	for state := lifecycle.Waiting; !lifecycle.Terminal(state); state++ {
 		live := &txmeshv1.StateCount{State: state, Count: uint64(census[state].Count)}
 		status.Live = append(status.Live, live)
@@ -95,7 +102,7 @@ func (o consoleService) chainStatus(
 		}
 	}
 	for _, q := range bus.Queues {
-		if status.Queues[string(q)], err = o.Queues.Count(ctx, q, client.Name); err != nil {
+		if status.Queues[string(q)], err = o.Queues.Count(ctx, q, name); err != nil {
 			return nil, err
 		}
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/txmesh/txmesh/internal/api/apikey"
 	"github.com/txmesh/txmesh/internal/api/events"
-	"github.com/txmesh/txmesh/internal/api/intake"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/units"
@@ -111,6 +110,9 @@ func (a *api) change(
 		return nil, fault.New(fault.Precondition, "id",
 			"is a raw transaction, which only its own signer can replace or cancel")
 	}
+	if action == "speed-up" && record.Ledger {
+		return nil, fault.New(fault.Precondition, "id", "speed-up has no meaning on a Universal Ledger, which has no fees")
+	}
 	if action == "cancel" && record.Transaction.ParentId != "" {
 		return nil, fault.New(fault.Precondition, "id",
 			"undoes a transaction whose dollars the bank returned, and cannot be cancelled")
@@ -172,11 +174,9 @@ func (a *api) filter(ctx context.Context, request *txmeshv1.ListTransactionsRequ
 		}
 	}
 	if request.Chain != "" {
-		client, err := intake.Chain(a.Chains, request.Chain)
-		if err != nil {
+		if filter.Chain, err = a.Intake.Name(request.Chain); err != nil {
 			return filter, err
 		}
-		filter.Chain = client.Name
 	}
 	if request.CreatedAfter != nil {
 		filter.After = request.CreatedAfter.AsTime()

@@ -17,6 +17,7 @@ import (
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/flow"
 )
@@ -26,6 +27,7 @@ type Deps struct {
 	Flow      *flow.Flow
 	Runner    *flow.Runner
 	Chains    chain.Set
+	Ledgers   ledger.Set
 	Decoders  map[string]*calldata.Decoder
 	Intake    *intake.Intake
 	Publisher events.Publisher
@@ -40,7 +42,7 @@ type Deps struct {
 // Run returns when ctx ends.
 func Run(ctx context.Context, deps Deps) error {
 	jobs, started := Jobs(deps), time.Now()
-	for _, name := range deps.Chains.Names() {
+	for _, name := range append(deps.Chains.Names(), deps.Ledgers.Names()...) {
 		jobs = append(jobs, flow.Job{Chain: name, Lease: "orchestrator.waiter", Start: func() []flow.Worker {
 			waiter := &waiter{Flow: deps.Flow, chain: name, missing: map[string]time.Time{}}
 			return []flow.Worker{{Name: "waiter", Follows: true, Step: waiter.step}}
@@ -52,6 +54,7 @@ func Run(ctx context.Context, deps Deps) error {
 			Settings: deps.Bank,
 			Sealer:   deps.Sealer,
 			Chains:   deps.Chains,
+			Ledgers:  deps.Ledgers,
 			Connect:  link.Connect,
 		}))
 	}
@@ -79,7 +82,7 @@ func announce(ctx context.Context, deps Deps) {
 // Jobs returns the orchestrator's work on the chains. Planning has one owner for each chain, since room and funds must
 // be counted in one place.
 func Jobs(deps Deps) []flow.Job {
-	var jobs []flow.Job
+	jobs := ledgerJobs(deps)
 	for _, name := range deps.Chains.Names() {
 		client := deps.Chains[name]
 		jobs = append(jobs, flow.Job{Chain: name, Lease: "orchestrator", Start: func() []flow.Worker {

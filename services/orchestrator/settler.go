@@ -42,6 +42,10 @@ func (s settler) trouble(r *lifecycle.Record) (alert.Trouble, bool) {
 	if lifecycle.Next(r) != lifecycle.ToSettle || lifecycle.IsRaw(r) || r.Filler || r.Try.Inclusion.GetEffectSeen() {
 		return alert.Trouble{}, false
 	}
+	// On a ledger, our own cancellation looks the same while no validator shows it.
+	if r.Ledger && lifecycle.Newest(r).Kind == lifecycle.Cancellation {
+		return alert.Trouble{}, false
+	}
 	if r.Try.Displacement != nil {
 		cause := fmt.Sprintf("a transaction that the mesh did not sign spent nonce %d", r.Try.GetNonce())
 		return alert.Trouble{Kind: alert.KeyUsedElsewhere, Subject: r.Try.Signer, Cause: cause}, true

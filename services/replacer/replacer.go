@@ -13,6 +13,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
@@ -21,9 +22,10 @@ import (
 
 // Deps is what the replacer uses.
 type Deps struct {
-	Flow   *flow.Flow
-	Runner *flow.Runner
-	Chains chain.Set
+	Flow    *flow.Flow
+	Runner  *flow.Runner
+	Chains  chain.Set
+	Ledgers ledger.Set
 }
 
 // Run returns when ctx ends.
@@ -31,7 +33,7 @@ func Run(ctx context.Context, deps Deps) error { return deps.Runner.Run(ctx, Job
 
 // Jobs returns the replacer's work, which all replicas share.
 func Jobs(deps Deps) []flow.Job {
-	var jobs []flow.Job
+	jobs := ledgerJobs(deps)
 	for _, name := range deps.Chains.Names() {
 		r := replacer{Flow: deps.Flow, chain: deps.Chains[name]}
 		jobs = append(jobs, flow.Job{Chain: name, Start: func() []flow.Worker {

@@ -11,6 +11,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
@@ -19,9 +20,10 @@ import (
 
 // Deps is what the sender uses.
 type Deps struct {
-	Flow   *flow.Flow
-	Runner *flow.Runner
-	Chains chain.Set
+	Flow    *flow.Flow
+	Runner  *flow.Runner
+	Chains  chain.Set
+	Ledgers ledger.Set
 }
 
 // Run returns when ctx ends.
@@ -29,7 +31,7 @@ func Run(ctx context.Context, deps Deps) error { return deps.Runner.Run(ctx, Job
 
 // Jobs returns the sender's work. Each chain has one owner, since replicas could not keep the nonces in order.
 func Jobs(deps Deps) []flow.Job {
-	var jobs []flow.Job
+	jobs := ledgerJobs(deps)
 	for _, name := range deps.Chains.Names() {
 		jobs = append(jobs, flow.Job{Chain: name, Lease: "sender", Start: func() []flow.Worker {
 			s := &sender{Flow: deps.Flow, chain: deps.Chains[name]}

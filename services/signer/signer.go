@@ -34,6 +34,9 @@ type Deps struct {
 	Settings config.Signer
 	Nonces   Proposer
 	Keys     Custody
+	// Ledgers list their accounts, whose keys LedgerKeys reaches.
+	Ledgers    map[string]*config.Chain
+	LedgerKeys keys.P256Custody
 	// Mesh keeps this mesh's nonces apart from another's in the same Redis.
 	Mesh string
 }
@@ -46,7 +49,7 @@ func Jobs(deps Deps) []flow.Job {
 	f := deps.Flow
 	ring := newKeyring(deps.Flow.Store, deps.Keys)
 	nonces := &redis{proposer: deps.Nonces, mesh: deps.Mesh}
-	var jobs []flow.Job
+	jobs := ledgerJobs(deps)
 	for _, name := range slices.Sorted(maps.Keys(deps.Chains)) {
 		s := &signer{Flow: f, chain: deps.Chains[name], settings: deps.Settings, redis: nonces, ring: ring}
 		jobs = append(jobs, flow.Job{Chain: name, Start: func() []flow.Worker {

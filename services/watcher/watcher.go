@@ -11,6 +11,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/flow"
@@ -23,6 +24,7 @@ type Deps struct {
 	Flow     *flow.Flow
 	Runner   *flow.Runner
 	Chains   chain.Set
+	Ledgers  ledger.Set
 	Decoders map[string]*calldata.Decoder
 }
 
@@ -31,7 +33,7 @@ func Run(ctx context.Context, deps Deps) error { return deps.Runner.Run(ctx, Job
 
 // Jobs returns the watcher's work. Each chain has one owner, so that replicas add no calls.
 func Jobs(deps Deps) []flow.Job {
-	var jobs []flow.Job
+	jobs := ledgerJobs(deps)
 	for _, name := range deps.Chains.Names() {
 		jobs = append(jobs, flow.Job{Chain: name, Lease: "pending-watcher", Start: func() []flow.Worker {
 			client := deps.Chains[name]

@@ -7,3 +7,10 @@ path "txmesh/keys/*" { capabilities = ["read", "update"] }
 path "transit/datakey/wrapped/txmesh" { capabilities = ["update"] }
 path "transit/encrypt/txmesh" { capabilities = ["update"] }
 path "transit/rewrap/txmesh" { capabilities = ["update"] }
+
+# The keys of a Universal Ledger's accounts. With no other parameter, none can be made exportable.
+path "transit/sign/txmesh-ledger-*" { capabilities = ["update"] }
+path "transit/keys/txmesh-ledger-*" {
+  capabilities       = ["create", "read", "update"]
+  allowed_parameters = { "type" = ["ecdsa-p256"] }
+}

@@ -61,28 +61,20 @@ func unreachable(field string, client *chain.Client, err error) error {
 }
 
 func (a *admission) admit(ctx context.Context, id string, request *Request) (*lifecycle.Record, error) {
-	client, now := a.Chains[request.Chain], a.Flow.Now()
-	if a.client != lifecycle.MeshClient && !a.hasRoom(client.Name) {
+	name, now := request.Chain, a.Flow.Now()
+	if a.client != lifecycle.MeshClient && !a.hasRoom(name) {
 		return nil, fault.New(fault.Overloaded, "chain",
-			"%s has %d transactions under way, the most allowed; try again later", client.Name, a.MaxBacklog)
+			"%s has %d transactions under way, the most allowed; try again later", name, a.MaxBacklog)
 	}
-	if !a.Flow.May(lifecycle.AcceptRequests, client.Name) {
-		return nil, fault.New(fault.Unavailable, "chain", "%s is being recovered from a backup; try again later",
-			client.Name)
+	if !a.Flow.May(lifecycle.AcceptRequests, name) {
+		return nil, fault.New(fault.Unavailable, "chain", "%s is being recovered from a backup; try again later", name)
 	}
 	record := lifecycle.Accept(id, a.client, request, now)
-	err := a.checkSigner(ctx, request)
-	switch {
-	case err != nil:
-	case request.GetRaw() != nil:
-		err = a.admitRaw(ctx, client, record, now)
-	case request.GetSequence() != nil:
-		err = a.admitSequence(ctx, client, record)
-	case request.GetCall() == nil:
-		err = a.admitToken(ctx, client, record)
-	}
-	if err == nil && record.Leg != nil {
-		err = a.admitDollars(ctx, client, record)
+	var err error
+	if client := a.Ledgers[name]; client != nil {
+		err = a.admitToLedger(ctx, client, record)
+	} else {
+		err = a.admitToChain(ctx, a.Chains[name], record, now)
 	}
 	if err == nil && len(request.After) > 0 {
 		err = a.admitAfter(ctx, record, now)
@@ -96,8 +88,26 @@ func (a *admission) admit(ctx context.Context, id string, request *Request) (*li
 	if err != nil {
 		return nil, err
 	}
-	a.admitted[client.Name]++
+	a.admitted[name]++
 	return record, nil
+}
+
+func (a *admission) admitToChain(ctx context.Context, client *chain.Client, r *lifecycle.Record, now time.Time) error {
+	request := r.Transaction.Request
+	err := a.checkSigner(ctx, request)
+	switch {
+	case err != nil:
+	case request.GetRaw() != nil:
+		err = a.admitRaw(ctx, client, r, now)
+	case request.GetSequence() != nil:
+		err = a.admitSequence(ctx, client, r)
+	case request.GetCall() == nil:
+		err = a.admitToken(ctx, client, r)
+	}
+	if err == nil && r.Leg != nil {
+		err = a.admitDollars(ctx, client, r)
+	}
+	return err
 }
 
 // hasRoom reports whether a chain takes another of the client's requests. A full one still does for a client that has
@@ -121,6 +131,10 @@ func (a *admission) checkStrays(ctx context.Context, r *lifecycle.Record, now ti
 		return store.Recoveries.Get(a.Flow.Store, name).Value.Stage == store.Recovering, nil
 	})
 	if !recovering || lifecycle.IsRaw(r) || lifecycle.Internal(a.client) {
+		return nil
+	}
+	if r.Ledger {
+		a.checkPassed(r, now)
 		return nil
 	}
 	paid, err := unexplained.Has(ctx, a.Flow.Store, name, token.Payload(r))

@@ -8,6 +8,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/txmesh/txmesh/internal/bank"
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
@@ -39,8 +40,8 @@ func dollars(action string, account *string, amount string) error {
 	return nil
 }
 
-// admitDollars fixes the cents, and what would undo the transaction.
-func (a *admission) admitDollars(ctx context.Context, client *chain.Client, r *lifecycle.Record) error {
+// admitAccount checks the token and the bank account, and fixes the cents.
+func (a *admission) admitAccount(ctx context.Context, client *config.Chain, r *lifecycle.Record) error {
 	request := r.Transaction.Request
 	action, name := lifecycle.TokenOf(request)
 	settings := client.Tokens[*name]
@@ -62,9 +63,19 @@ func (a *admission) admitDollars(ctx context.Context, client *chain.Client, r *l
 		return fault.New(fault.Precondition, action+".bank_account",
 			"%s; if it may be used again, POST /v1/bank-accounts/%s:reopen", why, id)
 	}
-	decimals, err := client.Decimals(ctx, settings.Address)
 	cents := decimal.RequireFromString(cmp.Or(request.GetIssue().GetAmount(), request.GetRedeem().GetAmount())).Shift(2)
 	r.Leg.Cents = uint64(cents.IntPart())
+	return nil
+}
+
+// admitDollars also fixes what would undo the transaction on an EVM chain.
+func (a *admission) admitDollars(ctx context.Context, client *chain.Client, r *lifecycle.Record) error {
+	if err := a.admitAccount(ctx, client.Chain, r); err != nil {
+		return err
+	}
+	_, name := lifecycle.TokenOf(r.Transaction.Request)
+	settings := client.Tokens[*name]
+	decimals, err := client.Decimals(ctx, settings.Address)
 	r.Leg.Decimals = uint32(decimals)
 	r.Leg.UndoFunction = settings.Functions.Mint
 	if lifecycle.Debits(r) {

@@ -10,6 +10,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -17,8 +18,9 @@ import (
 
 // Intake accepts requests.
 type Intake struct {
-	Flow   *flow.Flow
-	Chains chain.Set
+	Flow    *flow.Flow
+	Chains  chain.Set
+	Ledgers ledger.Set
 	// MaxBacklog is the most live transactions that one chain may have.
 	MaxBacklog int
 }
@@ -43,10 +45,7 @@ func (in *Intake) Submit(ctx context.Context, client string, requests ...*Reques
 	items := make([]*item, len(requests))
 	for i, given := range requests {
 		it := new(item)
-		it.request, it.err = normalize(given)
-		if it.request != nil {
-			it.unknown = configured(in.Chains, it.request)
-		}
+		it.request, it.unknown, it.err = in.read(given)
 		switch {
 		case it.err != nil:
 			it.err = cmp.Or(it.unknown, it.err)

@@ -20,11 +20,10 @@ func (in *Intake) Preview(
 	given = proto.CloneOf(given)
 	key := strings.TrimSpace(given.IdempotencyKey)
 	given.IdempotencyKey = cmp.Or(key, "none")
-	request, err := normalize(given)
+	request, unknown, err := in.read(given)
 	if request == nil {
 		return nil, false, err
 	}
-	unknown := configured(in.Chains, request)
 	request.IdempotencyKey = key
 	if err != nil {
 		return nil, false, cmp.Or(unknown, err)

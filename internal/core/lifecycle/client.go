@@ -38,7 +38,7 @@ func stop(r *Record, state txmeshv1.State, reason, detail string, now time.Time)
 
 // SpeedUp makes every later price fast, and asks for a replacement of what is priced already.
 func SpeedUp(r *Record, now time.Time) bool {
-	if Next(r) == Done || IsRaw(r) {
+	if Next(r) == Done || IsRaw(r) || r.Ledger {
 		return false
 	}
 	priced := r.Try != nil && r.Try.Inclusion == nil && r.Try.Displacement == nil

@@ -93,9 +93,12 @@ func Settle(r *Record, now time.Time) bool {
 	if Next(r) != ToSettle {
 		return false
 	}
-	if r.Try.Inclusion != nil {
+	switch {
+	case r.Ledger:
+		settleLedger(r, now)
+	case r.Try.Inclusion != nil:
 		settleMined(r, now)
-	} else {
+	default:
 		settleDisplaced(r, now)
 	}
 	return true

@@ -87,7 +87,7 @@ func Next(r *Record) Stage {
 		return ToPlan
 	case try.GetInclusion().GetFinal() || try.Displacement != nil:
 		return ToSettle
-	case try.Inclusion != nil:
+	case try.Inclusion != nil, try.Ledger.GetSpentByRound() > 0:
 		return ToWatch
 	case try.Order != nil:
 		return ToSign

@@ -165,6 +165,10 @@ func Undo(r *Record, holderHas *big.Int, now time.Time) (linked *Record) {
 		MaxRetries: new(uint32(10)),
 		Speed:      "standard",
 	}
+	if Debits(r) && holderHas == nil && r.Ledger {
+		closeReturn(r, amount, Holder(r)+" must sign a burn of its tokens, and the mesh holds no key for it", now)
+		return nil
+	}
 	if Debits(r) && holderHas == nil {
 		const format = "the token cannot burn from a holder: %s burns only the caller's own, and %s is no key in service"
 		closeReturn(r, amount, fmt.Sprintf(format, r.Leg.UndoFunction, Holder(r)), now)
@@ -193,8 +197,11 @@ func Undo(r *Record, holderHas *big.Int, now time.Time) (linked *Record) {
 		Contract: r.Token.Contract,
 		Amount:   amount.String(),
 		Function: r.Leg.UndoFunction,
+		Account:  r.Token.Account,
 	}
-	if !token.NamesHolder(r.Leg.UndoFunction) {
+	if r.Ledger {
+		linked.Ledger, linked.Pin = true, r.Pin
+	} else if !token.NamesHolder(r.Leg.UndoFunction) {
 		linked.Pin = Holder(r)
 	}
 	linked.Transaction.ParentId = r.Transaction.Id

@@ -987,9 +987,11 @@ type Recovery struct {
 	// When the backup was taken.
 	TakenAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=taken_at,json=takenAt,proto3" json:"taken_at,omitempty"`
 	// For each key, the nonce below which all must be spent before the chain is searched.
-	Fences        map[string]uint64 `protobuf:"bytes,4,rep,name=fences,proto3" json:"fences,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Fences map[string]uint64 `protobuf:"bytes,4,rep,name=fences,proto3" json:"fences,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// On a Universal Ledger, the accounts that have sent more than the backup knows of.
+	PassedAccounts []string `protobuf:"bytes,60,rep,name=passed_accounts,json=passedAccounts,proto3" json:"passed_accounts,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Recovery) Reset() {
@@ -1046,6 +1048,13 @@ func (x *Recovery) GetTakenAt() *timestamppb.Timestamp {
 func (x *Recovery) GetFences() map[string]uint64 {
 	if x != nil {
 		return x.Fences
+	}
+	return nil
+}
+
+func (x *Recovery) GetPassedAccounts() []string {
+	if x != nil {
+		return x.PassedAccounts
 	}
 	return nil
 }
@@ -1215,12 +1224,13 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\tIndexSpan\x12*\n" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x122\n" +
 	"\x06oldest\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x06oldest\x122\n" +
-	"\x06newest\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06newest\"\x89\x02\n" +
+	"\x06newest\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06newest\"\xb2\x02\n" +
 	"\bRecovery\x125\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x1f.txmesh.record.v1.RecoveryStageR\x05stage\x12\x14\n" +
 	"\x05round\x18\x02 \x01(\rR\x05round\x125\n" +
 	"\btaken_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\atakenAt\x12>\n" +
-	"\x06fences\x18\x04 \x03(\v2&.txmesh.record.v1.Recovery.FencesEntryR\x06fences\x1a9\n" +
+	"\x06fences\x18\x04 \x03(\v2&.txmesh.record.v1.Recovery.FencesEntryR\x06fences\x12'\n" +
+	"\x0fpassed_accounts\x18< \x03(\tR\x0epassedAccounts\x1a9\n" +
 	"\vFencesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x96\x01\n" +

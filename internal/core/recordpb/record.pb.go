@@ -177,6 +177,8 @@ type Record struct {
 	// The part that its client sees.
 	Transaction *v1.Transaction `protobuf:"bytes,1,opt,name=transaction,proto3" json:"transaction,omitempty"`
 	Client      string          `protobuf:"bytes,2,opt,name=client,proto3" json:"client,omitempty"`
+	// It is for a Universal Ledger. Its pin is then the account that sends it, and a move's contract is its currency.
+	Ledger bool `protobuf:"varint,60,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// Set for issue, redeem and transfer.
 	Token *TokenMove `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
 	// The current try. Unset before planning, between tries, and at the end.
@@ -257,6 +259,13 @@ func (x *Record) GetClient() string {
 		return x.Client
 	}
 	return ""
+}
+
+func (x *Record) GetLedger() bool {
+	if x != nil {
+		return x.Ledger
+	}
+	return false
 }
 
 func (x *Record) GetToken() *TokenMove {
@@ -453,7 +462,9 @@ type TokenMove struct {
 	// Base units.
 	Amount string `protobuf:"bytes,2,opt,name=amount,proto3" json:"amount,omitempty"`
 	// The signature to call.
-	Function      string `protobuf:"bytes,3,opt,name=function,proto3" json:"function,omitempty"`
+	Function string `protobuf:"bytes,3,opt,name=function,proto3" json:"function,omitempty"`
+	// On a Universal Ledger, the account that sends it: the token manager, or a transfer's payer.
+	Account       string `protobuf:"bytes,60,opt,name=account,proto3" json:"account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -509,6 +520,13 @@ func (x *TokenMove) GetFunction() string {
 	return ""
 }
 
+func (x *TokenMove) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
 // A transaction's hold on one nonce.
 type Try struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -524,6 +542,8 @@ type Try struct {
 	MinedNonce uint64 `protobuf:"varint,6,opt,name=mined_nonce,json=minedNonce,proto3" json:"mined_nonce,omitempty"`
 	// No attempt of this try can be in an earlier block.
 	FromBlock uint64 `protobuf:"varint,7,opt,name=from_block,json=fromBlock,proto3" json:"from_block,omitempty"`
+	// Set on a Universal Ledger, where the signer is an account, a nonce its sequence number, and a block a round.
+	Ledger *LedgerTry `protobuf:"bytes,60,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// What the signer is to sign next.
 	Order *Order `protobuf:"bytes,8,opt,name=order,proto3" json:"order,omitempty"`
 	// Why a node refused the newest attempt.
@@ -626,6 +646,13 @@ func (x *Try) GetFromBlock() uint64 {
 	return 0
 }
 
+func (x *Try) GetLedger() *LedgerTry {
+	if x != nil {
+		return x.Ledger
+	}
+	return nil
+}
+
 func (x *Try) GetOrder() *Order {
 	if x != nil {
 		return x.Order
@@ -675,6 +702,69 @@ func (x *Try) GetFeeLimit() string {
 	return ""
 }
 
+type LedgerTry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the ledger has for each account that must sign.
+	PublicKeys map[string][]byte `protobuf:"bytes,1,rep,name=public_keys,json=publicKeys,proto3" json:"public_keys,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why its number is being spent by a cancellation that no client asked for.
+	GivenUp *v1.Failure `protobuf:"bytes,2,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	// A round by which its number was spent, once it is held because nothing shows by what.
+	SpentByRound  uint64 `protobuf:"varint,3,opt,name=spent_by_round,json=spentByRound,proto3" json:"spent_by_round,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LedgerTry) Reset() {
+	*x = LedgerTry{}
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LedgerTry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LedgerTry) ProtoMessage() {}
+
+func (x *LedgerTry) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LedgerTry.ProtoReflect.Descriptor instead.
+func (*LedgerTry) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LedgerTry) GetPublicKeys() map[string][]byte {
+	if x != nil {
+		return x.PublicKeys
+	}
+	return nil
+}
+
+func (x *LedgerTry) GetGivenUp() *v1.Failure {
+	if x != nil {
+		return x.GivenUp
+	}
+	return nil
+}
+
+func (x *LedgerTry) GetSpentByRound() uint64 {
+	if x != nil {
+		return x.SpentByRound
+	}
+	return 0
+}
+
 type Order struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          v1.AttemptKind         `protobuf:"varint,1,opt,name=kind,proto3,enum=txmesh.v1.AttemptKind" json:"kind,omitempty"`
@@ -688,7 +778,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +790,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +803,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Order) GetKind() v1.AttemptKind {
@@ -761,7 +851,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +863,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +876,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Stop) GetState() v1.State {
@@ -820,7 +910,7 @@ type Inclusion struct {
 
 func (x *Inclusion) Reset() {
 	*x = Inclusion{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +922,7 @@ func (x *Inclusion) String() string {
 func (*Inclusion) ProtoMessage() {}
 
 func (x *Inclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +935,7 @@ func (x *Inclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inclusion.ProtoReflect.Descriptor instead.
 func (*Inclusion) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Inclusion) GetCertificate() *v1.Certificate {
@@ -900,7 +990,7 @@ type Displacement struct {
 
 func (x *Displacement) Reset() {
 	*x = Displacement{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +1002,7 @@ func (x *Displacement) String() string {
 func (*Displacement) ProtoMessage() {}
 
 func (x *Displacement) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +1015,7 @@ func (x *Displacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Displacement.ProtoReflect.Descriptor instead.
 func (*Displacement) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Displacement) GetBlockNumber() uint64 {
@@ -967,10 +1057,11 @@ var File_txmesh_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x1btxmesh/v1/transaction.proto\"\xd3\x06\n" +
+	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x1btxmesh/v1/transaction.proto\"\xeb\x06\n" +
 	"\x06Record\x128\n" +
 	"\vtransaction\x18\x01 \x01(\v2\x16.txmesh.v1.TransactionR\vtransaction\x12\x16\n" +
-	"\x06client\x18\x02 \x01(\tR\x06client\x121\n" +
+	"\x06client\x18\x02 \x01(\tR\x06client\x12\x16\n" +
+	"\x06ledger\x18< \x01(\bR\x06ledger\x121\n" +
 	"\x05token\x18\x03 \x01(\v2\x1b.txmesh.record.v1.TokenMoveR\x05token\x12'\n" +
 	"\x03try\x18\x04 \x01(\v2\x15.txmesh.record.v1.TryR\x03try\x12\x14\n" +
 	"\x05tries\x18\x05 \x01(\rR\x05tries\x12\x10\n" +
@@ -995,11 +1086,12 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\x13token_awaited_since\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\x11tokenAwaitedSince\"Y\n" +
 	"\bSequence\x12\x1a\n" +
 	"\bexecutor\x18\x01 \x01(\tR\bexecutor\x121\n" +
-	"\x05moves\x18\x02 \x03(\v2\x1b.txmesh.record.v1.TokenMoveR\x05moves\"[\n" +
+	"\x05moves\x18\x02 \x03(\v2\x1b.txmesh.record.v1.TokenMoveR\x05moves\"u\n" +
 	"\tTokenMove\x12\x1a\n" +
 	"\bcontract\x18\x01 \x01(\tR\bcontract\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\tR\x06amount\x12\x1a\n" +
-	"\bfunction\x18\x03 \x01(\tR\bfunction\"\x90\x04\n" +
+	"\bfunction\x18\x03 \x01(\tR\bfunction\x12\x18\n" +
+	"\aaccount\x18< \x01(\tR\aaccount\"\xc5\x04\n" +
 	"\x03Try\x12\x16\n" +
 	"\x06signer\x18\x01 \x01(\tR\x06signer\x12\x19\n" +
 	"\x05nonce\x18\x02 \x01(\x04H\x00R\x05nonce\x88\x01\x01\x12\x0e\n" +
@@ -1011,7 +1103,8 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\vmined_nonce\x18\x06 \x01(\x04R\n" +
 	"minedNonce\x12\x1d\n" +
 	"\n" +
-	"from_block\x18\a \x01(\x04R\tfromBlock\x12-\n" +
+	"from_block\x18\a \x01(\x04R\tfromBlock\x123\n" +
+	"\x06ledger\x18< \x01(\v2\x1b.txmesh.record.v1.LedgerTryR\x06ledger\x12-\n" +
 	"\x05order\x18\b \x01(\v2\x17.txmesh.record.v1.OrderR\x05order\x123\n" +
 	"\arefusal\x18\t \x01(\x0e2\x19.txmesh.record.v1.RefusalR\arefusal\x12\x19\n" +
 	"\bspeed_up\x18\n" +
@@ -1020,7 +1113,15 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\fdisplacement\x18\f \x01(\v2\x1e.txmesh.record.v1.DisplacementR\fdisplacement\x12\x16\n" +
 	"\x06signed\x18\r \x01(\fR\x06signed\x12\x1b\n" +
 	"\tfee_limit\x18\x0e \x01(\tR\bfeeLimitB\b\n" +
-	"\x06_nonce\"\x93\x01\n" +
+	"\x06_nonce\"\xed\x01\n" +
+	"\tLedgerTry\x12L\n" +
+	"\vpublic_keys\x18\x01 \x03(\v2+.txmesh.record.v1.LedgerTry.PublicKeysEntryR\n" +
+	"publicKeys\x12-\n" +
+	"\bgiven_up\x18\x02 \x01(\v2\x12.txmesh.v1.FailureR\agivenUp\x12$\n" +
+	"\x0espent_by_round\x18\x03 \x01(\x04R\fspentByRound\x1a=\n" +
+	"\x0fPublicKeysEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x93\x01\n" +
 	"\x05Order\x12*\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.txmesh.v1.AttemptKindR\x04kind\x12\x1b\n" +
 	"\tgas_limit\x18\x02 \x01(\x04R\bgasLimit\x12\x17\n" +
@@ -1082,7 +1183,7 @@ func file_txmesh_record_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_record_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_txmesh_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_txmesh_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_txmesh_record_v1_record_proto_goTypes = []any{
 	(Hold)(0),                     // 0: txmesh.record.v1.Hold
 	(Refusal)(0),                  // 1: txmesh.record.v1.Refusal
@@ -1090,44 +1191,49 @@ var file_txmesh_record_v1_record_proto_goTypes = []any{
 	(*Sequence)(nil),              // 3: txmesh.record.v1.Sequence
 	(*TokenMove)(nil),             // 4: txmesh.record.v1.TokenMove
 	(*Try)(nil),                   // 5: txmesh.record.v1.Try
-	(*Order)(nil),                 // 6: txmesh.record.v1.Order
-	(*Stop)(nil),                  // 7: txmesh.record.v1.Stop
-	(*Inclusion)(nil),             // 8: txmesh.record.v1.Inclusion
-	(*Displacement)(nil),          // 9: txmesh.record.v1.Displacement
-	(*v1.Transaction)(nil),        // 10: txmesh.v1.Transaction
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*v1.Certificate)(nil),        // 12: txmesh.v1.Certificate
-	(*Leg)(nil),                   // 13: txmesh.record.v1.Leg
-	(v1.AttemptKind)(0),           // 14: txmesh.v1.AttemptKind
-	(v1.State)(0),                 // 15: txmesh.v1.State
+	(*LedgerTry)(nil),             // 6: txmesh.record.v1.LedgerTry
+	(*Order)(nil),                 // 7: txmesh.record.v1.Order
+	(*Stop)(nil),                  // 8: txmesh.record.v1.Stop
+	(*Inclusion)(nil),             // 9: txmesh.record.v1.Inclusion
+	(*Displacement)(nil),          // 10: txmesh.record.v1.Displacement
+	nil,                           // 11: txmesh.record.v1.LedgerTry.PublicKeysEntry
+	(*v1.Transaction)(nil),        // 12: txmesh.v1.Transaction
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*v1.Certificate)(nil),        // 14: txmesh.v1.Certificate
+	(*Leg)(nil),                   // 15: txmesh.record.v1.Leg
 	(*v1.Failure)(nil),            // 16: txmesh.v1.Failure
+	(v1.AttemptKind)(0),           // 17: txmesh.v1.AttemptKind
+	(v1.State)(0),                 // 18: txmesh.v1.State
 }
 var file_txmesh_record_v1_record_proto_depIdxs = []int32{
-	10, // 0: txmesh.record.v1.Record.transaction:type_name -> txmesh.v1.Transaction
+	12, // 0: txmesh.record.v1.Record.transaction:type_name -> txmesh.v1.Transaction
 	4,  // 1: txmesh.record.v1.Record.token:type_name -> txmesh.record.v1.TokenMove
 	5,  // 2: txmesh.record.v1.Record.try:type_name -> txmesh.record.v1.Try
-	7,  // 3: txmesh.record.v1.Record.stop:type_name -> txmesh.record.v1.Stop
-	11, // 4: txmesh.record.v1.Record.not_before:type_name -> google.protobuf.Timestamp
-	12, // 5: txmesh.record.v1.Record.last_revert:type_name -> txmesh.v1.Certificate
+	8,  // 3: txmesh.record.v1.Record.stop:type_name -> txmesh.record.v1.Stop
+	13, // 4: txmesh.record.v1.Record.not_before:type_name -> google.protobuf.Timestamp
+	14, // 5: txmesh.record.v1.Record.last_revert:type_name -> txmesh.v1.Certificate
 	0,  // 6: txmesh.record.v1.Record.hold:type_name -> txmesh.record.v1.Hold
 	3,  // 7: txmesh.record.v1.Record.sequence:type_name -> txmesh.record.v1.Sequence
-	13, // 8: txmesh.record.v1.Record.leg:type_name -> txmesh.record.v1.Leg
-	11, // 9: txmesh.record.v1.Record.token_awaited_since:type_name -> google.protobuf.Timestamp
+	15, // 8: txmesh.record.v1.Record.leg:type_name -> txmesh.record.v1.Leg
+	13, // 9: txmesh.record.v1.Record.token_awaited_since:type_name -> google.protobuf.Timestamp
 	4,  // 10: txmesh.record.v1.Sequence.moves:type_name -> txmesh.record.v1.TokenMove
-	6,  // 11: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
-	1,  // 12: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
-	8,  // 13: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
-	9,  // 14: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
-	14, // 15: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
-	15, // 16: txmesh.record.v1.Stop.state:type_name -> txmesh.v1.State
-	16, // 17: txmesh.record.v1.Stop.failure:type_name -> txmesh.v1.Failure
-	12, // 18: txmesh.record.v1.Inclusion.certificate:type_name -> txmesh.v1.Certificate
-	16, // 19: txmesh.record.v1.Inclusion.revert:type_name -> txmesh.v1.Failure
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	6,  // 11: txmesh.record.v1.Try.ledger:type_name -> txmesh.record.v1.LedgerTry
+	7,  // 12: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
+	1,  // 13: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
+	9,  // 14: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
+	10, // 15: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
+	11, // 16: txmesh.record.v1.LedgerTry.public_keys:type_name -> txmesh.record.v1.LedgerTry.PublicKeysEntry
+	16, // 17: txmesh.record.v1.LedgerTry.given_up:type_name -> txmesh.v1.Failure
+	17, // 18: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
+	18, // 19: txmesh.record.v1.Stop.state:type_name -> txmesh.v1.State
+	16, // 20: txmesh.record.v1.Stop.failure:type_name -> txmesh.v1.Failure
+	14, // 21: txmesh.record.v1.Inclusion.certificate:type_name -> txmesh.v1.Certificate
+	16, // 22: txmesh.record.v1.Inclusion.revert:type_name -> txmesh.v1.Failure
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_record_proto_init() }
@@ -1143,7 +1249,7 @@ func file_txmesh_record_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_record_proto_rawDesc), len(file_txmesh_record_v1_record_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

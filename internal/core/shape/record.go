@@ -30,17 +30,22 @@ func Record(r *lifecycle.Record) error {
 		return f.err
 	}
 	f.need(isName(tx.Chain), "it has no chain")
-	f.need(emptyOr(isAddress, r.Pin), "its pin is no address")
+	f.need(r.Ledger || emptyOr(isAddress, r.Pin), "its pin is no address")
 	f.need(all(isID, r.Awaited) && emptyOr(isID, tx.ParentId), "it names another transaction by no id")
 	f.need(inRange(tx.CreatedAt, tx.UpdatedAt, r.NotBefore, tx.Request.GetExpiresAt()), "a time is out of range")
-	f.history(tx)
-	f.request(r)
-	f.progress(r)
+	f.history(tx, r.Ledger)
+	if r.Ledger {
+		f.ledgerRequest(r)
+		f.ledgerProgress(r)
+	} else {
+		f.request(r)
+		f.progress(r)
+	}
 	f.dollars(r)
 	return f.err
 }
 
-func (f *flaw) history(tx *txmeshv1.Transaction) {
+func (f *flaw) history(tx *txmeshv1.Transaction, feeless bool) {
 	f.need(tx.State >= lifecycle.Waiting && tx.State <= lifecycle.Expired, "it has no state")
 	steps := len(tx.History)
 	f.need(steps > 0 && tx.History[steps-1].State == tx.State, "its history does not end in its state")
@@ -49,7 +54,8 @@ func (f *flaw) history(tx *txmeshv1.Transaction) {
 	}
 	for _, attempt := range tx.Attempts {
 		f.need(isHash(attempt.Hash), "an attempt has no hash")
-		f.need(isCount(attempt.MaxFeePerGas) && isCount(attempt.MaxPriorityFeePerGas), "an attempt has no fees")
+		priced := isCount(attempt.MaxFeePerGas) && isCount(attempt.MaxPriorityFeePerGas)
+		f.need(priced || feeless, "an attempt has no fees")
 		f.need(inRange(attempt.SignedAt, attempt.SentAt), "an attempt's time is out of range")
 	}
 }
@@ -135,7 +141,7 @@ func (f *flaw) signedTry(r *lifecycle.Record) {
 	f.need(try.Nonce != nil && len(attempts) > 0, "its try is signed, and has no nonce or no attempt")
 	for _, attempt := range attempts {
 		f.need(attempt.Nonce == try.GetNonce() && attempt.Signer == try.Signer, "an attempt is not of its try")
-		f.need(attempt.Kind != lifecycle.Cancellation || r.Stop != nil, "it has a cancellation, for no reason")
+		f.need(attempt.Kind != lifecycle.Cancellation || mayCancel(r), "it has a cancellation, for no reason")
 	}
 	if r.Stop != nil {
 		ends := lifecycle.Terminal(r.Stop.State) && r.Stop.State != lifecycle.Succeeded

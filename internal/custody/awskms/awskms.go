@@ -19,15 +19,24 @@ import (
 	"github.com/txmesh/txmesh/internal/custody/keys"
 )
 
-type custodian struct{ client *kms.Client }
+type custodian struct {
+	client *kms.Client
+	spec   types.KeySpec
+	parse  func([]byte) (*ecdsa.PublicKey, error)
+}
 
 // Open uses AWS's default credentials, region and endpoint. It makes no call.
-func Open() (keys.Custodian, error) {
+func Open() (keys.Custodian, error) { return open(types.KeySpecEccSecgP256k1, keys.ParsePublicKey) }
+
+// OpenP256 is Open for the keys of a Universal Ledger.
+func OpenP256() (keys.Custodian, error) { return open(types.KeySpecEccNistP256, keys.ParseP256) }
+
+func open(spec types.KeySpec, parse func([]byte) (*ecdsa.PublicKey, error)) (keys.Custodian, error) {
 	settings, err := config.LoadDefaultConfig(context.Background())
 	if err != nil {
 		return nil, explain(err)
 	}
-	return custodian{kms.NewFromConfig(settings)}, nil
+	return custodian{kms.NewFromConfig(settings), spec, parse}, nil
 }
 
 func (c custodian) Create(ctx context.Context) (string, error) {
@@ -35,7 +44,7 @@ func (c custodian) Create(ctx context.Context) (string, error) {
 		return "", errors.New("AWS KMS: no region is set; set AWS_REGION")
 	}
 	made, err := c.client.CreateKey(ctx, &kms.CreateKeyInput{
-		KeySpec:     types.KeySpecEccSecgP256k1,
+		KeySpec:     c.spec,
 		KeyUsage:    types.KeyUsageTypeSignVerify,
 		Description: aws.String("A signing key of txmesh"),
 	})
@@ -50,7 +59,7 @@ func (c custodian) PublicKey(ctx context.Context, reference string) (*ecdsa.Publ
 	if err != nil {
 		return nil, explain(err)
 	}
-	return keys.ParsePublicKey(answer.PublicKey)
+	return c.parse(answer.PublicKey)
 }
 
 func (c custodian) Sign(ctx context.Context, reference string, digests []common.Hash) []keys.Signature {

@@ -30,12 +30,23 @@ import (
 const generatedWithin = time.Minute
 
 type custodian struct {
-	client  *kms.KeyManagementClient
-	keyRing string
+	client    *kms.KeyManagementClient
+	keyRing   string
+	algorithm kmspb.CryptoKeyVersion_CryptoKeyVersionAlgorithm
+	parse     func([]byte) (*ecdsa.PublicKey, error)
 }
 
 // Open uses Google's default credentials. An endpoint with http:// gets none, and no TLS.
 func Open(settings config.GCP) (keys.Custodian, error) {
+	return custodian{algorithm: kmspb.CryptoKeyVersion_EC_SIGN_SECP256K1_SHA256, parse: keys.ParsePublicKey}.open(settings)
+}
+
+// OpenP256 is Open for the keys of a Universal Ledger.
+func OpenP256(settings config.GCP) (keys.Custodian, error) {
+	return custodian{algorithm: kmspb.CryptoKeyVersion_EC_SIGN_P256_SHA256, parse: keys.ParseP256}.open(settings)
+}
+
+func (c custodian) open(settings config.GCP) (keys.Custodian, error) {
 	var options []option.ClientOption
 	endpoint, plain := strings.CutPrefix(settings.Endpoint, "http://")
 	if endpoint != "" {
@@ -49,7 +60,8 @@ func Open(settings config.GCP) (keys.Custodian, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	return custodian{client, settings.KeyRing}, nil
+	c.client, c.keyRing = client, settings.KeyRing
+	return c, nil
 }
 
 func (c custodian) Create(ctx context.Context) (string, error) {
@@ -62,8 +74,8 @@ func (c custodian) Create(ctx context.Context) (string, error) {
 		CryptoKey: &kmspb.CryptoKey{
 			Purpose: kmspb.CryptoKey_ASYMMETRIC_SIGN,
 			VersionTemplate: &kmspb.CryptoKeyVersionTemplate{
-				Algorithm: kmspb.CryptoKeyVersion_EC_SIGN_SECP256K1_SHA256,
-				// No other level has the curve.
+				Algorithm: c.algorithm,
+				// No other level has secp256k1.
 				ProtectionLevel: kmspb.ProtectionLevel_HSM,
 			},
 		},
@@ -90,7 +102,7 @@ func (c custodian) PublicKey(ctx context.Context, reference string) (*ecdsa.Publ
 		return nil, backoff.Permanent(explain(err))
 	}
 	block, _ := pem.Decode([]byte(answer.Pem))
-	return keys.ParsePublicKey(cmp.Or(block, new(pem.Block)).Bytes)
+	return c.parse(cmp.Or(block, new(pem.Block)).Bytes)
 }
 
 func (c custodian) Sign(ctx context.Context, reference string, digests []common.Hash) []keys.Signature {

@@ -3,6 +3,7 @@ package keys
 import (
 	"context"
 	"crypto/ecdsa"
+	"crypto/rand"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
@@ -32,4 +33,8 @@ func (k localKey) SignDigests(_ context.Context, digests []common.Hash) []Signat
 		signatures[i].Bytes, signatures[i].Err = crypto.Sign(digest[:], k.private)
 	}
 	return signatures
+}
+
+func signP256(private *ecdsa.PrivateKey, digest common.Hash) ([]byte, error) {
+	return ecdsa.SignASN1(rand.Reader, private, digest[:])
 }

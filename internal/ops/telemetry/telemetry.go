@@ -44,7 +44,7 @@ func Start(ctx context.Context, cfg *config.Config, services []string, log *slog
 		return nil, errors.Join(err, listener.Close())
 	}
 	t := &Telemetry{URL: "http://" + listener.Addr().String(), registry: prometheus.NewRegistry()}
-	t.steps = newSteps(promauto.With(t.registry), cfg.Chains, traces, log)
+	t.steps = newSteps(promauto.With(t.registry), cfg.AllChains(), traces, log)
 	t.SetReady(func(context.Context) error { return errors.New("waiting for NATS") })
 	t.registry.MustRegister(collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

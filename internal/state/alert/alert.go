@@ -35,6 +35,8 @@ const (
 	SendRefused       Kind = "SEND_REFUSED"
 	NoProof           Kind = "NO_PROOF"
 	EffectUnconfirmed Kind = "EFFECT_UNCONFIRMED"
+	LedgerStalled     Kind = "LEDGER_STALLED"
+	LedgerUnproven    Kind = "LEDGER_UNPROVEN"
 	DeepReorg         Kind = "DEEP_REORG"
 	Treasury          Kind = "TREASURY"
 	Paused            Kind = "PAUSED"
@@ -75,6 +77,10 @@ var remedies = map[Kind]string{
 		"finalize. Do not submit the transaction again: it may have been paid.",
 	EffectUnconfirmed: "Compare the certificate with the balances, correct the token's settings, and run: txmesh " +
 		"alerts clear ID",
+	LedgerStalled: "Send Google Cloud's support what the cause lists, with your project and the ledger's network. Do " +
+		"not submit the transaction again: it may have been paid.",
+	LedgerUnproven: "Ask Google Cloud's support how the digest ended. If it was paid, run: txmesh recover settle ID. " +
+		"If not: txmesh recover release ID",
 	DeepReorg: "Check the recently settled transactions against the chain, raise finality, and run: txmesh " +
 		"chains resume CHAIN",
 	Treasury: "Do what the cause says, or move the funds by hand.",

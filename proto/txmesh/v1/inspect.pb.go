@@ -143,7 +143,9 @@ type MeshChain struct {
 	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	ChainId uint64                 `protobuf:"varint,2,opt,name=chain_id,json=chainId,proto3" json:"chain_id,omitempty"`
 	// The names of its configured tokens.
-	Tokens        []string `protobuf:"bytes,3,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	Tokens []string `protobuf:"bytes,3,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	// "universal-ledger", or empty for an EVM chain. A ledger has no chain id.
+	Ledger        string `protobuf:"bytes,60,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,6 +199,13 @@ func (x *MeshChain) GetTokens() []string {
 		return x.Tokens
 	}
 	return nil
+}
+
+func (x *MeshChain) GetLedger() string {
+	if x != nil {
+		return x.Ledger
+	}
+	return ""
 }
 
 type GetTokenRequest struct {
@@ -923,11 +932,12 @@ const file_txmesh_v1_inspect_proto_rawDesc = "" +
 	"\x06chains\x18\x02 \x03(\v2\x14.txmesh.v1.MeshChainR\x06chains\x12\x16\n" +
 	"\x06client\x18\x03 \x01(\tR\x06client\x12\x16\n" +
 	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12#\n" +
-	"\rdefault_chain\x18\x05 \x01(\tR\fdefaultChain\"R\n" +
+	"\rdefault_chain\x18\x05 \x01(\tR\fdefaultChain\"j\n" +
 	"\tMeshChain\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bchain_id\x18\x02 \x01(\x04R\achainId\x12\x16\n" +
-	"\x06tokens\x18\x03 \x03(\tR\x06tokens\"=\n" +
+	"\x06tokens\x18\x03 \x03(\tR\x06tokens\x12\x16\n" +
+	"\x06ledger\x18< \x01(\tR\x06ledger\"=\n" +
 	"\x0fGetTokenRequest\x12\x14\n" +
 	"\x05chain\x18\x01 \x01(\tR\x05chain\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\"\xe1\x01\n" +

@@ -591,10 +591,11 @@ func (x *SpeedUpTransactionRequest) GetId() string {
 }
 
 type GetBalancesRequest struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Chain   string                 `protobuf:"bytes,1,opt,name=chain,proto3" json:"chain,omitempty"`
-	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	// A block's number or hash. Left out, the head.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Chain string                 `protobuf:"bytes,1,opt,name=chain,proto3" json:"chain,omitempty"`
+	// On a Universal Ledger, an account's id.
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// A block's number or hash, or a ledger's round. Left out, the head.
 	Block         string `protobuf:"bytes,3,opt,name=block,proto3" json:"block,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -801,6 +801,8 @@ type Certificate struct {
 	Events          []*Event `protobuf:"bytes,9,rep,name=events,proto3" json:"events,omitempty"`
 	// How many events were left out to keep the record within its size limit.
 	EventsOmitted uint32 `protobuf:"varint,10,opt,name=events_omitted,json=eventsOmitted,proto3" json:"events_omitted,omitempty"`
+	// Set on a Universal Ledger, where block_number is the round and block_hash the root of its Merkle tree.
+	Ledger        *LedgerCertificate `protobuf:"bytes,60,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -905,6 +907,178 @@ func (x *Certificate) GetEventsOmitted() uint32 {
 	return 0
 }
 
+func (x *Certificate) GetLedger() *LedgerCertificate {
+	if x != nil {
+		return x.Ledger
+	}
+	return nil
+}
+
+// A Universal Ledger's word on one execution. Digests are spelt as the ledger does, in hex without 0x.
+type LedgerCertificate struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	RoundId uint64                 `protobuf:"varint,1,opt,name=round_id,json=roundId,proto3" json:"round_id,omitempty"`
+	// The transaction's id on the ledger.
+	TransactionDigestHex string `protobuf:"bytes,2,opt,name=transaction_digest_hex,json=transactionDigestHex,proto3" json:"transaction_digest_hex,omitempty"`
+	// A gRPC code's name, such as OK or FailedPrecondition.
+	Status        string `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
+	StatusMessage string `protobuf:"bytes,4,opt,name=status_message,json=statusMessage,proto3" json:"status_message,omitempty"`
+	// The proof of inclusion, from the leaf's parent up. The mesh has checked that it leads to the root.
+	PathToRoundRoot               []*MerkleNode `protobuf:"bytes,5,rep,name=path_to_round_root,json=pathToRoundRoot,proto3" json:"path_to_round_root,omitempty"`
+	RootDigestHex                 string        `protobuf:"bytes,6,opt,name=root_digest_hex,json=rootDigestHex,proto3" json:"root_digest_hex,omitempty"`
+	CertificationResultsDigestHex string        `protobuf:"bytes,7,opt,name=certification_results_digest_hex,json=certificationResultsDigestHex,proto3" json:"certification_results_digest_hex,omitempty"`
+	ValidatorId                   string        `protobuf:"bytes,8,opt,name=validator_id,json=validatorId,proto3" json:"validator_id,omitempty"`
+	// In hex. They are not checked, as the ledger's API gives no validator's key.
+	ValidatorSignatures []string `protobuf:"bytes,9,rep,name=validator_signatures,json=validatorSignatures,proto3" json:"validator_signatures,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *LedgerCertificate) Reset() {
+	*x = LedgerCertificate{}
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LedgerCertificate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LedgerCertificate) ProtoMessage() {}
+
+func (x *LedgerCertificate) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LedgerCertificate.ProtoReflect.Descriptor instead.
+func (*LedgerCertificate) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *LedgerCertificate) GetRoundId() uint64 {
+	if x != nil {
+		return x.RoundId
+	}
+	return 0
+}
+
+func (x *LedgerCertificate) GetTransactionDigestHex() string {
+	if x != nil {
+		return x.TransactionDigestHex
+	}
+	return ""
+}
+
+func (x *LedgerCertificate) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *LedgerCertificate) GetStatusMessage() string {
+	if x != nil {
+		return x.StatusMessage
+	}
+	return ""
+}
+
+func (x *LedgerCertificate) GetPathToRoundRoot() []*MerkleNode {
+	if x != nil {
+		return x.PathToRoundRoot
+	}
+	return nil
+}
+
+func (x *LedgerCertificate) GetRootDigestHex() string {
+	if x != nil {
+		return x.RootDigestHex
+	}
+	return ""
+}
+
+func (x *LedgerCertificate) GetCertificationResultsDigestHex() string {
+	if x != nil {
+		return x.CertificationResultsDigestHex
+	}
+	return ""
+}
+
+func (x *LedgerCertificate) GetValidatorId() string {
+	if x != nil {
+		return x.ValidatorId
+	}
+	return ""
+}
+
+func (x *LedgerCertificate) GetValidatorSignatures() []string {
+	if x != nil {
+		return x.ValidatorSignatures
+	}
+	return nil
+}
+
+type MerkleNode struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Left          string                 `protobuf:"bytes,1,opt,name=left,proto3" json:"left,omitempty"`
+	Right         string                 `protobuf:"bytes,2,opt,name=right,proto3" json:"right,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MerkleNode) Reset() {
+	*x = MerkleNode{}
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MerkleNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MerkleNode) ProtoMessage() {}
+
+func (x *MerkleNode) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MerkleNode.ProtoReflect.Descriptor instead.
+func (*MerkleNode) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *MerkleNode) GetLeft() string {
+	if x != nil {
+		return x.Left
+	}
+	return ""
+}
+
+func (x *MerkleNode) GetRight() string {
+	if x != nil {
+		return x.Right
+	}
+	return ""
+}
+
 // A log. One that no known ABI describes has topics and data instead of name and args.
 type Event struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -921,7 +1095,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +1107,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +1120,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Event) GetAddress() string {
@@ -1013,7 +1187,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1199,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1212,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Failure) GetReason() string {
@@ -1142,7 +1316,7 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\bsignedAt\x123\n" +
 	"\asent_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x06sentAt\x12\x1a\n" +
 	"\bendpoint\x18\f \x01(\tR\bendpoint\x12\x18\n" +
-	"\arefusal\x18\r \x01(\tR\arefusal\"\xdd\x02\n" +
+	"\arefusal\x18\r \x01(\tR\arefusal\"\x93\x03\n" +
 	"\vCertificate\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12!\n" +
 	"\fblock_number\x18\x02 \x01(\x04R\vblockNumber\x12\x1d\n" +
@@ -1155,7 +1329,22 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\x10contract_address\x18\b \x01(\tR\x0fcontractAddress\x12(\n" +
 	"\x06events\x18\t \x03(\v2\x10.txmesh.v1.EventR\x06events\x12%\n" +
 	"\x0eevents_omitted\x18\n" +
-	" \x01(\rR\reventsOmitted\"\xe7\x01\n" +
+	" \x01(\rR\reventsOmitted\x124\n" +
+	"\x06ledger\x18< \x01(\v2\x1c.txmesh.v1.LedgerCertificateR\x06ledger\"\xae\x03\n" +
+	"\x11LedgerCertificate\x12\x19\n" +
+	"\bround_id\x18\x01 \x01(\x04R\aroundId\x124\n" +
+	"\x16transaction_digest_hex\x18\x02 \x01(\tR\x14transactionDigestHex\x12\x16\n" +
+	"\x06status\x18\x03 \x01(\tR\x06status\x12%\n" +
+	"\x0estatus_message\x18\x04 \x01(\tR\rstatusMessage\x12B\n" +
+	"\x12path_to_round_root\x18\x05 \x03(\v2\x15.txmesh.v1.MerkleNodeR\x0fpathToRoundRoot\x12&\n" +
+	"\x0froot_digest_hex\x18\x06 \x01(\tR\rrootDigestHex\x12G\n" +
+	" certification_results_digest_hex\x18\a \x01(\tR\x1dcertificationResultsDigestHex\x12!\n" +
+	"\fvalidator_id\x18\b \x01(\tR\vvalidatorId\x121\n" +
+	"\x14validator_signatures\x18\t \x03(\tR\x13validatorSignatures\"6\n" +
+	"\n" +
+	"MerkleNode\x12\x12\n" +
+	"\x04left\x18\x01 \x01(\tR\x04left\x12\x14\n" +
+	"\x05right\x18\x02 \x01(\tR\x05right\"\xe7\x01\n" +
 	"\x05Event\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12.\n" +
@@ -1221,7 +1410,7 @@ func file_txmesh_v1_transaction_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_v1_transaction_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_txmesh_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_txmesh_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_txmesh_v1_transaction_proto_goTypes = []any{
 	(State)(0),                       // 0: txmesh.v1.State
 	(BankStatus)(0),                  // 1: txmesh.v1.BankStatus
@@ -1232,41 +1421,45 @@ var file_txmesh_v1_transaction_proto_goTypes = []any{
 	(*Step)(nil),                     // 6: txmesh.v1.Step
 	(*Attempt)(nil),                  // 7: txmesh.v1.Attempt
 	(*Certificate)(nil),              // 8: txmesh.v1.Certificate
-	(*Event)(nil),                    // 9: txmesh.v1.Event
-	(*Failure)(nil),                  // 10: txmesh.v1.Failure
-	nil,                              // 11: txmesh.v1.Event.ArgsEntry
-	nil,                              // 12: txmesh.v1.Failure.ErrorArgsEntry
-	(*SubmitTransactionRequest)(nil), // 13: txmesh.v1.SubmitTransactionRequest
-	(*timestamppb.Timestamp)(nil),    // 14: google.protobuf.Timestamp
+	(*LedgerCertificate)(nil),        // 9: txmesh.v1.LedgerCertificate
+	(*MerkleNode)(nil),               // 10: txmesh.v1.MerkleNode
+	(*Event)(nil),                    // 11: txmesh.v1.Event
+	(*Failure)(nil),                  // 12: txmesh.v1.Failure
+	nil,                              // 13: txmesh.v1.Event.ArgsEntry
+	nil,                              // 14: txmesh.v1.Failure.ErrorArgsEntry
+	(*SubmitTransactionRequest)(nil), // 15: txmesh.v1.SubmitTransactionRequest
+	(*timestamppb.Timestamp)(nil),    // 16: google.protobuf.Timestamp
 }
 var file_txmesh_v1_transaction_proto_depIdxs = []int32{
 	0,  // 0: txmesh.v1.Transaction.state:type_name -> txmesh.v1.State
-	13, // 1: txmesh.v1.Transaction.request:type_name -> txmesh.v1.SubmitTransactionRequest
-	14, // 2: txmesh.v1.Transaction.created_at:type_name -> google.protobuf.Timestamp
-	14, // 3: txmesh.v1.Transaction.updated_at:type_name -> google.protobuf.Timestamp
+	15, // 1: txmesh.v1.Transaction.request:type_name -> txmesh.v1.SubmitTransactionRequest
+	16, // 2: txmesh.v1.Transaction.created_at:type_name -> google.protobuf.Timestamp
+	16, // 3: txmesh.v1.Transaction.updated_at:type_name -> google.protobuf.Timestamp
 	6,  // 4: txmesh.v1.Transaction.history:type_name -> txmesh.v1.Step
 	7,  // 5: txmesh.v1.Transaction.attempts:type_name -> txmesh.v1.Attempt
 	8,  // 6: txmesh.v1.Transaction.certificate:type_name -> txmesh.v1.Certificate
-	10, // 7: txmesh.v1.Transaction.failure:type_name -> txmesh.v1.Failure
+	12, // 7: txmesh.v1.Transaction.failure:type_name -> txmesh.v1.Failure
 	4,  // 8: txmesh.v1.Transaction.bank:type_name -> txmesh.v1.BankLeg
 	1,  // 9: txmesh.v1.BankLeg.status:type_name -> txmesh.v1.BankStatus
-	14, // 10: txmesh.v1.BankLeg.settles_at:type_name -> google.protobuf.Timestamp
+	16, // 10: txmesh.v1.BankLeg.settles_at:type_name -> google.protobuf.Timestamp
 	5,  // 11: txmesh.v1.BankLeg.history:type_name -> txmesh.v1.BankStep
 	1,  // 12: txmesh.v1.BankStep.status:type_name -> txmesh.v1.BankStatus
-	14, // 13: txmesh.v1.BankStep.at:type_name -> google.protobuf.Timestamp
+	16, // 13: txmesh.v1.BankStep.at:type_name -> google.protobuf.Timestamp
 	0,  // 14: txmesh.v1.Step.state:type_name -> txmesh.v1.State
-	14, // 15: txmesh.v1.Step.at:type_name -> google.protobuf.Timestamp
+	16, // 15: txmesh.v1.Step.at:type_name -> google.protobuf.Timestamp
 	2,  // 16: txmesh.v1.Attempt.kind:type_name -> txmesh.v1.AttemptKind
-	14, // 17: txmesh.v1.Attempt.signed_at:type_name -> google.protobuf.Timestamp
-	14, // 18: txmesh.v1.Attempt.sent_at:type_name -> google.protobuf.Timestamp
-	9,  // 19: txmesh.v1.Certificate.events:type_name -> txmesh.v1.Event
-	11, // 20: txmesh.v1.Event.args:type_name -> txmesh.v1.Event.ArgsEntry
-	12, // 21: txmesh.v1.Failure.error_args:type_name -> txmesh.v1.Failure.ErrorArgsEntry
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	16, // 17: txmesh.v1.Attempt.signed_at:type_name -> google.protobuf.Timestamp
+	16, // 18: txmesh.v1.Attempt.sent_at:type_name -> google.protobuf.Timestamp
+	11, // 19: txmesh.v1.Certificate.events:type_name -> txmesh.v1.Event
+	9,  // 20: txmesh.v1.Certificate.ledger:type_name -> txmesh.v1.LedgerCertificate
+	10, // 21: txmesh.v1.LedgerCertificate.path_to_round_root:type_name -> txmesh.v1.MerkleNode
+	13, // 22: txmesh.v1.Event.args:type_name -> txmesh.v1.Event.ArgsEntry
+	14, // 23: txmesh.v1.Failure.error_args:type_name -> txmesh.v1.Failure.ErrorArgsEntry
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_transaction_proto_init() }
@@ -1275,14 +1468,14 @@ func file_txmesh_v1_transaction_proto_init() {
 		return
 	}
 	file_txmesh_v1_request_proto_init()
-	file_txmesh_v1_transaction_proto_msgTypes[7].OneofWrappers = []any{}
+	file_txmesh_v1_transaction_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_transaction_proto_rawDesc), len(file_txmesh_v1_transaction_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
