@@ -19,6 +19,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
@@ -58,17 +59,18 @@ func (b *Books) explain(cause, id string, amount decimal.Decimal) {
 // reconciler knows the block at which each chain's supply was read.
 type reconciler struct {
 	*Books
-	chains chain.Set
-	heads  map[string]uint64
+	chains  chain.Set
+	ledgers ledger.Set
+	heads   map[string]uint64
 	// decimals has the dollar tokens, by chain and address.
 	decimals map[[2]string]int32
 }
 
 // Reconcile reads the supply first and the records after it. An attempt is stored before it is sent, so the records
 // then know every transaction of ours that the supply counts.
-func Reconcile(ctx context.Context, records *store.JetStream, chains chain.Set) (*Books, error) {
+func Reconcile(ctx context.Context, records *store.JetStream, chains chain.Set, ledgers ledger.Set) (*Books, error) {
 	a := reconciler{
-		&Books{Supply: map[string]decimal.Decimal{}, Differences: map[string]*Difference{}}, chains,
+		&Books{Supply: map[string]decimal.Decimal{}, Differences: map[string]*Difference{}}, chains, ledgers,
 		map[string]uint64{}, map[[2]string]int32{},
 	}
 	if err := a.readSupply(ctx); err != nil {
@@ -139,6 +141,9 @@ func (a reconciler) readSupply(ctx context.Context) error {
 				a.Unexplained.Add(supply)
 		}
 	}
+	if err := a.readLedgerSupply(ctx); err != nil {
+		return err
+	}
 	if len(a.Supply) == 0 {
 		return errors.New("no token has dollars: true in the settings")
 	}
@@ -187,7 +192,10 @@ func (a reconciler) minted(ctx context.Context, r *lifecycle.Record) (sum decima
 	}
 	took := tx.State == lifecycle.Succeeded && tx.Certificate.BlockNumber <= a.heads[tx.Chain]
 	for _, attempt := range lifecycle.Attempts(r) {
-		if attempt.Kind != lifecycle.Cancellation && !sum.IsZero() {
+		counts := attempt.Kind != lifecycle.Cancellation && !sum.IsZero()
+		if counts && r.Ledger {
+			took = took || a.tookOnLedger(ctx, tx.Chain, attempt.Hash)
+		} else if counts {
 			answer := a.chains[tx.Chain].Receipts(ctx, []common.Hash{common.HexToHash(attempt.Hash)})[0]
 			if answer.Err != nil && !chain.IsMissing(answer.Err) {
 				return sum, answer.Err

@@ -3,8 +3,10 @@ package bank
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/evm/unexplained"
+	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/store"
@@ -96,31 +99,24 @@ func (b *worker) followOne(ctx context.Context, record store.Versioned, under *b
 // undo makes the linked transaction, and adds it to claimed. A burn goes beside the holder's others only if the
 // balance covers them all. Else it waits until they have ended, so that it sees what they left.
 func (b *worker) undo(ctx context.Context, record store.Versioned, claimed *big.Int) (done bool, err error) {
-	client := b.chains[record.Transaction.Chain]
-	if client == nil {
-		return false, fmt.Errorf("transaction %s is to be undone on %s, which the settings lack", record.ID(),
-			record.Transaction.Chain)
-	}
-	var balance *big.Int
-	if b.canBurn(record.Record) {
-		// A node that has not seen the mint would show too little.
-		head, err := client.Block(ctx, chain.Latest)
-		if err != nil || head.Height() < record.Transaction.Certificate.BlockNumber {
-			return false, err
-		}
-		holder := lifecycle.Holder(record.Record)
-		balance, _, err = client.TokenBalance(ctx, record.Token.Contract, holder, chain.AtHash(head.Hash))
-		if err != nil {
-			return false, err
-		}
+	name := record.Transaction.Chain
+	balance, err := b.burnable(ctx, record.Record)
+	if errors.Is(err, errBehind) {
+		return false, nil
+	} else if err != nil {
+		return false, err
 	}
 	// After a restore, an unexplained payment may be this very undoing, also once the recovery is closed. What the
 	// holder has now is then no measure of it, and only the same amount can be settled by that payment.
 	amount := units.Stored(record.Token.Amount)
-	whole := lifecycle.Undo(proto.CloneOf(record.Record), amount, b.Now())
-	paid, err := unexplained.Has(ctx, b.Store, client.Name, token.Payload(whole))
-	if err != nil {
-		return false, err
+	var paid bool
+	if record.Ledger {
+		paid = slices.Contains(store.Recoveries.Get(b.Store, name).Value.PassedAccounts, record.Pin)
+	} else {
+		whole := lifecycle.Undo(proto.CloneOf(record.Record), amount, b.Now())
+		if paid, err = unexplained.Has(ctx, b.Store, name, token.Payload(whole)); err != nil {
+			return false, err
+		}
 	}
 	// A burn that names no holder looks the same whoever's tokens it took.
 	paid = paid && (balance != nil || !lifecycle.Debits(record.Record))
@@ -134,7 +130,7 @@ func (b *worker) undo(ctx context.Context, record store.Versioned, claimed *big.
 	var linked *lifecycle.Record
 	batch.Decide(record, func(r *lifecycle.Record) bool { linked = lifecycle.Undo(r, balance, b.Now()); return true })
 	if linked != nil {
-		if paid || store.Recoveries.Get(b.Store, client.Name).Value.Stage == store.Recovering {
+		if paid || store.Recoveries.Get(b.Store, name).Value.Stage == store.Recovering {
 			lifecycle.Doubt(linked,
 				"the return that it undoes may have been undone after the backup that the mesh was restored from",
 				b.Now())
@@ -151,6 +147,30 @@ func (b *worker) undo(ctx context.Context, record store.Versioned, claimed *big.
 	// If another writer wins, its burn is not in claimed, so the holder's later returns wait.
 	won, _, err := batch.Commit(ctx, documentOf(b.Store))
 	return err == nil && len(won) > 0, err
+}
+
+// errBehind means that the node has not seen the mint, and would show too little.
+var errBehind = errors.New("the node is behind")
+
+// burnable returns what the holder of an issue has. It is nil for a redeem, and if no burn can reach the holder.
+func (b *worker) burnable(ctx context.Context, r *lifecycle.Record) (*big.Int, error) {
+	name := r.Transaction.Chain
+	if client := b.ledgers[name]; client != nil {
+		return burnableOnLedger(ctx, client, r, ledger.Floor(b.Store, name))
+	}
+	client := b.chains[name]
+	if client == nil {
+		return nil, fmt.Errorf("transaction %s is to be undone on %s, which the settings lack", r.Transaction.Id, name)
+	}
+	if !b.canBurn(r) {
+		return nil, nil
+	}
+	head, err := client.Block(ctx, chain.Latest)
+	if err != nil || head.Height() < r.Transaction.Certificate.BlockNumber {
+		return nil, cmp.Or(err, errBehind)
+	}
+	balance, _, err := client.TokenBalance(ctx, r.Token.Contract, lifecycle.Holder(r), chain.AtHash(head.Hash))
+	return balance, err
 }
 
 // canBurn reports whether the record is an issue whose holder the token's function reaches. One that names no holder

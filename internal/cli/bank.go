@@ -133,7 +133,7 @@ func resumeBankCommand() *cobra.Command {
 		case !restored && (*sent != "" || *nothing):
 			return errors.New("the bank does not wait for the files since a backup")
 		case !restored:
-		case slices.ContainsFunc(m.Chains.Names(), m.AwaitingRecovery):
+		case slices.ContainsFunc(m.Intake.Names(), m.AwaitingRecovery):
 			return errors.New("run first: txmesh recover")
 		case *sent == "" && !*nothing:
 			return errors.New("the mesh was restored from a backup, and would send its entries again; give --sent, " +
@@ -157,7 +157,7 @@ func reconcileCommand() *cobra.Command {
 		Long: `Compare the dollar tokens' supply with the dollars in and out, and explain each difference.
 It reads every record, also while the mesh runs, and exits with 1 if a difference is left unexplained.`,
 	}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
-		books, err := bank.Reconcile(c.Context(), m.Records, m.Chains)
+		books, err := bank.Reconcile(c.Context(), m.Records, m.Chains, m.Ledgers)
 		if err != nil {
 			return err
 		}

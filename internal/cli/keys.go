@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/txmesh/txmesh/internal/api/intake"
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -49,7 +48,7 @@ func keysCommand() *cobra.Command {
 					key.Address, key.Backend, cmp.Or(strings.Join(key.Chains, ","), "all"), role,
 				})
 			}
-			return table(c.OutOrStdout(), "ADDRESS BACKEND CHAINS ROLE", rows)
+			return table(c.OutOrStdout(), "ADDRESS BACKEND CHAINS ROLE", append(rows, ledgerKeyRows(m)...))
 		})
 	restore := changing(&cobra.Command{
 		Use:   "restore ADDRESS",
@@ -110,7 +109,7 @@ func moveCommand() *cobra.Command {
 // addKeyCommand stores the key that read returns, or a new one if read is nil.
 func addKeyCommand(command *cobra.Command, read func(*cobra.Command) (*ecdsa.PrivateKey, error)) *cobra.Command {
 	chains := command.Flags().StringSlice("chain", nil,
-		"use the key only on this `CHAIN`; may be repeated (default every chain)")
+		"use the key only on this `CHAIN`; may be repeated (default every EVM chain)")
 	treasury := command.Flags().Bool("treasury", false, "use the key only to top up the others")
 	relayer := command.Flags().Bool("relayer", false, "use the key only to deliver cross-chain messages")
 	var source mesh.KeySource
@@ -125,11 +124,11 @@ func addKeyCommand(command *cobra.Command, read func(*cobra.Command) (*ecdsa.Pri
 	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) (err error) {
 		var names []string
 		for _, given := range *chains {
-			client, err := intake.Chain(m.Chains, given)
+			name, err := m.Intake.Name(given)
 			if err != nil {
 				return err
 			}
-			names = append(names, client.Name)
+			names = append(names, name)
 		}
 		source.Custody = strings.ToLower(strings.TrimSpace(source.Custody))
 		source.Existing = strings.TrimSpace(source.Existing)
@@ -143,11 +142,11 @@ func addKeyCommand(command *cobra.Command, read func(*cobra.Command) (*ecdsa.Pri
 			}
 		}
 		slices.Sort(names)
-		address, err := m.AddKey(c.Context(), source, mesh.KeyUse{
-			Chains:   slices.Compact(names),
-			Treasury: *treasury,
-			Relayer:  *relayer,
-		})
+		use := mesh.KeyUse{Chains: slices.Compact(names), Treasury: *treasury, Relayer: *relayer}
+		if slices.ContainsFunc(names, func(name string) bool { return m.Ledgers[name] != nil }) {
+			return addLedgerKey(c, m, source, use)
+		}
+		address, err := m.AddKey(c.Context(), source, use)
 		if err == nil {
 			fmt.Fprintln(c.OutOrStdout(), address)
 		}

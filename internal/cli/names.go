@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/mesh"
 )
 
@@ -38,8 +38,11 @@ func bindCommand() *cobra.Command {
 		Short: "Say that a name stands for the chain id in the settings",
 		Long: "Say that a name stands for the chain id in the settings. The first start does this by itself. A name\n" +
 			"moves to another id only if nothing was signed or relayed under it, and nothing is unfinished.",
-	}, func(c *cobra.Command, m *mesh.Mesh, client *chain.Client) error {
-		return m.Bind(c.Context(), client)
+	}, func(c *cobra.Command, m *mesh.Mesh, name string) error {
+		if m.Ledgers[name] != nil {
+			return fmt.Errorf("%s is a Universal Ledger, which has no chain id; its first start binds it", name)
+		}
+		return m.Bind(c.Context(), m.Chains[name])
 	})
 }
 
@@ -50,7 +53,7 @@ func listChainsCommand() *cobra.Command {
 	}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		names := m.ChainNames()
 		ids := m.ChainIDs()
-		all := slices.Concat(slices.Collect(maps.Keys(names)), m.Chains.Names())
+		all := slices.Concat(slices.Collect(maps.Keys(names)), m.Intake.Names())
 		slices.Sort(all)
 		var rows [][]string
 		for _, name := range slices.Compact(all) {
@@ -63,8 +66,11 @@ func listChainsCommand() *cobra.Command {
 }
 
 func showID(id uint64) string {
-	if id == 0 {
+	switch id {
+	case 0:
 		return "-"
+	case config.LedgerID:
+		return config.UniversalLedger
 	}
 	return fmt.Sprint(id)
 }

@@ -5,11 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/txmesh/txmesh/internal/api/intake"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/units"
-	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/mesh"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
@@ -26,14 +24,14 @@ func setPaused(c *cobra.Command, m *mesh.Mesh, name string, paused bool) (change
 }
 
 // onChain is changing for a command whose argument names a chain.
-func onChain(command *cobra.Command, run func(*cobra.Command, *mesh.Mesh, *chain.Client) error) *cobra.Command {
+func onChain(command *cobra.Command, run func(*cobra.Command, *mesh.Mesh, string) error) *cobra.Command {
 	command.Args = cobra.ExactArgs(1)
 	return changing(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
-		client, err := intake.Chain(m.Chains, args[0])
+		name, err := m.Intake.Name(args[0])
 		if err != nil {
 			return err
 		}
-		return run(c, m, client)
+		return run(c, m, name)
 	})
 }
 
@@ -42,28 +40,28 @@ func chainsCommand() *cobra.Command {
 		Use:   "pause CHAIN",
 		Short: "Stop signing and sending on a chain",
 		Long:  "Stop signing and sending on a chain. " + pauseHelp,
-	}, func(c *cobra.Command, m *mesh.Mesh, client *chain.Client) error {
-		_, err := setPaused(c, m, client.Name, true)
+	}, func(c *cobra.Command, m *mesh.Mesh, name string) error {
+		_, err := setPaused(c, m, name, true)
 		return err
 	})
 	resume := onChain(&cobra.Command{
 		Use:   "resume CHAIN",
 		Short: "Let a chain that is paused, or that a deep reorg halted, move again",
-	}, func(c *cobra.Command, m *mesh.Mesh, client *chain.Client) error {
-		if m.AwaitingRecovery(client.Name) {
-			return fmt.Errorf("%s was restored from a backup; run first: txmesh recover", client.Name)
+	}, func(c *cobra.Command, m *mesh.Mesh, name string) error {
+		if m.AwaitingRecovery(name) {
+			return fmt.Errorf("%s was restored from a backup; run first: txmesh recover", name)
 		}
-		paused, err := setPaused(c, m, client.Name, false)
-		if paused && m.Halted(client.Name) {
+		paused, err := setPaused(c, m, name, false)
+		if paused && m.Halted(name) {
 			fmt.Fprintf(c.OutOrStdout(),
 				"%s is no longer paused, but a deep reorg has halted it. Read its alert, and then resume it again.\n",
-				client.Name)
+				name)
 		}
 		if err != nil || paused {
 			return err
 		}
 		var halted bool
-		_, err = store.Chains.Update(c.Context(), m.Store, client.Name, func(chain *recordpb.Chain) bool {
+		_, err = store.Chains.Update(c.Context(), m.Store, name, func(chain *recordpb.Chain) bool {
 			// The watcher starts afresh from the chain as it is now.
 			halted = chain.Halted != ""
 			chain.Halted = ""
@@ -72,7 +70,7 @@ func chainsCommand() *cobra.Command {
 			return halted
 		})
 		if err == nil && !halted {
-			err = fmt.Errorf("%s is neither paused nor halted", client.Name)
+			err = fmt.Errorf("%s is neither paused nor halted", name)
 		}
 		return err
 	})
@@ -83,6 +81,9 @@ func chainsCommand() *cobra.Command {
 func pauseKeyCommand(command *cobra.Command, paused bool) *cobra.Command {
 	command.Args = cobra.ExactArgs(1)
 	return changing(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		if account, err := units.Account(args[0]); err == nil {
+			return pauseAccount(c, m, account, paused)
+		}
 		address, err := units.Address(args[0])
 		if err != nil {
 			return fault.In("the key", err)

@@ -30,15 +30,15 @@ If it was cut short, run it again. Once it has finished, it only lists.`,
 	}
 	fence := command.Flags().Uint64("fence", 0,
 		"how many `NONCES` of each key to spend; 0 is safe only if no pool holds a transaction of ours (default "+
-			"twice max-in-flight)")
+			"twice max-in-flight, and one on a ledger)")
 	also := command.Flags().StringSlice("also", nil,
 		"search for this `ADDRESS` too, a key that was made after the backup")
 	command.AddCommand(
 		decideCommand("settle",
 			"Say that doubtful transactions were paid; each takes an equal payment that no record explains",
-			(*recovery.Chain).Settle),
+			recovery.Recovery.Settle),
 		decideCommand("release", "Say that doubtful transactions were not paid, so that they are",
-			(*recovery.Chain).Release),
+			recovery.Recovery.Release),
 		closeRecoveryCommand())
 	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		options := recovery.Options{Signer: m.Fences}
@@ -53,20 +53,17 @@ If it was cut short, run it again. Once it has finished, it only lists.`,
 		errs := []error{err}
 		for _, r := range chains {
 			options.Fence = *fence
-			if !c.Flags().Changed("fence") {
-				options.Fence = 2 * uint64(r.Client.MaxInFlight)
-			}
 			err = nil
-			if m.AwaitingRecovery(r.Client.Name) {
-				err = r.Run(c.Context(), options)
-			} else if len(options.Also) > 0 {
+			if m.AwaitingRecovery(r.Name()) {
+				err = runRecovery(c, m, r, options)
+			} else if len(options.Also) > 0 && m.Chains[r.Name()] != nil {
 				err = errors.New("it has been searched already, so --also comes too late; restore again to use it")
 			}
 			if err == nil {
 				err = showRecovery(c, m, r)
 			}
 			if err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w", r.Client.Name, err))
+				errs = append(errs, fmt.Errorf("%s: %w", r.Name(), err))
 			}
 		}
 		if store.Banks.Get(m.Store, store.Only).Value.Restored {
@@ -77,8 +74,22 @@ If it was cut short, run it again. Once it has finished, it only lists.`,
 	})
 }
 
-func showRecovery(c *cobra.Command, m *mesh.Mesh, r *recovery.Chain) error {
-	out, name := c.OutOrStdout(), r.Client.Name
+func runRecovery(c *cobra.Command, m *mesh.Mesh, r recovery.Recovery, options recovery.Options) error {
+	given := c.Flags().Changed("fence")
+	if ledger, ok := r.(*recovery.Ledger); ok && given && options.Fence == 0 {
+		return ledger.Run(c.Context(), nil)
+	} else if ok {
+		return ledger.Run(c.Context(), m.LedgerFences(r.Name()))
+	}
+	chain := r.(*recovery.Chain)
+	if !given {
+		options.Fence = 2 * uint64(chain.Client.MaxInFlight)
+	}
+	return chain.Run(c.Context(), options)
+}
+
+func showRecovery(c *cobra.Command, m *mesh.Mesh, r recovery.Recovery) error {
+	out, name := c.OutOrStdout(), r.Name()
 	var payments, doubtful [][]string
 	err := unexplained.Each(c.Context(), m.Records, m.Store, name, func(equal *recordpb.Strays) {
 		for _, hash := range equal.Hashes {
@@ -100,7 +111,13 @@ func showRecovery(c *cobra.Command, m *mesh.Mesh, r *recovery.Chain) error {
 			record.GetTransaction().GetHeldBy(),
 		})
 	}
-	fmt.Fprintf(out, "%s: %d transactions of our keys that no record explains\n", name, len(payments))
+	if m.Chains[name] != nil {
+		fmt.Fprintf(out, "%s: %d transactions of our keys that no record explains\n", name, len(payments))
+	}
+	for _, account := range store.Recoveries.Get(m.Store, name).Value.PassedAccounts {
+		fmt.Fprintf(out, "%s: %s has sent more than the backup knows of, so its new requests are doubtful until: "+
+			"txmesh recover close\n", name, account)
+	}
 	if len(payments) > 0 {
 		err = table(out, "HASH TO WEI DATA", payments)
 	}
@@ -116,7 +133,7 @@ func showRecovery(c *cobra.Command, m *mesh.Mesh, r *recovery.Chain) error {
 }
 
 func decideCommand(
-	verb, short string, decide func(*recovery.Chain, context.Context, []store.Ref) (int, error),
+	verb, short string, decide func(recovery.Recovery, context.Context, []store.Ref) (int, error),
 ) *cobra.Command {
 	command := &cobra.Command{Use: verb + " ID...|--all", Short: short, Args: cobra.ArbitraryArgs}
 	all := command.Flags().Bool("all", false, verb+" every doubtful transaction")
@@ -128,14 +145,14 @@ func decideCommand(
 		if err != nil {
 			return err
 		}
-		chosen, count := map[*recovery.Chain][]store.Ref{}, 0
+		chosen, count := map[recovery.Recovery][]store.Ref{}, 0
 		found := map[string]bool{}
 		for _, id := range ids {
 			found[strings.ToLower(id)] = false
 		}
 		for _, r := range chains {
 			for _, ref := range r.Doubtful() {
-				if _, named := found[ref.ID]; (named || *all) && !m.AwaitingRecovery(r.Client.Name) {
+				if _, named := found[ref.ID]; (named || *all) && !m.AwaitingRecovery(r.Name()) {
 					chosen[r], found[ref.ID] = append(chosen[r], ref), true
 				}
 			}
@@ -169,8 +186,8 @@ func closeRecoveryCommand() *cobra.Command {
 	}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		chains, err := m.Recoveries(c.ErrOrStderr())
 		for _, r := range chains {
-			if m.AwaitingRecovery(r.Client.Name) {
-				err = errors.Join(err, fmt.Errorf("%s has not been searched; run: txmesh recover", r.Client.Name))
+			if m.AwaitingRecovery(r.Name()) {
+				err = errors.Join(err, fmt.Errorf("%s has not been searched; run: txmesh recover", r.Name()))
 			} else {
 				err = errors.Join(err, r.Close(c.Context()))
 			}

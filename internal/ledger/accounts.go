@@ -88,3 +88,14 @@ func (c *Client) CurrencyOf(id string, account *ledgerpb.Account) string {
 	}
 	return ""
 }
+
+// Newest reads an account from ever later rounds, for as long as some validator has one.
+func (c *Client) Newest(ctx context.Context, id string) (*ledgerpb.Account, error) {
+	account, err := c.Latest(ctx, id, 0)
+	for i := 0; i < len(c.Endpoints) && err == nil; i++ {
+		if later, _ := c.Latest(ctx, id, uint64(account.RoundId)+1); later != nil {
+			account = later
+		}
+	}
+	return account, err
+}

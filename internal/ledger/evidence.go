@@ -31,10 +31,18 @@ func (s Sighting) Failure(hash string) *ledger.Execution {
 	return &s.Failures[i]
 }
 
+// Hashes lists those of a record's present try, oldest first.
+func Hashes(r *lifecycle.Record) (hashes []string) {
+	for _, attempt := range lifecycle.Attempts(r) {
+		hashes = append(hashes, attempt.Hash)
+	}
+	return hashes
+}
+
 // Look asks the first endpoint that answers, starting at one.
-func (c *Client) Look(ctx context.Context, r *lifecycle.Record, first int) (seen Sighting) {
+func (c *Client) Look(ctx context.Context, hashes []string, first int) (seen Sighting) {
 	for _, i := range c.order(first) {
-		if c.look(ctx, r, i, &seen) {
+		if c.look(ctx, hashes, i, &seen) {
 			break
 		}
 	}
@@ -42,22 +50,22 @@ func (c *Client) Look(ctx context.Context, r *lifecycle.Record, first int) (seen
 }
 
 // LookEverywhere asks every endpoint, until one shows a success.
-func (c *Client) LookEverywhere(ctx context.Context, r *lifecycle.Record) (seen Sighting) {
+func (c *Client) LookEverywhere(ctx context.Context, hashes []string) (seen Sighting) {
 	for _, i := range c.order(0) {
 		if seen.Success == nil {
-			c.look(ctx, r, i, &seen)
+			c.look(ctx, hashes, i, &seen)
 		}
 	}
 	return seen
 }
 
 // look reports whether the endpoint answered.
-func (c *Client) look(ctx context.Context, r *lifecycle.Record, endpoint int, seen *Sighting) bool {
-	for _, attempt := range lifecycle.Attempts(r) {
+func (c *Client) look(ctx context.Context, hashes []string, endpoint int, seen *Sighting) bool {
+	for i, hash := range hashes {
 		answer, err := call(ctx, c, endpoint, "endpoint", func(
 			ctx context.Context, api ledgerpb.UniversalLedgerClient, name string,
 		) (*ledgerpb.QueryTransactionStateResponse, error) {
-			digest := strings.TrimPrefix(attempt.Hash, "0x")
+			digest := strings.TrimPrefix(hash, "0x")
 			return api.QueryTransactionState(ctx,
 				&ledgerpb.QueryTransactionStateRequest{Endpoint: name, TransactionDigestHex: digest})
 		})
@@ -65,14 +73,14 @@ func (c *Client) look(ctx context.Context, r *lifecycle.Record, endpoint int, se
 			seen.Trouble = err
 			return false
 		}
-		newest := attempt == lifecycle.Newest(r)
+		newest := i == len(hashes)-1
 		seen.Unknown = seen.Unknown || (newest && len(answer.GetTransactionAttempts()) == 0)
 		for _, shown := range answer.GetTransactionAttempts() {
 			if shown.Status != ledgerpb.TransactionAttempt_FINALIZED {
 				seen.Pending = seen.Pending || newest
 				continue
 			}
-			switch execution, err := ledger.Certify(attempt.Hash, shown.ProofOfInclusion); {
+			switch execution, err := ledger.Certify(hash, shown.ProofOfInclusion); {
 			case err != nil:
 				seen.Trouble = fmt.Errorf("the proof of inclusion from %s does not hold: %w", c.Endpoints[endpoint].Name, err)
 			case execution.Succeeded():

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/txmesh/txmesh/internal/config"
 )
 
 // ErrRebound means that the settings point a chain's name at another chain than the one that its state belongs to.
@@ -69,6 +71,10 @@ func (names ChainNames) Conflicts(ids map[string]uint64) error {
 }
 
 func rebound(name string, id uint64, stored ChainName) error {
+	if id == config.LedgerID || stored.ID == config.LedgerID {
+		return fmt.Errorf("chains.%s.ledger: the name has been used with another kind of chain, and %w; choose a new one",
+			name, ErrRebound)
+	}
 	remedy := fmt.Sprintf("set it back, and give chain %d a new name", id)
 	if !stored.Signed && stored.Unfinished() == "" {
 		remedy += ", or run: txmesh chains bind " + name

@@ -33,17 +33,23 @@ func (m *Mesh) Fences(chain string) (recovery.Signer, error) {
 	return signer.NewFences(m.Store, m.custody, m.Config.Chains[chain], m.Config.Signer), nil
 }
 
+// LedgerFences is Fences for the accounts of a ledger.
+func (m *Mesh) LedgerFences(name string) recovery.FenceFunc {
+	return signer.LedgerFences(m.Config.Ledgers[name], m.LedgerKeys())
+}
+
 // Recoveries returns those of the chains that were restored, and are not closed or still have doubtful records.
-func (m *Mesh) Recoveries(out io.Writer) (chains []*recovery.Chain, err error) {
+func (m *Mesh) Recoveries(out io.Writer) (chains []recovery.Recovery, err error) {
 	decoders, err := m.decoders()
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range m.Chains.Names() {
-		r := &recovery.Chain{Flow: m.Flow, Client: m.Chains[name], Decoder: decoders[name],
-			Say: func(format string, args ...any) {
-				fmt.Fprintf(out, "%s: %s\n", name, fmt.Sprintf(format, args...))
-			}}
+	for _, name := range m.Intake.Names() {
+		say := func(format string, args ...any) { fmt.Fprintf(out, "%s: %s\n", name, fmt.Sprintf(format, args...)) }
+		var r recovery.Recovery = &recovery.Chain{Flow: m.Flow, Client: m.Chains[name], Decoder: decoders[name], Say: say}
+		if client := m.Ledgers[name]; client != nil {
+			r = &recovery.Ledger{Flow: m.Flow, Client: client, Say: say}
+		}
 		switch stage := store.Recoveries.Get(m.Store, name).Value.Stage; {
 		case stage == store.Copying:
 			return nil, errors.New("the restore is not complete; run txmesh restore again")

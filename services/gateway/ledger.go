@@ -69,7 +69,8 @@ func ledgerToken(client *ledger.Client, name string) (*txmeshv1.Token, error) {
 	if err := intake.SpellCurrency(client, "token", &name); err != nil {
 		return nil, err
 	}
-	return &txmeshv1.Token{Chain: client.Name, Name: name, Decimals: uint32(client.Currencies[name].Decimals)}, nil
+	decimals := uint32(client.Currencies[name].Decimals)
+	return &txmeshv1.Token{Chain: client.Name, Name: name, Decimals: decimals, Ledger: client.Ledger}, nil
 }
 
 // ledgerQuote holds a request against its accounts, as the orchestrator will.

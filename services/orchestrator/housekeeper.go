@@ -36,8 +36,10 @@ var holdAlerts = map[recordpb.Hold]alert.Kind{
 // housekeeper does what time alone makes due. It asks no node, so it goes on while the chain is down.
 type housekeeper struct {
 	*flow.Flow
-	chain   string
-	sweptAt time.Time
+	chain string
+	// accounts are a ledger's, and nil on an EVM chain.
+	accounts []string
+	sweptAt  time.Time
 	// awaited has the step that each record waited for at the last sweep.
 	awaited map[string]lifecycle.Stage
 	// tooLarge is about the records of the last sweep that cannot even be written to say so.
@@ -147,10 +149,16 @@ func (h *housekeeper) stopTroubles() (troubles []alert.Trouble) {
 		const cause = "an operator or a restore has paused the chain"
 		troubles = append(troubles, alert.Trouble{Kind: alert.Paused, Cause: cause})
 	}
-	for _, key := range h.KeysOf(h.chain) {
-		if h.Paused(key.Address) {
+	keys := slices.Clone(h.accounts)
+	if h.accounts == nil {
+		for _, key := range h.KeysOf(h.chain) {
+			keys = append(keys, key.Address)
+		}
+	}
+	for _, key := range keys {
+		if h.Paused(key) {
 			const cause = "an operator has paused the key"
-			troubles = append(troubles, alert.Trouble{Kind: alert.Paused, Subject: key.Address, Cause: cause})
+			troubles = append(troubles, alert.Trouble{Kind: alert.Paused, Subject: key, Cause: cause})
 		}
 	}
 	return troubles

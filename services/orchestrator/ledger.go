@@ -39,9 +39,13 @@ func ledgerJobs(deps Deps) (jobs []flow.Job) {
 				asleep:  map[string]time.Time{},
 				stalled: map[string]time.Time{},
 			}
+			keeper := &housekeeper{Flow: deps.Flow, chain: name, accounts: []string{}}
+			for _, account := range planner.ledger.Accounts() {
+				keeper.accounts = append(keeper.accounts, account.ID)
+			}
 			return []flow.Worker{
 				{Name: "ledger planner", Queues: []bus.Queue{bus.Accepted}, Follows: true, Step: planner.step},
-				{Name: "housekeeper", Step: (&housekeeper{Flow: deps.Flow, chain: name}).step},
+				{Name: "housekeeper", Step: keeper.step},
 			}
 		}}, flow.Job{Chain: name, Start: func() []flow.Worker {
 			return []flow.Worker{{Name: "settler", Queues: []bus.Queue{bus.Results}, Step: settler{deps.Flow}.step}}

@@ -7,6 +7,7 @@ import (
 	rules "github.com/txmesh/txmesh/internal/core/ledger"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -14,7 +15,7 @@ import (
 
 // poll takes one look at a transaction, and acts on it. It fails only if NATS does.
 func (w *ledgerWatcher) poll(ctx context.Context, record store.Versioned, watch *ledgerWatch) error {
-	watch.seen = w.ledger.Look(ctx, record.Record, watch.endpoint)
+	watch.seen = w.ledger.Look(ctx, ledger.Hashes(record.Record), watch.endpoint)
 	if success := watch.seen.Success; success != nil {
 		return w.certify(ctx, record, success.Certificate)
 	}
@@ -69,7 +70,7 @@ func (w *ledgerWatcher) resubmit(ctx context.Context, record store.Versioned, wa
 
 // judge finds out what spent a try's sequence number. The bytes can no longer succeed, but they may have.
 func (w *ledgerWatcher) judge(ctx context.Context, record store.Versioned, watch *ledgerWatch, spentBy uint64) error {
-	watch.seen = w.ledger.LookEverywhere(ctx, record.Record)
+	watch.seen = w.ledger.LookEverywhere(ctx, ledger.Hashes(record.Record))
 	if success := watch.seen.Success; success != nil {
 		return w.certify(ctx, record, success.Certificate)
 	}

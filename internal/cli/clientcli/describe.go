@@ -110,6 +110,10 @@ func describeTransaction(tx *client.Transaction) [][]string {
 		hash = certificate.Hash
 		block = fmt.Sprint(certificate.BlockNumber)
 	}
+	round := ""
+	if certificate.GetLedger() != nil {
+		round, block = block, ""
+	}
 	rows := facts(
 		"id", tx.Id,
 		"state", lifecycle.Name(tx.State),
@@ -123,6 +127,7 @@ func describeTransaction(tx *client.Transaction) [][]string {
 		"created", when(tx.CreatedAt),
 		"hash", hash,
 		"block", block,
+		"round", round,
 		"fee", ether(certificate.GetFeePaid()),
 		"contract", certificate.GetContractAddress(),
 		"after", strings.Join(tx.Request.GetAfter(), ", "),

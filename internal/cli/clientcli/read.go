@@ -87,7 +87,7 @@ func balanceCommand() *cobra.Command {
 	}
 	chain := chainFlag(command, oneChain)
 	block := command.Flags().String("block", "",
-		"the `BLOCK` to read at: a number, a hash, safe or finalized (default the head)")
+		"the `BLOCK` to read at: a number, a hash, safe, finalized, or a ledger's round (default the head)")
 	return connected(command, func(r *run) error {
 		name, err := r.chain(*chain)
 		if err != nil {
@@ -97,7 +97,11 @@ func balanceCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		rows := facts("chain", name, "block", fmt.Sprint(balances.BlockNumber), "native", ether(balances.Native))
+		height := "block"
+		if balances.BlockHash == "" {
+			height = "round"
+		}
+		rows := facts("chain", name, height, fmt.Sprint(balances.BlockNumber), "native", ether(balances.Native))
 		for _, token := range slices.Sorted(maps.Keys(balances.Tokens)) {
 			rows = append(rows, []string{token, balances.Tokens[token]})
 		}
@@ -146,8 +150,13 @@ func describeLane(lane *txmeshv1.Lane) []string {
 		waits = fmt.Sprintf("nonce %d, %s, %s since %s%s", head.GetNonce(), head.TransactionId,
 			lifecycle.Name(head.State), when(head.Since), with(": ", cmp.Or(head.HeldBy, waits)))
 	}
+	// An account of a ledger has no coins.
+	unread := "?"
+	if lane.MinedNonce != nil {
+		unread = "-"
+	}
 	return []string{
-		lane.Chain, lane.Signer, lane.Role, cmp.Or(ether(lane.Balance), "?"), mined,
+		lane.Chain, lane.Signer, lane.Role, cmp.Or(ether(lane.Balance), unread), mined,
 		fmt.Sprint(len(lane.InFlight) + int(lane.InFlightOmitted)), waits,
 	}
 }

@@ -46,7 +46,7 @@ func FuzzFile(f *testing.F) {
 				t.Fatalf("line %d pays %s", row.Line, row.Amount)
 			}
 			distinct[usual.Key(row)] = true
-			table = append(table, []string{row.Address.Hex(), amount.StringFixed(6), row.Reference})
+			table = append(table, []string{row.Address, amount.StringFixed(6), row.Reference})
 		}
 		if len(distinct) != len(sheet.Rows) {
 			t.Fatalf("%d rows have %d keys", len(sheet.Rows), len(distinct))

@@ -38,7 +38,7 @@ func (t Terms) WriteResults(path string, rows []*Row, sending bool) error {
 				date = row.At.Format(time.RFC3339)
 			}
 			_ = out.Write([]string{
-				strconv.Itoa(row.Line), row.Address.Hex(), row.Amount, inert(row.Reference), string(status), date,
+				strconv.Itoa(row.Line), row.Address, row.Amount, inert(row.Reference), string(status), date,
 				row.ID, row.Hash, t.Key(row), inert(units.Printable(row.Detail)),
 			})
 		}

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ethereum/go-ethereum/common"
-
 	"github.com/txmesh/txmesh/client"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -55,8 +53,9 @@ var Statuses = []Status{Paid, PaidBefore, UnderWay, NotSent, Unknown, Failed, Ca
 
 // Row is one payment. It keeps little of its transaction, as a file has many.
 type Row struct {
-	Line    int
-	Address common.Address
+	Line int
+	// Address is checksummed, or is an account's id on a ledger.
+	Address string
 	// Amount is whole tokens, without needless zeros.
 	Amount    string
 	Reference string
@@ -80,7 +79,7 @@ func (t Terms) key(row *Row, reference string, retries int) string {
 	digest := sha256.New()
 	for _, part := range []string{
 		strings.ToLower(tidy(t.Batch)), t.Token.Chain, strings.ToLower(t.Token.Name), t.Action,
-		hex.EncodeToString(row.Address[:]), row.Amount, reference, strconv.Itoa(row.Occurrence),
+		keyedAddress(row.Address), row.Amount, reference, strconv.Itoa(row.Occurrence),
 	} {
 		fmt.Fprintf(digest, "%d:%s", len(part), part)
 	}
@@ -91,18 +90,26 @@ func (t Terms) key(row *Row, reference string, retries int) string {
 	return key
 }
 
+// keyedAddress leaves an account's id as it is, since its letter case counts.
+func keyedAddress(address string) string {
+	if digits, isHex := strings.CutPrefix(address, "0x"); isHex {
+		return strings.ToLower(digits)
+	}
+	return address
+}
+
 // Request is what pays a row.
 func (t Terms) Request(row *Row) *client.Request {
 	request := client.NewRequest(t.Token.Chain, t.Key(row), &txmeshv1.Issue{
 		Token:  t.Token.Name,
-		To:     row.Address.Hex(),
+		To:     row.Address,
 		Amount: row.Amount,
 	})
 	if t.Action == "transfer" {
 		request = client.NewRequest(t.Token.Chain, t.Key(row), &txmeshv1.Transfer{
 			Token:  t.Token.Name,
 			From:   t.From,
-			To:     row.Address.Hex(),
+			To:     row.Address,
 			Amount: row.Amount,
 		})
 	}

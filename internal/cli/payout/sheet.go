@@ -23,7 +23,7 @@ const maxRows = 200_000
 var known = []string{"address", "amount", "reference", "chain", "token"}
 
 var (
-	anAddress    = regexp.MustCompile(`0[xX][0-9a-fA-F]{40}`)
+	anAddress    = regexp.MustCompile(`0[xX][0-9a-fA-F]{40}|\d:[A-Za-z]+:[A-Za-z0-9]+:[0-9A-Za-z]`)
 	wholeNumber  = regexp.MustCompile(`^\s*[\d.]+$`)
 	restOfNumber = regexp.MustCompile(`^\d[\d.]*\s*$`)
 )
@@ -133,9 +133,9 @@ func (s *Sheet) add(t *table, line int, cells []string, token *txmeshv1.Token, m
 	}
 	m.note(row.Amount)
 	var err error
-	row.Address, err = readAddress(t.cell(cells, "address"))
+	row.Address, err = readAddress(t.cell(cells, "address"), token)
 	s.blame(line, "address: ", err)
-	if what := token.DeadEnds[row.Address.Hex()]; what != "" {
+	if what := token.DeadEnds[row.Address]; what != "" {
 		s.blame(line, "address: ", fmt.Errorf("is %s, where the tokens would be lost", what))
 	}
 	s.blame(line, "reference: ", checkReference(row.Reference))
@@ -170,15 +170,19 @@ func (t *table) checkShape(cells []string) error {
 	return nil
 }
 
-func readAddress(text string) (common.Address, error) {
-	address, err := units.Address(strings.TrimPrefix(text, "'"))
+func readAddress(text string, token *txmeshv1.Token) (string, error) {
+	parsed, err := units.Address(strings.TrimPrefix(text, "'"))
+	address := parsed.Hex()
+	if token.Ledger != "" {
+		address, err = units.Account(strings.TrimPrefix(text, "'"))
+	}
 	switch {
 	case exponent.MatchString(text):
 		err = fmt.Errorf("%s is an address that a spreadsheet has turned into a number; format the column as text, "+
 			"and enter it again", units.Quote(text))
 	case err != nil && strings.Contains(strings.ToLower(text), "total"):
 		err = errors.New("is a total; delete that row")
-	case err == nil && address == common.Address{}:
+	case err == nil && address == common.Address{}.Hex():
 		err = errors.New("is the zero address, which holds no tokens")
 	}
 	return address, err
@@ -187,8 +191,7 @@ func readAddress(text string) (common.Address, error) {
 // count numbers equal rows. They can take each other's places, so sorting changes no key.
 func (s *Sheet) count() {
 	type payment struct {
-		address           common.Address
-		amount, reference string
+		address, amount, reference string
 	}
 	last := make(map[payment]*Row, len(s.Rows))
 	for _, row := range s.Rows {

@@ -91,6 +91,7 @@ func (r *Report) Check(ctx context.Context, cfg *config.Config, log *slog.Logger
 		}
 	}
 	if m != nil {
+		r.ledgers(ctx, m)
 		for _, a := range alert.List(m.Store, false) {
 			r.warn(strings.TrimSpace("alert "+a.Kind+" on "+a.Chain+" "+a.Subject), a.Cause, a.Remedy)
 		}

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
@@ -81,6 +82,13 @@ func Write(ctx context.Context, m Mesh, out io.Writer, now time.Time) error {
 		return err
 	}
 	files := map[string]bool{}
+	// The keys of a ledger's accounts are named by the settings, and by no document.
+	entries, _ := os.ReadDir(m.KeyFiles)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), keys.P256FilePrefix) {
+			files[entry.Name()] = true
+		}
+	}
 	err = m.Records.Dump(ctx, func(message store.Message) error {
 		if _, key, ok := store.Keys.Of(message); ok && key.Backend == keys.InKeystore {
 			files[filepath.Base(key.Wrapped)] = true

@@ -162,6 +162,7 @@ func (m Mesh) stop(
 			r.Round = before.GetRound()
 			r.TakenAt = timestamppb.New(taken)
 			r.Fences = nil
+			r.PassedAccounts = before.GetPassedAccounts()
 			switch before.GetStage() {
 			case store.Restored:
 				r.TakenAt = before.TakenAt

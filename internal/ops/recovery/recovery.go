@@ -30,6 +30,15 @@ type Chain struct {
 	Say func(format string, args ...any)
 }
 
+// Recovery is a Chain or a Ledger.
+type Recovery interface {
+	Name() string
+	Doubtful() []store.Ref
+	Settle(ctx context.Context, refs []store.Ref) (int, error)
+	Release(ctx context.Context, refs []store.Ref) (int, error)
+	Close(ctx context.Context) error
+}
+
 // Options are the operator's choices.
 type Options struct {
 	// Fence is how many nonces of each key are spent, so that what the old mesh signed can no longer be mined.
@@ -140,28 +149,36 @@ func (c *Chain) lanes(
 	return lanes, from, nil
 }
 
+// Name is the chain's.
+func (c *Chain) Name() string { return c.Client.Name }
+
 // Close stops holding new requests that equal an unexplained payment.
-func (c *Chain) Close(ctx context.Context) error {
+func (c *Chain) Close(ctx context.Context) error { return closeRecovery(ctx, c.Flow, c.Name()) }
+
+func closeRecovery(ctx context.Context, f *flow.Flow, chain string) error {
 	awaitsUndo := func(leg *bank.Leg) bool { return leg.Task == lifecycle.ToUndo }
-	if store.Banks.Get(c.Store, store.Only).Value.Restored || slices.ContainsFunc(bank.Legs.All(c.View), awaitsUndo) {
+	if store.Banks.Get(f.Store, store.Only).Value.Restored || slices.ContainsFunc(bank.Legs.All(f.View), awaitsUndo) {
 		return errors.New("the bank's returns since the backup are not all applied; run txmesh bank resume, and let " +
 			"it read its inbox")
 	}
-	if count := len(c.Doubtful()); count > 0 {
-		return fmt.Errorf("%s has %d doubtful transactions; settle or release them first", c.Client.Name, count)
+	if count := len(doubtful(f, chain)); count > 0 {
+		return fmt.Errorf("%s has %d doubtful transactions; settle or release them first", chain, count)
 	}
-	_, err := store.Recoveries.Update(ctx, c.Store, c.Client.Name, func(r *recordpb.Recovery) bool {
+	_, err := store.Recoveries.Update(ctx, f.Store, chain, func(r *recordpb.Recovery) bool {
 		open := r.Stage == store.Recovering
 		r.Stage = recordpb.RecoveryStage_RECOVERY_STAGE_UNSPECIFIED
 		r.Fences = nil
+		r.PassedAccounts = nil
 		return open
 	})
 	return err
 }
 
 // Doubtful returns the records that wait for an operator's word.
-func (c *Chain) Doubtful() []store.Ref {
-	return store.Refs(c.View.Select(func(e *store.Entry) bool {
-		return e.Chain == c.Client.Name && e.Hold == recordpb.Hold_HOLD_DOUBT
+func (c *Chain) Doubtful() []store.Ref { return doubtful(c.Flow, c.Name()) }
+
+func doubtful(f *flow.Flow, chain string) []store.Ref {
+	return store.Refs(f.View.Select(func(e *store.Entry) bool {
+		return e.Chain == chain && e.Hold == recordpb.Hold_HOLD_DOUBT
 	}))
 }

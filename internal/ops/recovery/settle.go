@@ -15,6 +15,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/evm/unexplained"
+	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -242,13 +243,17 @@ func (c *Chain) Settle(ctx context.Context, refs []store.Ref) (settled int, err 
 }
 
 // Release takes an operator's word that doubtful records were not paid, and returns how many they were.
-func (c *Chain) Release(ctx context.Context, refs []store.Ref) (released int, err error) {
+func (c *Chain) Release(ctx context.Context, refs []store.Ref) (int, error) {
+	return change(ctx, c.Flow, refs, func(r *lifecycle.Record) bool { return lifecycle.Release(r, c.Now()) })
+}
+
+func change(ctx context.Context, f *flow.Flow, refs []store.Ref, decide flow.Decision) (count int, err error) {
 	for chunk := range slices.Chunk(refs, queue.MaxBatch) {
-		records, err := c.Change(ctx, chunk, func(r *lifecycle.Record) bool { return lifecycle.Release(r, c.Now()) })
-		released += len(records)
+		records, err := f.Change(ctx, chunk, decide)
+		count += len(records)
 		if err != nil {
-			return released, err
+			return count, err
 		}
 	}
-	return released, nil
+	return count, nil
 }

@@ -268,7 +268,9 @@ type Token struct {
 	Address  string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	Decimals uint32 `protobuf:"varint,4,opt,name=decimals,proto3" json:"decimals,omitempty"`
 	// Addresses from which tokens cannot be got back, each with what it is: the chain's tokens and its executor.
-	DeadEnds      map[string]string `protobuf:"bytes,5,rep,name=dead_ends,json=deadEnds,proto3" json:"dead_ends,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	DeadEnds map[string]string `protobuf:"bytes,5,rep,name=dead_ends,json=deadEnds,proto3" json:"dead_ends,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// "universal-ledger" for a currency, which has no address and is held by account ids.
+	Ledger        string `protobuf:"bytes,60,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -336,6 +338,13 @@ func (x *Token) GetDeadEnds() map[string]string {
 		return x.DeadEnds
 	}
 	return nil
+}
+
+func (x *Token) GetLedger() string {
+	if x != nil {
+		return x.Ledger
+	}
+	return ""
 }
 
 // What a request would do on the latest block. The signer's policy is not consulted.
@@ -940,13 +949,14 @@ const file_txmesh_v1_inspect_proto_rawDesc = "" +
 	"\x06ledger\x18< \x01(\tR\x06ledger\"=\n" +
 	"\x0fGetTokenRequest\x12\x14\n" +
 	"\x05chain\x18\x01 \x01(\tR\x05chain\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\tR\x05token\"\xe1\x01\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\"\xf9\x01\n" +
 	"\x05Token\x12\x14\n" +
 	"\x05chain\x18\x01 \x01(\tR\x05chain\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x1a\n" +
 	"\bdecimals\x18\x04 \x01(\rR\bdecimals\x12;\n" +
-	"\tdead_ends\x18\x05 \x03(\v2\x1e.txmesh.v1.Token.DeadEndsEntryR\bdeadEnds\x1a;\n" +
+	"\tdead_ends\x18\x05 \x03(\v2\x1e.txmesh.v1.Token.DeadEndsEntryR\bdeadEnds\x12\x16\n" +
+	"\x06ledger\x18< \x01(\tR\x06ledger\x1a;\n" +
 	"\rDeadEndsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xee\x03\n" +

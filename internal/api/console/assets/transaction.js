@@ -1,12 +1,16 @@
 // One transaction: what was asked, what happened, and what can still be done.
 
-import { Refusal, get, may, post } from './api.js';
+import { Refusal, get, may, post, session } from './api.js';
 import { h } from './dom.js';
 import { between, count, counted, moment, short, word } from './format.js';
+import { ledgerCertificate, ledgerTries } from './ledger.js';
 import { action, ago, badge, card, explored, facts, heading, muted, note, table, toneOf, transactionLink, wei } from './parts.js';
 import { describe } from './request.js';
 
 /** @typedef {import('./dom.js').Child} Child */
+
+/** @param {string} chain @returns {boolean} */
+const isLedger = (chain) => session.mesh.chains.some((c) => c.name === chain && c.ledger);
 
 const ended = (/** @type {any} */ tx) => ['succeeded', 'failed', 'cancelled', 'expired'].includes(word(tx.state));
 
@@ -26,14 +30,14 @@ export async function transaction(id) {
       h('div', null, card('Timeline', ended(tx) ? `took ${between(tx.created_at, tx.updated_at)}` : 'UTC', timeline(tx)),
         steps && card('Steps', 'all happen, or none', h('ol.steps', null, steps.map((step) => h('li', null, describe(chain, step), calldata(step.call?.data))))),
         request.after.length > 0 && await dependencies(request.after)),
-      h('div', null, tx.certificate && certificate(chain, tx.certificate), tx.bank && bankLeg(tx.bank), card('Request', null, facts({
-        'Idempotency key': tx.idempotency_key, Accepted: [moment(tx.created_at), ' ', muted(ago(tx.created_at))], Speed: request.speed,
+      h('div', null, tx.certificate && (isLedger(chain) ? ledgerCertificate(tx.certificate) : certificate(chain, tx.certificate)), tx.bank && bankLeg(tx.bank), card('Request', null, facts({
+        'Idempotency key': tx.idempotency_key, Accepted: [moment(tx.created_at), ' ', muted(ago(tx.created_at))], Speed: !isLedger(chain) && request.speed,
         Retries: `${tx.retries} of ${request.max_retries ?? 0}`, Expires: request.expires_at && moment(request.expires_at),
         'Must be signed by': explored(chain, 'address', request.signer), 'Gas limit': Number(request.gas_limit) > 0 && count(request.gas_limit),
         'Bank account': (request.issue ?? request.redeem)?.bank_account, Undoes: tx.parent_id && transactionLink(tx.parent_id),
         Data: calldata((request.call ?? request.raw)?.data), 'Access list': request.call?.access_list.length > 0 && request.call.access_list.map(accessed),
       })), metadata.length > 0 && card('Metadata', null, facts(metadata)))),
-    tries(tx), events(chain, tx.certificate),
+    isLedger(chain) ? ledgerTries(tx) : tries(tx), events(chain, tx.certificate),
   ];
 }
 
@@ -47,7 +51,7 @@ function actions(tx) {
     return ended(after) ? `It has ended: ${word(after.state)}.` : done;
   };
   return [
-    action('Speed up', `Price ${short(tx.id)} as fast from now on, and replace it if it is pending? That costs a higher fee.`, ask('speed-up', 'A speed-up is asked for.')),
+    !isLedger(tx.chain) && action('Speed up', `Price ${short(tx.id)} as fast from now on, and replace it if it is pending? That costs a higher fee.`, ask('speed-up', 'A speed-up is asked for.')),
     !tx.cancel_requested && !tx.parent_id && action('Cancel transaction',
       `Cancel ${short(tx.id)}? If it is signed, a cancellation races it, and it may still be paid. This cannot be undone.`, ask('cancel', 'A cancellation is asked for.')),
   ];
@@ -65,7 +69,8 @@ const accessed = ({ address, storage_keys }) => h('details', null,
 function timeline(tx) {
   const entries = [
     ...tx.attempts.filter((a) => a.signed_at).map((a) => ({
-      at: a.signed_at, tone: 'idle', title: `try ${a.try}: ${word(a.kind)}`, detail: [`nonce ${a.nonce}, at most `, wei(a.max_fee_per_gas), ' for each gas'],
+      at: a.signed_at, tone: 'idle', title: `try ${a.try}: ${word(a.kind)}`,
+      detail: isLedger(tx.chain) ? `sequence number ${a.nonce}` : [`nonce ${a.nonce}, at most `, wei(a.max_fee_per_gas), ' for each gas'],
     })),
     ...tx.history.map((s) => ({ at: s.at, tone: toneOf(s.state), title: word(s.state), detail: s.detail })),
     ...(tx.bank?.history ?? []).map((s) => ({ at: s.at, tone: toneOf(s.status), title: `bank: ${word(s.status)}`, detail: s.detail })),
