@@ -20,6 +20,9 @@ vault:
   address: http://vault:8200
 custody:
   default: vault
+# Each container has its own keys of the seals among its logins.
+seals:
+  vault-mount: txmesh-marks
 
 # The container "bank" simulates it.
 bank:

@@ -102,7 +102,7 @@ func (b *worker) adoptOne(ctx context.Context, record store.Versioned) error {
 
 // accountFor returns the copy of a record's account that its entry keeps.
 func (b *worker) accountFor(ctx context.Context, record store.Versioned) (*recordpb.Account, error) {
-	account, err := fetchAccount(ctx, b.Store, record.Client, lifecycle.BankAccount(record.Transaction.Request))
+	account, err := FetchAccount(ctx, b.Flow, record.Client, lifecycle.BankAccount(record.Transaction.Request))
 	if err == nil && account.Value.Shown == nil {
 		err = fmt.Errorf("the account of transaction %s cannot be read", record.ID())
 	}

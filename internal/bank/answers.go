@@ -70,7 +70,7 @@ func (b *worker) applyNotice(ctx context.Context, notice nacha.Notice, found *fi
 		return nil
 	}
 
-	account, err := fetchAccount(ctx, b.Store, record.Client, lifecycle.BankAccount(record.Transaction.Request))
+	account, err := FetchAccount(ctx, b.Flow, record.Client, lifecycle.BankAccount(record.Transaction.Request))
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (b *worker) numberAsFiled(ctx context.Context, entry *recordpb.Entry, accou
 	if entry.Account.Sealed == "" && account.Shown.GetChangedAt() != nil {
 		return "", nil
 	}
-	numbers, err := b.open(ctx, accountAsFiled(entry, account).Sealed)
+	numbers, err := decrypt(ctx, b.ciphers.Numbers, accountAsFiled(entry, account).Sealed)
 	if err != nil {
 		return "", err
 	}
@@ -153,8 +153,12 @@ func (b *worker) applyReturn(ctx context.Context, notice nacha.Notice, record st
 		return commit(ctx, batch, with...)
 	}
 	if closes {
+		err := b.Journal(ctx, now, "the bank's return", "bank-accounts close", account.Value.Shown.Id+" "+notice.Code)
+		if err != nil {
+			return err
+		}
 		closeAccount(account.Value, notice.Code, now)
-		with = append(with, account)
+		with = append(with, resealed(b.Flow, record.Client, account))
 	}
 	known := account.Value.Shown
 	if account.Value.Erased {
@@ -178,7 +182,7 @@ func (b *worker) applyCorrection(
 	if account.Value.Erased || account.Value.Shown == nil {
 		return commit(ctx, batch)
 	}
-	err := Correct(ctx, b.sealer, account.Value, notice, b.Now())
+	err := Correct(ctx, b.ciphers, account.Value, notice, b.Now())
 	if errors.Is(err, ErrUnusable) {
 		found.addEntry(notice, "is a "+notice.Code+", and "+err.Error())
 		return b.noteAnswered(ctx, lifecycle.EntryWith(record.Record, notice.Trace))
@@ -186,5 +190,9 @@ func (b *worker) applyCorrection(
 	if err != nil {
 		return err
 	}
-	return commit(ctx, batch, account)
+	const who = "the bank's notification of change"
+	if err := b.Journal(ctx, b.Now(), who, "bank-accounts correct", account.Value.Shown.Id+" "+notice.Code); err != nil {
+		return err
+	}
+	return commit(ctx, batch, resealed(b.Flow, record.Client, account))
 }

@@ -42,7 +42,7 @@ func (b *worker) cut(ctx context.Context) error {
 	if cutoff.IsZero() {
 		return nil
 	}
-	b.unreadable = map[string]bool{}
+	b.unreadable, b.forged = map[string]bool{}, map[string]bool{}
 	before := b.circumstances(nil)
 	due := func(leg *Leg) bool { return b.mayBeNew(leg) && before.mayFile(leg, cutoff) }
 	return b.each(ctx, due, func(records []store.Versioned) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/txmesh/txmesh/internal/bank/nacha"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/core/seal"
 	"github.com/txmesh/txmesh/internal/state/disk"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -74,7 +75,7 @@ func (l line) uncollected() bool {
 	return l.entry != nil && l.entry == l.Leg.Refund && !lifecycle.Collected(l.Record)
 }
 
-func (l line) writable() bool { return l.entry != nil && l.item.Number != "" }
+func (l line) writable() bool { return l.item.Number != "" && l.item.Account.GetHolder() != "" }
 
 func (b *worker) stopped(l line) bool {
 	return l.entry != nil && !b.May(moving(l.item.Debit), l.Transaction.Chain)
@@ -201,21 +202,35 @@ func (b *worker) lines(ctx context.Context, file File) ([]line, error) {
 		return nil, err
 	}
 	lines := make([]line, len(records))
-	sealed := make([]string, len(records))
+	filed := make([]*recordpb.Account, len(records))
+	ciphertexts := make([]string, len(records))
 	for i, record := range records {
 		l := line{Versioned: record, entry: lifecycle.EntryIn(record.Record, file.Number), account: accounts[i].Value}
-		if l.entry != nil {
-			filed := accountAsFiled(l.entry, l.account)
-			sealed[i] = filed.GetSealed()
-			l.item = itemOf(record, l.entry, filed.GetShown())
+		if l.entry != nil && b.isSealed(l) {
+			filed[i] = accountAsFiled(l.entry, l.account)
+			ciphertexts[i] = filed[i].GetSealed()
 		}
 		lines[i] = l
 	}
-	numbers, err := b.open(ctx, sealed...)
-	for i, number := range numbers {
-		lines[i].item.Number = number
+	numbers, noNumbers := decrypt(ctx, b.ciphers.Numbers, ciphertexts...)
+	shown, noHolders := b.ciphers.show(ctx, filed...)
+	if err := cmp.Or(noNumbers, noHolders); err != nil {
+		return nil, err
 	}
-	return lines, err
+	for i, l := range lines {
+		if l.entry != nil {
+			lines[i].item = itemOf(l.Versioned, l.entry, shown[i])
+			lines[i].item.Number = numbers[i]
+		}
+	}
+	return lines, nil
+}
+
+// isSealed reports whether a line's amount and its account are those that a client has asked for.
+func (b *worker) isSealed(l line) bool {
+	id := lifecycle.BankAccount(l.Transaction.Request)
+	return b.Seals.Vouch(l.Record, seal.Context{}) == nil &&
+		b.Seals.TrustsAccount(l.Client, id, accountAsFiled(l.entry, l.account))
 }
 
 // accountAsFiled returns an entry's own copy of its account, or the account itself once that copy is dropped.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/core/seal"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
@@ -21,13 +22,14 @@ type circumstances struct {
 	deaf    bool
 	stops   func(chain string) lifecycle.Stops
 	files   map[uint64]File
-	// unreadable has the accounts that cannot be read or decrypted.
-	unreadable map[string]bool
+	// unreadable has the accounts that cannot be read or decrypted, and forged the records that lack their seals.
+	unreadable, forged map[string]bool
 }
 
 func (b *worker) circumstances(files map[uint64]File) circumstances {
 	stops := map[string]lifecycle.Stops{}
-	s := circumstances{calendar: b.calendar, document: documentOf(b.Store), files: files, unreadable: b.unreadable}
+	s := circumstances{calendar: b.calendar, document: documentOf(b.Store), files: files}
+	s.unreadable, s.forged = b.unreadable, b.forged
 	s.questions = append(b.questions(s.document), b.lingering...)
 	// After an adoption the inbox is read anew, since a return that matched nothing may match now.
 	if s.document.Value.Adoptions == b.adoptions {
@@ -56,6 +58,9 @@ func (s circumstances) whyHeld(leg *Leg) string {
 	stops, file := s.stops(leg.Chain), s.files[leg.File]
 	switch leg.Task {
 	case lifecycle.ToFile:
+		if s.forged[leg.ID] {
+			return seal.ErrUnsealed.Error()
+		}
 		if s.unreadable[leg.Account] {
 			return "its bank account cannot be read"
 		}

@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/bank/nacha"
@@ -22,15 +23,6 @@ import (
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
-
-// Sealer keeps account numbers encrypted.
-type Sealer interface {
-	Seal(ctx context.Context, number string) (string, error)
-	// Open returns an empty number for one that cannot be decrypted.
-	Open(ctx context.Context, sealed ...string) ([]string, error)
-	// Fingerprint returns a keyed hash of a text. Given an earlier one, it uses the same key, so that they compare.
-	Fingerprint(ctx context.Context, text, earlier string) (string, error)
-}
 
 const (
 	savings  = nacha.Savings
@@ -44,7 +36,7 @@ const (
 
 // Register stores an account. With an idempotency key, the same request gives the same account.
 func (a Accounts) Register(
-	ctx context.Context, sealer Sealer, request *txmeshv1.CreateBankAccountRequest,
+	ctx context.Context, request *txmeshv1.CreateBankAccountRequest,
 ) (*txmeshv1.BankAccount, error) {
 	key := strings.TrimSpace(request.IdempotencyKey)
 	if len(key) > maxKeyBytes || !utf8.ValidString(key) {
@@ -57,15 +49,15 @@ func (a Accounts) Register(
 	shown.Id = lifecycle.AccountID(a.Client, cmp.Or(key, rand.Text()))
 	shown.CreatedAt = timestamppb.New(a.Now())
 	for {
-		account, err := fetchAccount(ctx, a.Store, a.Client, shown.Id)
+		account, err := FetchAccount(ctx, a.Flow, a.Client, shown.Id)
 		if err != nil {
 			return nil, err
 		}
 		var fingerprint string
 		if key != "" {
-			fingerprint, err = sealer.Fingerprint(ctx, meaning(shown, number), account.Value.Fingerprint)
+			fingerprint, err = a.Ciphers.Numbers.Fingerprint(ctx, meaning(shown, number), account.Value.Fingerprint)
 			if err != nil {
-				return nil, a.unsealed(err)
+				return nil, a.unencrypted(err)
 			}
 		}
 		switch {
@@ -74,22 +66,30 @@ func (a Accounts) Register(
 		case account.Revision != 0 && account.Value.Fingerprint != fingerprint:
 			return nil, fault.New(fault.Conflict, "idempotency_key", "was used for a different account")
 		case account.Revision != 0:
-			return account.Value.Shown, nil
+			return a.show(ctx, account.Value)
 		}
-		account.Value.Shown = shown
+		account.Value.Shown = proto.CloneOf(shown)
 		account.Value.Fingerprint = fingerprint
-		if err := setNumber(ctx, sealer, account.Value, number); err != nil {
-			return nil, a.unsealed(err)
+		err = a.Ciphers.setNumber(ctx, account.Value, number)
+		if err == nil {
+			err = a.Ciphers.setHolder(ctx, account.Value, shown.Holder)
 		}
-		if err := a.PutAll(ctx, account); !errors.Is(err, store.ErrRival) {
+		if err != nil {
+			return nil, a.unencrypted(err)
+		}
+		if err := a.Journal(ctx, a.Now(), a.Who, "bank-accounts create", shown.Id); err != nil {
+			return nil, err
+		}
+		shown.LastFour = account.Value.Shown.LastFour
+		if err := a.PutAll(ctx, resealed(a.Flow, a.Client, account)); !errors.Is(err, store.ErrRival) {
 			return shown, err
 		}
 	}
 }
 
-func (a Accounts) unsealed(err error) error {
-	a.Log.Warn("an account's number cannot be encrypted", "error", err)
-	return fault.New(fault.Unavailable, "", "the number cannot be encrypted now; nothing is stored, so try again")
+func (a Accounts) unencrypted(err error) error {
+	a.Log.Warn("an account cannot be encrypted", "error", err)
+	return fault.New(fault.Unavailable, "", "the account cannot be encrypted now; nothing is stored, so try again")
 }
 
 // meaning is what a repeated request must have the same. It is part of the stored format.
@@ -127,19 +127,12 @@ func choose(field string, into *string, given string, words ...string) error {
 	return nil
 }
 
-func setNumber(ctx context.Context, sealer Sealer, account *recordpb.Account, number string) (err error) {
-	// Four digits of a very short number would be all of it.
-	account.Shown.LastFour = number[max(len(number)-4, 2):]
-	account.Sealed, err = sealer.Seal(ctx, number)
-	return err
-}
-
 // ErrUnusable means that a notification of change has nothing that can be applied.
 var ErrUnusable = errors.New("its correction cannot be used")
 
 // Correct applies a notification of change to an account.
 func Correct(
-	ctx context.Context, sealer Sealer, account *recordpb.Account, notice nacha.Notice, now time.Time,
+	ctx context.Context, ciphers Ciphers, account *recordpb.Account, notice nacha.Notice, now time.Time,
 ) (err error) {
 	fix, shown := notice.Correction, account.Shown
 	if fix == nil {
@@ -156,7 +149,11 @@ func Correct(
 			return ErrUnusable
 		}
 	}
-	shown.Holder = cmp.Or(units.Latin(fix.Name), shown.Holder)
+	if holder := units.Latin(fix.Name); holder != "" {
+		if err := ciphers.setHolder(ctx, account, holder); err != nil {
+			return err
+		}
+	}
 	shown.ChangeCode = notice.Code
 	shown.ChangedAt = timestamppb.New(now)
 	if fix.AccountNumber == "" {
@@ -166,5 +163,5 @@ func Correct(
 	if _, err := units.AccountNumber(fix.AccountNumber); err != nil || len(fix.AccountNumber) > 17 {
 		return ErrUnusable
 	}
-	return setNumber(ctx, sealer, account, units.Latin(fix.AccountNumber))
+	return ciphers.setNumber(ctx, account, units.Latin(fix.AccountNumber))
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/txmesh/txmesh/internal/bank/nacha"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/core/seal"
+	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
@@ -25,6 +27,10 @@ func (f screened) isDebit() bool { return lifecycle.Debits(f.Record) && !lifecyc
 
 // screen withholds the entries of closed accounts, and returns the others. Its error is about one that is left out.
 func (b *worker) screen(ctx context.Context, records []store.Versioned) (entries []screened, trouble error) {
+	records, err := b.vouchFor(ctx, records)
+	if err != nil {
+		return nil, err
+	}
 	accounts, err := b.accountsOf(ctx, records)
 	if err != nil {
 		return nil, err
@@ -35,7 +41,11 @@ func (b *worker) screen(ctx context.Context, records []store.Versioned) (entries
 		sealed[i] = account.Value.Sealed
 		names[i] = pastReturnsName(records[i].Client, account.Value.Shown)
 	}
-	numbers, err := b.open(ctx, sealed...)
+	numbers, err := decrypt(ctx, b.ciphers.Numbers, sealed...)
+	if err != nil {
+		return nil, err
+	}
+	shown, err := b.ciphers.show(ctx, valuesOf(accounts)...)
 	if err != nil {
 		return nil, err
 	}
@@ -53,15 +63,40 @@ func (b *worker) screen(ctx context.Context, records []store.Versioned) (entries
 		case err != nil:
 		case isClosed(next.account):
 			err = b.withhold(ctx, record, next.account)
-		case numbers[i] == "" || next.account.Shown == nil:
+		case numbers[i] == "" || shown[i].GetHolder() == "":
 			b.unreadable[LegOf(record).Account] = true
-			err = fmt.Errorf("the account of transaction %s cannot be read or decrypted", record.ID())
+			err = fmt.Errorf("the account of transaction %s lacks its seal, or cannot be read or decrypted", record.ID())
 		default:
 			entries = append(entries, next)
 		}
 		trouble = cmp.Or(trouble, err)
 	}
 	return entries, trouble
+}
+
+func valuesOf(accounts []Account) []*recordpb.Account {
+	values := make([]*recordpb.Account, len(accounts))
+	for i, account := range accounts {
+		values[i] = account.Value
+	}
+	return values
+}
+
+// vouchFor returns the records that are sealed. It holds the others, and alerts.
+func (b *worker) vouchFor(ctx context.Context, records []store.Versioned) (sealed []store.Versioned, _ error) {
+	for _, record := range records {
+		err := b.Seals.Vouch(record.Record, seal.Context{})
+		if err == nil {
+			sealed = append(sealed, record)
+			continue
+		}
+		b.forged[record.ID()] = true
+		cause := fmt.Sprintf("the dollars of transaction %s are held: %v", record.ID(), err)
+		if err := alert.RaiseSeldom(ctx, b.Flow, "", alert.Trouble{Kind: alert.Unsealed, Cause: cause}); err != nil {
+			return nil, err
+		}
+	}
+	return sealed, nil
 }
 
 // learnFromTwins returns the ids of the accounts with a number that have past returns. If one of them is closed by
@@ -71,11 +106,11 @@ func (b *worker) learnFromTwins(
 	ctx context.Context, client string, own Account, number string, past *recordpb.PastReturns,
 ) (ids []string, err error) {
 	for _, id := range returnedAccounts(past) {
-		other, err := fetchAccount(ctx, b.Store, client, id)
+		other, err := FetchAccount(ctx, b.Flow, client, id)
 		if err != nil {
 			return nil, err
 		}
-		numbers, err := b.open(ctx, other.Value.Sealed)
+		numbers, err := decrypt(ctx, b.ciphers.Numbers, other.Value.Sealed)
 		if err != nil {
 			return nil, err
 		}
@@ -85,7 +120,7 @@ func (b *worker) learnFromTwins(
 		}
 		if closesTwin(other.Value, own.Value) {
 			closeAccount(own.Value, other.Value.Shown.ReturnCode, b.Now())
-			return nil, b.PutAll(ctx, own)
+			return nil, b.PutAll(ctx, resealed(b.Flow, client, own))
 		}
 		ids = append(ids, id)
 	}
@@ -137,27 +172,13 @@ func (b *worker) accountsOf(ctx context.Context, records []store.Versioned) ([]A
 	if err != nil {
 		return nil, err
 	}
+	for _, account := range documents {
+		dropForged(b.Flow, account)
+	}
 	accounts := make([]Account, len(records))
 	for i, name := range names {
 		place, _ := slices.BinarySearch(distinct, name)
 		accounts[i] = documents[place]
 	}
 	return accounts, nil
-}
-
-// open decrypts numbers. One that is erased or cannot be decrypted is empty.
-func (b *worker) open(ctx context.Context, sealed ...string) ([]string, error) {
-	distinct := slices.Compact(slices.Sorted(slices.Values(sealed)))
-	distinct = slices.DeleteFunc(distinct, func(text string) bool { return text == "" })
-	opened, err := b.sealer.Open(ctx, distinct...)
-	if err != nil {
-		return nil, err
-	}
-	numbers := make([]string, len(sealed))
-	for i, text := range sealed {
-		if place, found := slices.BinarySearch(distinct, text); found {
-			numbers[i] = opened[place]
-		}
-	}
-	return numbers, nil
 }

@@ -27,7 +27,7 @@ const atOnce = 200
 type Deps struct {
 	Flow     *flow.Flow
 	Settings *config.Bank
-	Sealer   Sealer
+	Ciphers  Ciphers
 	Chains   chain.Set
 	Ledgers  ledger.Set
 	Connect  func(context.Context, *config.Bank) (link.Link, error)
@@ -40,7 +40,7 @@ func Job(deps Deps) flow.Job {
 			Flow:     deps.Flow,
 			settings: deps.Settings,
 			calendar: Calendar{deps.Settings},
-			sealer:   deps.Sealer,
+			ciphers:  deps.Ciphers,
 			chains:   deps.Chains,
 			ledgers:  deps.Ledgers,
 			dial:     deps.Connect,
@@ -53,7 +53,7 @@ type worker struct {
 	*flow.Flow
 	settings *config.Bank
 	calendar Calendar
-	sealer   Sealer
+	ciphers  Ciphers
 	chains   chain.Set
 	ledgers  ledger.Set
 	dial     func(context.Context, *config.Bank) (link.Link, error)
@@ -72,10 +72,11 @@ type worker struct {
 	adoptions uint64
 	// sought has the revision at which each leg was looked for among the files that went out after a backup.
 	sought map[string]uint64
-	// unreadable has the accounts that could not be read or decrypted at the last cutoff.
-	unreadable    map[string]bool
-	troubledSince time.Time
-	lull          lull
+	// unreadable has the accounts that could not be read or decrypted at the last cutoff, and forged the records
+	// that lacked their seals.
+	unreadable, forged map[string]bool
+	troubledSince      time.Time
+	lull               lull
 }
 
 func (b *worker) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {

@@ -50,7 +50,7 @@ func apiKeysCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return apikey.Revoke(c.Context(), m.Store, given)
+		return apikey.Revoke(c.Context(), m.Flow, m.Marks, given)
 	})
 	return group("api-keys", "Manage API keys", createAPIKeyCommand(), list, revoke)
 }
@@ -64,14 +64,17 @@ func createAPIKeyCommand() *cobra.Command {
 	client := command.Flags().String("client", "default",
 		"the `NAME` that owns the transactions and their idempotency keys")
 	given := command.Flags().StringSlice("scope", []string{apikey.Read, apikey.Submit},
-		"read, admin, submit, submit:ACTION or submit:ACTION:CHAIN")
+		"read, admin, approve, submit, submit:ACTION or submit:ACTION:CHAIN")
 	rate := command.Flags().Uint32("rate", 0, "the most `REQUESTS` a second at each gateway (default no limit)")
 	return changing(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		scopes, err := apikey.ParseScopes(*given, m.Intake.Names())
 		if err != nil {
 			return fault.In("--scope", err)
 		}
-		secret, err := apikey.Create(c.Context(), m.Store, *client, scopes, *rate)
+		if err := m.CheckSeals(); err != nil {
+			return err
+		}
+		secret, err := apikey.Create(c.Context(), m.Flow, *client, scopes, *rate)
 		if err == nil {
 			fmt.Fprintln(c.OutOrStdout(), secret)
 			fmt.Fprintf(c.ErrOrStderr(), "Its id is %s.\n", apikey.ID(secret))

@@ -54,8 +54,8 @@ func rootCommand() *cobra.Command {
 	section("For developers, to try it out:", devCommand())
 	section("For clients, through the API:", clientcli.Commands()...)
 	section("For operators, to set up and run a mesh:",
-		initCommand(), runCommand(), doctorCommand(), keysCommand(), apiKeysCommand(), chainsCommand(),
-		tokenCommand(), executorCommand(), bootstrapCommand())
+		initCommand(), runCommand(), doctorCommand(), keysCommand(), apiKeysCommand(), sealsCommand(),
+		chainsCommand(), tokenCommand(), executorCommand(), bootstrapCommand())
 	section("For operators, to look after the bank, the relayer and webhooks:",
 		bankCommand(), reconcileCommand(), relayerCommand(), messagesCommand(), webhooksCommand())
 	section("For operators on call:",

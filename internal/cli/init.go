@@ -18,6 +18,7 @@ import (
 	"github.com/txmesh/txmesh/internal/mesh"
 	"github.com/txmesh/txmesh/internal/mesh/doctor"
 	"github.com/txmesh/txmesh/internal/mesh/preset"
+	"github.com/txmesh/txmesh/internal/state/store"
 )
 
 func initCommand() *cobra.Command {
@@ -116,6 +117,11 @@ func equip(c *cobra.Command, m *mesh.Mesh, chainName string, files meshFiles) (a
 	if err := journal(c, m); err != nil {
 		return "", err
 	}
+	if len(store.Keys.All(m.Store)) == 0 {
+		if _, err := m.TurnOnSeals(c.Context()); err != nil {
+			return "", err
+		}
+	}
 	if serving := m.Addresses(chainName, lifecycle.Serves); len(serving) > 0 {
 		return serving[0].Hex(), makeAPIKey(c, m, files)
 	}
@@ -133,7 +139,7 @@ func makeAPIKey(c *cobra.Command, m *mesh.Mesh, files meshFiles) error {
 		}
 		return nil
 	}
-	secret, err := apikey.Create(c.Context(), m.Store, "default", []string{apikey.Read, apikey.Submit}, 0)
+	secret, err := apikey.Create(c.Context(), m.Flow, "default", []string{apikey.Read, apikey.Submit}, 0)
 	if err != nil {
 		return err
 	}

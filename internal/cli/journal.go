@@ -56,7 +56,7 @@ func hideKeys(args []string) (shown []string) {
 func plain(text string) string { return strings.Trim(strconv.QuoteToASCII(text), `"`) }
 
 func auditCommand() *cobra.Command {
-	command := &cobra.Command{Use: "audit", Short: "Show who asked to pause, cancel, redrive, rewind or change a key"}
+	command := &cobra.Command{Use: "audit", Short: "Show who approved, cancelled or paused what, and what has changed"}
 	since := command.Flags().Duration("since", 30*24*time.Hour, "how far back to go")
 	return operator(command, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
 		var rows [][]string

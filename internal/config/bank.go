@@ -169,3 +169,6 @@ func minuteOf(text string) (int, bool) {
 	}
 	return 0, false
 }
+
+// HoldersKey names the transit key of the holders' names.
+func (b *Bank) HoldersKey() string { return b.TransitKey + "-holders" }

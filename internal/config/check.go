@@ -16,6 +16,8 @@ import (
 )
 
 var (
+	// ClientName is part of NATS subjects.
+	ClientName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 	// A chain's name is part of NATS subjects and Redis keys.
 	chainName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
 	tokenName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,31}$`)
@@ -94,6 +96,8 @@ func (c *Config) Check() error {
 	c.checkBank(&m)
 	c.checkEvents(&m)
 	c.Signer.check(&m, c.Chains)
+	c.checkSeals(&m)
+	controlsReader{problems: &m, chains: c.Chains}.read(&c.Controls)
 	c.Relayer.check(&m, c.Chains)
 	return hideURLs(errors.Join(m...))
 }

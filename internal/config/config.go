@@ -20,6 +20,8 @@ type Config struct {
 	Telemetry Telemetry           `key:"telemetry"`
 	Chains    map[string]*Chain   `key:"chains"`
 	Signer    Signer              `key:"signer"`
+	Seals     Seals               `key:"seals"`
+	Controls  Controls            `key:"controls"`
 	Relayer   Relayer             `key:"relayer"`
 	Bank      Bank                `key:"bank"`
 	Events    Events              `key:"events"`
@@ -28,6 +30,9 @@ type Config struct {
 
 	// Ledgers are the chains that set ledger. Check moves them here, so that Chains has only EVM chains.
 	Ledgers map[string]*Chain
+	// files are the files and folders that the settings came from, and reload reads them again.
+	files  []string
+	reload func() (*Config, error)
 }
 
 // API is the gateway's settings.

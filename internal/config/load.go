@@ -46,6 +46,10 @@ func (s *Source) AddDestination(chain string) *Destination {
 // Load reads a file, applies the overrides and checks the result. Paths are relative to the file's folder.
 func Load(path string, environ, sets []string) (cfg *Config, warnings []string, err error) {
 	cfg = Default()
+	cfg.reload = func() (*Config, error) {
+		again, _, err := Load(path, environ, sets)
+		return again, err
+	}
 	if err := cfg.readFile(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, fmt.Errorf("%s: %w; name the settings file with --config", path, err)
 	} else if err != nil {
@@ -71,7 +75,7 @@ func Load(path string, environ, sets []string) (cfg *Config, warnings []string, 
 		return nil, nil, errors.New("include: works only in the file that --config names")
 	}
 	resolve(&cfg.DataDir)
-	for _, name := range cfg.Bank.localPaths() {
+	for _, name := range append(cfg.Bank.localPaths(), cfg.Controls.files()...) {
 		resolve(name)
 	}
 	for _, files := range cfg.tlsByKey() {
@@ -101,7 +105,7 @@ func Load(path string, environ, sets []string) (cfg *Config, warnings []string, 
 func (c *Config) include(path string) error {
 	files := []string{path}
 	if entries, err := os.ReadDir(path); err == nil {
-		files = nil
+		files, c.files = nil, append(c.files, path)
 		for _, entry := range entries {
 			ending := strings.ToLower(filepath.Ext(entry.Name()))
 			hidden := entry.Name()[0] == '.'
@@ -119,6 +123,7 @@ func (c *Config) include(path string) error {
 }
 
 func (c *Config) readFile(path string) error {
+	c.files = append(c.files, path)
 	file, err := os.Open(path)
 	if err != nil {
 		return errors.Unwrap(err)

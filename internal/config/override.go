@@ -61,7 +61,13 @@ var keyStart = regexp.MustCompile(`^[\w.-]*`)
 // tokenKey finds the name in a token's key, which may have dots of its own, as USDC.e has.
 var tokenKey = regexp.MustCompile(`^chains\.([^.]+)\.tokens\.(.+?)\.(address|dollars|wait-for|functions\.[^.]+)$`)
 
+// limitKey finds it in the key of a client's limit.
+var limitKey = regexp.MustCompile(`^controls\.clients\.([^.]+)\.tokens\.(.+)\.(max-amount|max-amount-per-day)$`)
+
 func keyPath(key string) []string {
+	if parts := limitKey.FindStringSubmatch(key); parts != nil {
+		return []string{"controls", "clients", parts[1], "tokens", parts[2], parts[3]}
+	}
 	if parts := tokenKey.FindStringSubmatch(key); parts != nil {
 		return append([]string{"chains", parts[1], "tokens", parts[2]}, strings.Split(parts[3], ".")...)
 	}

@@ -47,7 +47,7 @@ type ContractPolicy struct {
 	MaxAmountPerDay string   `key:"max-amount-per-day"`
 
 	// Check fills in these: where each function has its amount, and the limits in base units.
-	AmountAt           map[[4]byte]int
+	AmountAt           map[[4]byte]int `json:"-"`
 	Limit, LimitPerDay *big.Int
 }
 

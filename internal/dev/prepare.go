@@ -75,6 +75,9 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr, ledger *ChainI
 	if err != nil {
 		return nil, err
 	}
+	if _, err := m.TurnOnSeals(ctx); err != nil {
+		return nil, err
+	}
 	info, err := Furnish(ctx, m, "dev", before)
 	if errors.Is(err, ErrOtherChain) {
 		return nil, fmt.Errorf("%w that %s was used with; choose another --data", err, m.Config.DataDir)
@@ -105,9 +108,9 @@ func Furnish(ctx context.Context, m *mesh.Mesh, client string, before *Info) (in
 		return nil, err
 	}
 	info = &Info{Format: infoFormat, APIKey: before.APIKey, Chains: map[string]*ChainInfo{}}
-	_, err = apikey.Find(ctx, m.Store, info.APIKey)
+	_, err = apikey.Find(ctx, m.Flow, info.APIKey)
 	if errors.Is(err, apikey.ErrUnknown) && (m.Embeds || !apikey.Revoked(m.Store, info.APIKey)) {
-		info.APIKey, err = apikey.Create(ctx, m.Store, client, apikey.Every, 0)
+		info.APIKey, err = apikey.Create(ctx, m.Flow, client, apikey.Every, 0)
 	} else if errors.Is(err, apikey.ErrUnknown) {
 		err = nil
 	}

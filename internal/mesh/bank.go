@@ -3,30 +3,47 @@ package mesh
 import (
 	"context"
 	"errors"
-	"log/slog"
+	"time"
 
 	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/custody/keys"
+	"github.com/txmesh/txmesh/internal/state/bus"
+	"github.com/txmesh/txmesh/internal/state/flow"
 )
 
-// tokenKeeper is a sealer that has a login at Vault.
-type tokenKeeper interface {
-	KeepToken(context.Context, *slog.Logger)
+// ciphers returns what encrypts bank accounts. It is empty if there is no bank.
+func (m *Mesh) ciphers() (bank.Ciphers, error) {
+	cfg := m.Config
+	password := keys.NewPasswordCipher(cfg.Keystore.Password)
+	switch {
+	case !cfg.Bank.Enabled():
+		return bank.Ciphers{}, nil
+	case cfg.Vault.Address == "" && cfg.Keystore.Password == "":
+		return bank.Ciphers{},
+			errors.New("keystore.password: is missing, and without Vault it encrypts the bank's account numbers")
+	case cfg.Vault.Address == "":
+		return bank.Ciphers{Numbers: password, Holders: password}, nil
+	}
+	vault, err := m.custody.vault()
+	if err != nil {
+		return bank.Ciphers{}, err
+	}
+	with := func(transitKey string) bank.Cipher {
+		if cfg.Keystore.Password != "" {
+			return keys.MovedCipher{Vault: vault.Cipher(transitKey), Before: password}
+		}
+		return vault.Cipher(transitKey)
+	}
+	return bank.Ciphers{Numbers: with(cfg.Bank.TransitKey), Holders: with(cfg.Bank.HoldersKey())}, nil
 }
 
-// sealer returns what encrypts account numbers, or nil if there is no bank.
-func (m *Mesh) sealer() (bank.Sealer, error) {
-	switch cfg := m.Config; {
-	case !cfg.Bank.Enabled():
-		return nil, nil
-	case cfg.Vault.Address != "" && cfg.Keystore.Password != "":
-		vault, err := keys.NewVaultSealer(cfg.Vault, cfg.Bank.TransitKey)
-		return keys.MovedSealer{Vault: vault, Before: keys.NewPasswordSealer(cfg.Keystore.Password)}, err
-	case cfg.Vault.Address != "":
-		return keys.NewVaultSealer(cfg.Vault, cfg.Bank.TransitKey)
-	case cfg.Keystore.Password == "":
-		return nil,
-			errors.New("keystore.password: is missing, and without Vault it encrypts the bank's account numbers")
+// encryptHolders tries until no account has its holder in the clear, or ctx ends.
+func (m *Mesh) encryptHolders(ctx context.Context, f *flow.Flow, ciphers bank.Ciphers) {
+	for pause := retryPause; ciphers.Holders != nil; pause = min(2*pause, 10*time.Minute) {
+		err := bank.EncryptHolders(ctx, f, m.Records, ciphers)
+		if err == nil || !bus.Sleep(ctx, pause) {
+			return
+		}
+		m.Log.Warn("some accounts' holders are not encrypted yet", "error", err)
 	}
-	return keys.NewPasswordSealer(m.Config.Keystore.Password), nil
 }

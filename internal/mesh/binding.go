@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -146,10 +147,10 @@ func (m *Mesh) checkBindings() error {
 	return nil
 }
 
-// watchBindings fails as soon as checkBindings does.
+// watchBindings fails as soon as checkBindings or CheckSeals does.
 func (m *Mesh) watchBindings(ctx context.Context) (err error) {
 	for err == nil && bus.Sleep(ctx, bindingsEvery) {
-		err = m.checkBindings()
+		err = cmp.Or(m.checkBindings(), m.CheckSeals())
 	}
 	return err
 }

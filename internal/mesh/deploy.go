@@ -81,6 +81,9 @@ func (m *Mesh) ExecutorContract(chain string, admin common.Address) (Contract, e
 func (m *Mesh) Deploy(
 	ctx context.Context, chain string, contract Contract, progress func(*txmeshv1.Transaction),
 ) (*txmeshv1.Transaction, error) {
+	if err := m.maySeal(); err != nil {
+		return nil, err
+	}
 	var signer string
 	relayers := m.Addresses(chain, lifecycle.Relays)
 	if len(m.Addresses(chain, lifecycle.Serves)) == 0 && len(relayers) > 0 {

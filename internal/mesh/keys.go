@@ -34,6 +34,9 @@ type KeySource struct {
 
 // AddKey stores a signing key, and returns its address.
 func (m *Mesh) AddKey(ctx context.Context, source KeySource, use KeyUse) (string, error) {
+	if err := m.maySeal(); err != nil {
+		return "", err
+	}
 	made, err := m.makeKey(ctx, source)
 	if err != nil {
 		return "", err
@@ -49,6 +52,7 @@ func (m *Mesh) AddKey(ctx context.Context, source KeySource, use KeyUse) (string
 		key.Treasury = use.Treasury
 		key.Relayer = use.Relayer
 		key.CreatedAt = timestamppb.New(m.Now())
+		m.Seals.SealKey(key)
 		return true
 	})
 	sameRole := stored.GetTreasury() == use.Treasury && stored.GetRelayer() == use.Relayer

@@ -20,6 +20,7 @@ import (
 	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/custody/marks"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/ops/telemetry"
@@ -60,6 +61,8 @@ type Mesh struct {
 	Ledgers ledger.Set
 	Intake  *intake.Intake
 	Relay   *relay.Operator
+	// Marks is nil while seals are off.
+	Marks *marks.Marks
 	// NATSURL may hold a password.
 	NATSURL string
 	// Embeds says that NATS runs in this process, so no other process runs a service.
@@ -131,6 +134,7 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 		Queues: m.Queues,
 		Now:    time.Now,
 		Log:    log,
+		Rules:  new(config.Rulebook),
 	}
 	m.Chains.UseFloors(m.Store, m.Now)
 	m.Intake = &intake.Intake{Flow: m.Flow, Chains: m.Chains, Ledgers: m.Ledgers, MaxBacklog: m.Config.API.MaxBacklog}
@@ -158,6 +162,9 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 		return m.Records.Prime(ctx, m.Store)
 	})
 	if err != nil {
+		return err
+	}
+	if err := m.loadSeals(); err != nil {
 		return err
 	}
 	following, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -13,7 +13,11 @@ import (
 
 // Storage is all that a backup holds.
 func (m *Mesh) Storage() backup.Mesh {
+	// Open has read them.
+	sealKeys, _ := m.Config.SealKeys()
 	return backup.Mesh{
+		SealKeys:    sealKeys.Public,
+		Reseal:      m.sealAfterRestore,
 		Store:       m.Store,
 		Records:     m.Records,
 		Checkpoints: m.Relay.Checkpoints,

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,27 +22,30 @@ func (m *Mesh) RetireKey(ctx context.Context, address, sweepTo common.Address) e
 	if sweepTo == address || sweepTo == (common.Address{}) || toRetired {
 		return errors.New("--sweep-to: cannot be the zero address, the key itself or another retired key")
 	}
-	stored, err := store.Keys.Update(ctx, m.Store, address.Hex(), func(key *recordpb.Key) bool {
-		key.SweepTo = sweepTo.Hex()
-		return key.Address != ""
-	})
-	if err == nil && stored.Address == "" {
-		err = fmt.Errorf("%s is not a key of this mesh", address)
-	}
-	return err
+	return m.setSweep(ctx, address, sweepTo.Hex())
 }
 
 // RestoreKey undoes RetireKey.
 func (m *Mesh) RestoreKey(ctx context.Context, address common.Address) error {
-	var retired bool
+	return m.setSweep(ctx, address, "")
+}
+
+func (m *Mesh) setSweep(ctx context.Context, address common.Address, to string) error {
+	refusal := m.maySeal()
 	_, err := store.Keys.Update(ctx, m.Store, address.Hex(), func(key *recordpb.Key) bool {
-		retired, key.SweepTo = key.SweepTo != "", ""
-		return retired
+		switch {
+		case to == "" && key.SweepTo == "":
+			refusal = fmt.Errorf("%s is not a retired key of this mesh", address)
+		case key.Address == "":
+			refusal = fmt.Errorf("%s is not a key of this mesh", address)
+		case !m.Seals.TrustsKey(key):
+			refusal = fmt.Errorf("%s has no valid seal; see txmesh seals list", address)
+		}
+		key.SweepTo = to
+		m.Seals.SealKey(key)
+		return refusal == nil
 	})
-	if err == nil && !retired {
-		err = fmt.Errorf("%s is not a retired key of this mesh", address)
-	}
-	return err
+	return cmp.Or(err, refusal)
 }
 
 // Dispensable fails if a configured token could not do without a key: it is the admin, or our last operator.

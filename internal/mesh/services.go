@@ -80,15 +80,26 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	if err := m.admit(ctx, names); err != nil {
 		return err
 	}
+	if err := m.checkSealers(names); err != nil {
+		return err
+	}
+	heeds := slices.ContainsFunc(names, func(name string) bool { return slices.Contains(heedRules, name) })
+	if heeds {
+		rules, err := m.Config.ReadRules()
+		if err != nil {
+			return err
+		}
+		m.Rules.Set(rules)
+	}
 	var secure *tls.Config
 	if slices.Contains(names, "gateway") {
 		if secure, err = m.Config.API.TLS.Load("api.tls"); err != nil {
 			return err
 		}
 	}
-	var sealer bank.Sealer
+	var ciphers bank.Ciphers
 	if slices.Contains(names, "gateway") || slices.Contains(names, "orchestrator") {
-		if sealer, err = m.sealer(); err != nil {
+		if ciphers, err = m.ciphers(); err != nil {
 			return err
 		}
 	}
@@ -109,7 +120,14 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	if err := m.await(ctx, "NATS", prepare); err != nil {
 		return err
 	}
-	signing := signer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Config.Chains, Settings: m.Config.Signer, Mesh: m.id}
+	signing := signer.Deps{
+		Flow:    m.Flow,
+		Runner:  runner,
+		Chains:  m.Config.Chains,
+		Relayer: m.Config.Relayer,
+		Marks:   m.Marks,
+		Mesh:    m.id,
+	}
 	var needs []need
 	if slices.Contains(names, "signer") {
 		signing.Keys = m.custody
@@ -138,15 +156,19 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 
 	group, ctx := errgroup.WithContext(ctx)
 	balances := m.report(ctx, names, needs)
-	if vault, ok := sealer.(tokenKeeper); ok {
+	if vault, err := m.custody.vault(); err == nil && heeds {
 		group.Go(func() error { vault.KeepToken(ctx, m.Log); return nil })
+	}
+	if heeds && m.role != Command {
+		group.Go(func() error { m.watchRules(ctx, names); return nil })
 	}
 	services := map[string]func() error{
 		"gateway": func() error {
+			f := m.flowOf("gateway")
 			return gateway.Run(ctx, gateway.Deps{
-				Flow:     m.Flow,
+				Flow:     f,
 				Records:  m.Records,
-				Intake:   m.Intake,
+				Intake:   m.Intake.Through(f),
 				Chains:   m.Chains,
 				Relay:    m.Relay,
 				Listener: listener,
@@ -156,7 +178,8 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 				MeshID:   m.id,
 				Dev:      m.role == Dev,
 				Events:   m.Events(),
-				Sealer:   sealer,
+				Ciphers:  ciphers,
+				Marks:    m.Marks,
 				Queues:   m.Queues,
 				Link:     m.Link,
 			})
@@ -164,18 +187,20 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 		"orchestrator": func() error {
 			group.Go(func() error { m.siftIndex(ctx, indexed); return nil })
 			group.Go(func() error { m.reportDamage(ctx); return nil })
+			f := m.flowOf("orchestrator")
+			group.Go(func() error { m.encryptHolders(ctx, f, ciphers); return nil })
 			return orchestrator.Run(ctx, orchestrator.Deps{
-				Flow:      m.Flow,
+				Flow:      f,
 				Runner:    runner,
 				Chains:    m.Chains,
 				Ledgers:   m.Ledgers,
 				Decoders:  decoders,
-				Intake:    m.Intake,
+				Intake:    m.Intake.Through(f),
 				Balance:   balances,
 				Publisher: events.Publisher{Stream: m.Events(), Records: m.Records, Queues: m.Queues},
 				Webhooks:  webhooks,
 				Bank:      &m.Config.Bank,
-				Sealer:    sealer,
+				Ciphers:   ciphers,
 			})
 		},
 		"signer": func() error {
@@ -183,9 +208,6 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 				if m.await(ctx, n.server, func() error { return n.check(ctx) }) != nil {
 					return nil
 				}
-			}
-			if vault, err := m.custody.vault(); err == nil {
-				group.Go(func() error { vault.KeepToken(ctx, m.Log); return nil })
 			}
 			return signer.Run(ctx, signing)
 		},
@@ -198,14 +220,16 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 			})
 		},
 		"replacer": func() error {
-			return replacer.Run(ctx, replacer.Deps{Flow: m.Flow, Runner: runner, Chains: m.Chains, Ledgers: m.Ledgers})
+			f := m.flowOf("replacer")
+			return replacer.Run(ctx, replacer.Deps{Flow: f, Runner: runner, Chains: m.Chains, Ledgers: m.Ledgers})
 		},
 		"relayer": func() error {
+			f := m.flowOf("relayer")
 			return relayer.Run(ctx, relayer.Deps{
-				Flow:        m.Flow,
+				Flow:        f,
 				Records:     m.Records,
 				Checkpoints: m.Relay.Checkpoints,
-				Intake:      m.Intake,
+				Intake:      m.Intake.Through(f),
 				Chains:      m.Chains,
 				Decoders:    decoders,
 				Settings:    m.Config.Relayer,

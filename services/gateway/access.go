@@ -44,6 +44,10 @@ var scopes = map[string]string{
 	txmeshv1.BankService_DeleteBankAccount_FullMethodName:       byRequest,
 	txmeshv1.EventService_FollowEvents_FullMethodName:           apikey.Read,
 
+	txmeshv1.ApprovalService_ListApprovals_FullMethodName:      apikey.Approve,
+	txmeshv1.ApprovalService_ApproveTransaction_FullMethodName: apikey.Approve,
+	txmeshv1.ApprovalService_RejectTransaction_FullMethodName:  apikey.Approve,
+
 	txmeshv1.ConsoleService_ListExplorers_FullMethodName:      anyScope,
 	txmeshv1.ConsoleService_SearchTransactions_FullMethodName: apikey.Read,
 	txmeshv1.ConsoleService_GetOverview_FullMethodName:        apikey.Admin,

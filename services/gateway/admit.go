@@ -47,6 +47,7 @@ var batches = map[string]string{
 
 // pages are the methods whose answers are far larger than their requests.
 var pages = map[string]bool{
+	txmeshv1.ApprovalService_ListApprovals_FullMethodName:     true,
 	txmeshv1.MeshService_ListTransactions_FullMethodName:      true,
 	txmeshv1.ConsoleService_SearchTransactions_FullMethodName: true,
 }

@@ -17,33 +17,23 @@ type bankService struct {
 }
 
 func (t bankService) accounts(ctx context.Context) bank.Accounts {
-	return bank.Accounts{Flow: t.Flow, Client: clientOf(ctx)}
+	return bank.Accounts{Flow: t.Flow, Ciphers: t.Ciphers, Client: clientOf(ctx), Who: keyOf(ctx).String()}
 }
 
-// mayChange fails unless the caller may change its accounts, and writes the change in the audit log.
-func (t bankService) mayChange(ctx context.Context, action, id string) error {
-	if err := keyOf(ctx).AllowsBank(t.Intake.Names()); err != nil {
-		return err
-	}
-	// What is not an id of the caller's may be an account's number, and stays out of the log.
-	account, err := t.accounts(ctx).Get(ctx, id)
-	if err != nil {
-		return err
-	}
-	return t.Flow.Journal(ctx, t.Flow.Now(), keyOf(ctx).String(), "bank-accounts "+action, account.Id)
+func (t bankService) mayChange(ctx context.Context) error {
+	return keyOf(ctx).AllowsBank(t.Intake.Names())
 }
 
 func (t bankService) CreateBankAccount(
 	ctx context.Context, request *txmeshv1.CreateBankAccountRequest,
 ) (*txmeshv1.BankAccount, error) {
-	if err := cmp.Or(keyOf(ctx).AllowsBank(t.Intake.Names()),
-		takeIdempotencyKey(ctx, &request.IdempotencyKey)); err != nil {
+	if err := cmp.Or(t.mayChange(ctx), takeIdempotencyKey(ctx, &request.IdempotencyKey)); err != nil {
 		return nil, err
 	}
-	if t.Sealer == nil {
+	if t.Ciphers.Numbers == nil {
 		return nil, fault.New(fault.Precondition, "", "this mesh has no bank")
 	}
-	return t.accounts(ctx).Register(ctx, t.Sealer, request)
+	return t.accounts(ctx).Register(ctx, request)
 }
 
 func (t bankService) GetBankAccount(
@@ -62,7 +52,7 @@ func (t bankService) ListBankAccounts(
 func (t bankService) CloseBankAccount(
 	ctx context.Context, request *txmeshv1.CloseBankAccountRequest,
 ) (*txmeshv1.BankAccount, error) {
-	if err := t.mayChange(ctx, "close", request.Id); err != nil {
+	if err := t.mayChange(ctx); err != nil {
 		return nil, err
 	}
 	return t.accounts(ctx).Close(ctx, request.Id)
@@ -71,7 +61,7 @@ func (t bankService) CloseBankAccount(
 func (t bankService) ReopenBankAccount(
 	ctx context.Context, request *txmeshv1.ReopenBankAccountRequest,
 ) (*txmeshv1.BankAccount, error) {
-	if err := t.mayChange(ctx, "reopen", request.Id); err != nil {
+	if err := t.mayChange(ctx); err != nil {
 		return nil, err
 	}
 	return t.accounts(ctx).Reopen(ctx, request.Id)
@@ -80,7 +70,7 @@ func (t bankService) ReopenBankAccount(
 func (t bankService) DeleteBankAccount(
 	ctx context.Context, request *txmeshv1.DeleteBankAccountRequest,
 ) (*txmeshv1.DeleteBankAccountResponse, error) {
-	if err := t.mayChange(ctx, "erase", request.Id); err != nil {
+	if err := t.mayChange(ctx); err != nil {
 		return nil, err
 	}
 	if err := t.Records.Sync(ctx, t.Flow.View); err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/txmesh/txmesh/internal/api/intake"
+	"github.com/txmesh/txmesh/internal/core/controls"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/fees"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -43,6 +44,9 @@ func (i inspectService) DryRunTransaction(ctx context.Context, request *intake.R
 	if len(signers) == 0 {
 		return nil, fault.New(fault.Precondition, "chain", "%s has no signing key to simulate with", client.Name)
 	}
+	if err := i.screen(ctx, client, record, signers[0]); err != nil {
+		return nil, err
+	}
 	quote, err := i.quote(ctx, client, record, signers)
 	if err != nil {
 		return nil, unreadable(client, err)
@@ -56,6 +60,24 @@ func (i inspectService) DryRunTransaction(ctx context.Context, request *intake.R
 		quote.HeldBy = "it waits until its debit has settled, and the hold has passed"
 	}
 	return quote, nil
+}
+
+// screen asks the chain's oracle, if it has one.
+func (i inspectService) screen(ctx context.Context, client *chain.Client, r *lifecycle.Record, signer string) error {
+	rules := i.Flow.Rules.Get().Controls
+	oracle := rules.OracleOf(r)
+	if oracle == "" {
+		return nil
+	}
+	parties := rules.EffectOf(r, signer).Parties()
+	listed, err := client.Screen(ctx, oracle, parties).Among(parties)
+	if err != nil {
+		return fault.New(fault.Unavailable, "", "it would wait, since %v", err)
+	}
+	if len(listed) > 0 {
+		return intake.Refusal(controls.Listed(client.Name, listed))
+	}
+	return nil
 }
 
 // resolve ends a previewed record if its time has passed, or one that it awaits has ended without success.

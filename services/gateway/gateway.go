@@ -17,11 +17,13 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/txmesh/txmesh/internal/api/apikey"
 	"github.com/txmesh/txmesh/internal/api/console"
 	"github.com/txmesh/txmesh/internal/api/events"
 	"github.com/txmesh/txmesh/internal/api/intake"
 	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/core/calldata"
+	"github.com/txmesh/txmesh/internal/custody/marks"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
@@ -47,8 +49,8 @@ type Deps struct {
 	Chains  chain.Set
 	Relay   txmeshv1.RelayerServiceServer
 	Events  events.Stream
-	// Sealer is nil if there is no bank.
-	Sealer bank.Sealer
+	Ciphers bank.Ciphers
+	Marks   *marks.Marks
 	// Decoders read the reverts of dry runs, by chain.
 	Decoders map[string]*calldata.Decoder
 	// MeshID is the same for every gateway on one store.
@@ -69,6 +71,7 @@ type Deps struct {
 func Run(ctx context.Context, deps Deps) error {
 	service := &api{
 		Deps:     deps,
+		keys:     apikey.NewGuard(deps.Flow, deps.Marks),
 		submits:  newSubmitter(deps.Intake),
 		feed:     events.Feed{Stream: deps.Events},
 		bodies:   newBodyRoom(),
@@ -85,6 +88,7 @@ func Run(ctx context.Context, deps Deps) error {
 	txmeshv1.RegisterRelayerServiceServer(server, deps.Relay)
 	txmeshv1.RegisterInspectServiceServer(server, inspectService{api: service})
 	txmeshv1.RegisterBankServiceServer(server, bankService{api: service})
+	txmeshv1.RegisterApprovalServiceServer(server, approvalService{api: service})
 	txmeshv1.RegisterEventServiceServer(server, eventService{api: service})
 	txmeshv1.RegisterConsoleServiceServer(server, consoleService{
 		api:   service,
@@ -113,6 +117,7 @@ func Run(ctx context.Context, deps Deps) error {
 	front := service.front(service.grpc(server), rest)
 
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { service.keys.Run(ctx); return nil })
 	group.Go(func() error { return server.Serve(pipe) })
 	group.Go(func() error {
 		if deps.TLS != nil {

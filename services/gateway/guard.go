@@ -64,7 +64,7 @@ func (a *api) authenticate(ctx context.Context, credentials string) (context.Con
 	if len(words) != 2 || !strings.EqualFold(words[0], "bearer") {
 		return nil, status.Error(codes.Unauthenticated, "authorization: send the header Authorization: Bearer API_KEY")
 	}
-	key, err := apikey.Find(ctx, a.Flow.Store, words[1])
+	key, err := a.keys.Find(ctx, words[1])
 	if errors.Is(err, apikey.ErrUnknown) {
 		return nil, status.Error(codes.Unauthenticated, "authorization: "+err.Error())
 	}

@@ -26,7 +26,7 @@ type inspectService struct {
 func (i inspectService) GetMesh(ctx context.Context, _ *txmeshv1.GetMeshRequest) (*txmeshv1.Mesh, error) {
 	mesh := &txmeshv1.Mesh{Id: i.MeshID, Client: clientOf(ctx), Scopes: keyOf(ctx).Scopes}
 	if len(mesh.Scopes) == 0 {
-		mesh.Scopes = apikey.Every
+		mesh.Scopes = apikey.Unscoped
 	}
 	for _, name := range i.Chains.Names() {
 		client := i.Chains[name]

@@ -30,6 +30,7 @@ const (
 type api struct {
 	txmeshv1.UnimplementedMeshServiceServer
 	Deps
+	keys    *apikey.Guard
 	submits *submitter
 	feed    events.Feed
 	watched watched

@@ -30,6 +30,8 @@ var holdAlerts = map[recordpb.Hold]alert.Kind{
 	recordpb.Hold_HOLD_POLICY:      alert.FeeCeiling,
 	recordpb.Hold_HOLD_NODE_ERROR:  alert.SendRefused,
 	recordpb.Hold_HOLD_TOO_LARGE:   alert.RecordTooLarge,
+	recordpb.Hold_HOLD_SEAL:        alert.Unsealed,
+	recordpb.Hold_HOLD_ORACLE:      alert.OracleDown,
 	recordpb.Hold_HOLD_DOUBT:       alert.Doubtful,
 }
 
@@ -110,7 +112,7 @@ func (h *housekeeper) alert(ctx context.Context) error {
 	}
 	return alert.Reconcile(ctx, h.Flow, h.chain, slices.Concat(holds, h.stopTroubles(), h.tooLarge),
 		alert.Paused, alert.Restored, alert.Doubtful, alert.NoFunds, alert.FeeCeiling, alert.SendRefused,
-		alert.RecordTooLarge, alert.TokenWait)
+		alert.RecordTooLarge, alert.TokenWait, alert.Unsealed, alert.OracleDown)
 }
 
 // holdTroubles has one for each kind of hold and each key that has records under it.

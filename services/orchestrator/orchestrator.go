@@ -32,9 +32,8 @@ type Deps struct {
 	Intake    *intake.Intake
 	Publisher events.Publisher
 	Webhooks  []*webhook.Receiver
-	// Sealer is nil unless the bank is enabled.
-	Bank   *config.Bank
-	Sealer bank.Sealer
+	Bank      *config.Bank
+	Ciphers   bank.Ciphers
 	// Balance, if set, is told of each reading of a key's wei.
 	Balance func(chain, address string, wei *big.Int)
 }
@@ -52,7 +51,7 @@ func Run(ctx context.Context, deps Deps) error {
 		jobs = append(jobs, bank.Job(bank.Deps{
 			Flow:     deps.Flow,
 			Settings: deps.Bank,
-			Sealer:   deps.Sealer,
+			Ciphers:  deps.Ciphers,
 			Chains:   deps.Chains,
 			Ledgers:  deps.Ledgers,
 			Connect:  link.Connect,

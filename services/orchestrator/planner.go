@@ -157,6 +157,7 @@ func (p *planner) plan(ctx context.Context, picks []pick, estimate func(context.
 			candidates = append(candidates, &candidate{pick: picks[i], record: record, try: try, draws: draws})
 		}
 	}
+	candidates = p.screen(ctx, batch, candidates)
 	var outage error
 	if len(candidates) > 0 {
 		outage = estimate(ctx, candidates)

@@ -249,6 +249,8 @@ func (d *deliverer) admissible(item *delivery) bool {
 	var cause string
 	item.envelope, err = d.protocol.Decode(item.Topics, item.Data)
 	switch {
+	case !d.Flow.Seals.TrustsMessage(item.MessageRecord):
+		cause = "it has no valid seal, so no relayer of this mesh may have read it; see txmesh seals list"
 	case len(item.Data) == 0:
 		cause = "its log is empty, or larger than the 120 KiB that a transaction can carry"
 	case err != nil:

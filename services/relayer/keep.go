@@ -44,6 +44,7 @@ func (s *scanner) keep(ctx context.Context, events []chain.Event, wanted func(*t
 	seen := map[string]bool{}
 	for _, event := range events {
 		if record := s.record(event); wanted(record.Message) && !seen[record.Message.Id] {
+			s.Flow.Seals.SealMessage(record)
 			records = append(records, record)
 			seen[record.Message.Id] = true
 		}

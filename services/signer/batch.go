@@ -1,11 +1,11 @@
 package signer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/ethereum/go-ethereum/crypto"
 	"google.golang.org/protobuf/proto"
@@ -13,7 +13,8 @@ import (
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/policy"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
-	"github.com/txmesh/txmesh/internal/state/flow"
+	"github.com/txmesh/txmesh/internal/custody/marks"
+	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/nonce"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
@@ -22,8 +23,10 @@ import (
 type admitted struct {
 	attempt
 	record store.Versioned
-	// counted means that the daily caps count it.
+	// counted means that its key's day counts it.
 	counted bool
+	// charges are what it takes of its client's daily limits.
+	charges []policy.Charge
 }
 
 // signBatch stores attempts and the claims on their nonces in one atomic write. It returns the records that
@@ -34,10 +37,17 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 	lane := store.Lanes.Get(s.Store, name)
 	// The day's spending is stored with the attempts, so the caps hold across replicas and owe nothing to Redis.
 	day := store.Spendings.Get(s.Store, name)
-	batch, now := s.Batch(), s.Now()
-
-	numbered, fresh := s.admit(batch, key.rules, records, day.Value, now)
+	p, err := s.gate.open(ctx, records)
+	if err != nil {
+		return nil, err
+	}
+	numbered, fresh := s.admit(p, key, records, day.Value)
 	if err := s.proposeNonces(ctx, lane, key.address, fresh); err != nil {
+		return nil, err
+	}
+	proposed := len(fresh)
+	fresh, putOff, err := s.mark(ctx, p, key, fresh)
+	if err != nil {
 		return nil, err
 	}
 	var attempts []*attempt
@@ -52,64 +62,134 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 	for _, a := range slices.Concat(numbered, run) {
 		if a.err == nil {
 			hash := crypto.Keccak256Hash(a.signed).Hex()
-			batch.Decide(a.record, func(r *lifecycle.Record) bool { return lifecycle.Sign(r, a.nonce, hash, a.signed, now) })
+			sign := func(r *lifecycle.Record) bool { return lifecycle.Sign(r, a.nonce, hash, a.signed, p.now) }
+			p.batch.Decide(a.record, sign)
 		}
 	}
-	documents, err := claim(key.rules, lane, day, run, now)
-	if err != nil {
+	documents, err := claim(p, key.rules, lane, day, run)
+	if err = cmp.Or(err, p.alert(ctx)); err != nil {
 		return nil, err
 	}
-	_, lost, err := batch.Commit(ctx, documents...)
+	_, lost, err := p.batch.Commit(ctx, documents...)
 	if err != nil {
 		return nil, err
 	}
 
 	withdrawn := slices.ContainsFunc(lost, func(record store.Versioned) bool { return record.Try == nil })
-	if len(run) < len(fresh) || (withdrawn && len(fresh) > 0) {
+	if len(run) < proposed || (withdrawn && proposed > 0) {
 		// Some proposed nonces stay unused. Taking Redis back to the claims spares them a filler.
 		claims := store.Lanes.Get(s.Store, name).Value
 		s.redis.propose(ctx, s.chain.Name, key.address, nonce.Request{Floor: claims.Next, Holes: claims.Holes})
 	}
 	// One that has moved to another key meanwhile has a prompt of its own.
 	gone := func(record store.Versioned) bool { return !s.wanted(record) || record.Try.Signer != key.address }
-	return slices.DeleteFunc(lost, gone), keyErr
+	return append(putOff, slices.DeleteFunc(lost, gone)...), keyErr
 }
 
 // admit returns the records to sign: those that have their nonce, and those that need one. What becomes of the others
 // goes into the batch.
 func (s *signer) admit(
-	batch *flow.Batch, rules policy.Rules, records []store.Versioned, spent *recordpb.Spending, now time.Time,
+	p *passage, key signingKey, records []store.Versioned, spent *recordpb.Spending,
 ) (numbered, fresh []*admitted) {
 	spent = proto.CloneOf(spent)
-	expire := func(r *lifecycle.Record) bool { return lifecycle.Expire(r, now) }
+	stored := store.Keys.Get(s.Store, key.address).Value
 	for _, record := range records {
-		needsNonce := record.Try.Nonce == nil
-		if needsNonce && record.Transaction.Request.ExpiresAt != nil {
-			expired := batch.Decide(record, expire)
-			if expired {
-				continue
-			}
-		}
-		if needsNonce && !s.FitsToItsEnd(record.Record) {
-			batch.Decide(record, lifecycle.HoldTooLarge)
+		if err := s.authenticate(p, key, stored, record.Record); err != nil {
+			p.distrust(record, err)
 			continue
 		}
-		admission := rules.Admit(record.Record, spent, now)
+		needsNonce := record.Try.Nonce == nil
+		charges, passes := s.control(p, record)
+		if !passes {
+			continue
+		}
+		admission := key.rules.Admit(record.Record, spent, p.now)
 		for _, change := range admission.Changes {
-			batch.Decide(record, change)
+			p.batch.Decide(record, change)
+		}
+		if admission.Refusal != nil && needsNonce {
+			p.noteRefusal(record, admission.Refusal)
 		}
 		if admission.Try == nil {
 			continue
 		}
-		a := &admitted{record: record, counted: admission.Counted}
+		a := &admitted{record: record, counted: admission.Counted, charges: charges}
 		a.attempt = attempt{try: admission.Try, nonce: admission.Try.GetNonce()}
 		if needsNonce {
+			p.reserve(record, charges)
 			fresh = append(fresh, a)
 		} else {
 			numbered = append(numbered, a)
 		}
 	}
 	return numbered, fresh
+}
+
+// authenticate fails unless what a record's try would have signed follows from a seal, or from the key's own signature.
+func (s *signer) authenticate(p *passage, key signingKey, stored *recordpb.Key, record *lifecycle.Record) error {
+	switch {
+	case s.Seals == nil:
+		return nil
+	case len(record.Try.Signed) > 0:
+		return policy.Continues(record.Try, key.chainID)
+	}
+	return cmp.Or(p.vouch(record), policy.Derives(record, stored))
+}
+
+// control reports whether a record goes on to its key's policy, and returns what it takes of its client's limits.
+func (s *signer) control(p *passage, record store.Versioned) (charges []policy.Charge, passes bool) {
+	expire := func(r *lifecycle.Record) bool { return lifecycle.Expire(r, p.now) }
+	switch {
+	case record.Try.Nonce != nil:
+		return nil, p.passesAgain(record)
+	case record.Transaction.Request.ExpiresAt != nil && p.batch.Decide(record, expire):
+		return nil, false
+	case !s.FitsToItsEnd(record.Record):
+		p.batch.Decide(record, lifecycle.HoldTooLarge)
+		return nil, false
+	}
+	return p.passes(record)
+}
+
+// mark raises the high-water marks for each new nonce, and returns the records that may be signed now. If the marks
+// refuse one, the others are put off, to be given an unbroken run of nonces. While the marks cannot be raised, all that
+// has a daily cap waits.
+func (s *signer) mark(
+	ctx context.Context, p *passage, key signingKey, fresh []*admitted,
+) (marked []*admitted, putOff []store.Versioned, _ error) {
+	lane := store.LaneName(s.chain.Name, key.address)
+	payments := make([]marks.Payment, len(fresh))
+	var capped bool
+	for i, a := range fresh {
+		charges := append(key.rules.Charges(lane, a.try), a.charges...)
+		payments[i] = marks.Payment{Lane: lane, Nonce: a.nonce, Charges: charges}
+		capped = capped || len(charges) > 0
+	}
+	if !capped {
+		return fresh, nil, nil
+	}
+	refusals, unreached := p.marks.Count(ctx, payments, p.now)
+	trouble := alert.Trouble{Kind: alert.MarksUnavailable}
+	if unreached != nil {
+		trouble.Cause = unreached.Error()
+	}
+	if err := alert.Set(ctx, s.Flow, s.chain.Name, trouble); err != nil {
+		return nil, nil, err
+	}
+	if unreached == nil && len(refusals) == 0 {
+		return fresh, nil, nil
+	}
+	for i, a := range fresh {
+		switch {
+		case unreached != nil && len(payments[i].Charges) > 0:
+			p.batch.Decide(a.record, func(r *lifecycle.Record) bool { return lifecycle.AwaitMarks(r, trouble.Cause, p.now) })
+		case refusals[i] != nil:
+			p.deny(a.record, refusals[i])
+		default:
+			putOff = append(putOff, a.record)
+		}
+	}
+	return nil, putOff, nil
 }
 
 // signingError is a key's own, for one digest.
@@ -138,10 +218,10 @@ func unbrokenRun(fresh []*admitted) []*admitted {
 	return slices.DeleteFunc(slices.Clone(fresh), func(a *admitted) bool { return a.nonce >= gap })
 }
 
-// claim marks a run's nonces in the lane and its amounts in the day, and returns those of the two that it changed.
+// claim marks a run's nonces in the lane and its amounts in the days, and returns the documents that it changed.
 // Nothing is taken until they are stored.
 func claim(
-	rules policy.Rules, lane store.LaneDocument, day store.Document[*recordpb.Spending], run []*admitted, now time.Time,
+	p *passage, rules policy.Rules, lane store.LaneDocument, day store.Document[*recordpb.Spending], run []*admitted,
 ) ([]store.Pending, error) {
 	if len(run) == 0 {
 		return nil, nil
@@ -150,11 +230,14 @@ func claim(
 	counted := false
 	for i, a := range run {
 		nonces[i] = a.nonce
+		if err := p.spend(a.record, a.charges); err != nil {
+			return nil, err
+		}
 		if !a.counted {
 			continue
 		}
 		counted = true
-		if _, err := rules.Spend(day.Value, policy.Unsigned(a.try, nil, a.nonce), now); err != nil {
+		if _, err := rules.Spend(day.Value, policy.Unsigned(a.try, nil, a.nonce), p.now); err != nil {
 			return nil, err
 		}
 	}
@@ -162,7 +245,7 @@ func claim(
 		return nil, fmt.Errorf("the lane of %s cannot take the nonces %v", run[0].try.Signer, nonces)
 	}
 	if counted {
-		return []store.Pending{lane, day}, nil
+		return append(p.spentDays(), lane, day), nil
 	}
-	return []store.Pending{lane}, nil
+	return append(p.spentDays(), lane), nil
 }

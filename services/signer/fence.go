@@ -20,7 +20,7 @@ type Fences struct {
 
 // NewFences opens no key yet.
 func NewFences(s *store.Store, custody Custody, chain *config.Chain, settings config.Signer) *Fences {
-	return &Fences{ring: newKeyring(s, custody), chain: chain, settings: settings}
+	return &Fences{ring: newKeyring(s, nil, custody), chain: chain, settings: settings}
 }
 
 // Ceiling returns the most fee per gas that a key's policy allows, or nil.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/core/seal"
 	"github.com/txmesh/txmesh/internal/custody/keys"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
@@ -32,6 +33,7 @@ type openKey struct {
 // keyring opens each key at its first use, and keeps it in memory only.
 type keyring struct {
 	store   *store.Store
+	seals   *seal.Ring
 	custody Custody
 
 	mu     sync.Mutex
@@ -40,8 +42,8 @@ type keyring struct {
 	faults map[string]keyFault
 }
 
-func newKeyring(s *store.Store, custody Custody) *keyring {
-	return &keyring{store: s, custody: custody, opened: map[string]openKey{}, faults: map[string]keyFault{}}
+func newKeyring(s *store.Store, seals *seal.Ring, custody Custody) *keyring {
+	return &keyring{store: s, seals: seals, custody: custody, opened: map[string]openKey{}, faults: map[string]keyFault{}}
 }
 
 // get does not try again a key that has failed. That can take seconds, for which every other key would wait.
@@ -52,8 +54,8 @@ func (k *keyring) get(ctx context.Context, address, chain string) (keys.Key, err
 	k.mu.Lock()
 	key, fault := k.opened[address], k.faults[address]
 	k.mu.Unlock()
-	switch {
-	case key.Key != nil && key.backend == store.Keys.Get(k.store, address).Value.Backend:
+	switch stored := store.Keys.Get(k.store, address).Value; {
+	case key.Key != nil && key.backend == stored.Backend && k.seals.TrustsKey(stored):
 		return key.Key, nil
 	case fault != "":
 		return nil, fault
@@ -78,6 +80,9 @@ func (k *keyring) check(ctx context.Context, address, chain string) error {
 // open asks the backend, whatever is known of the key.
 func (k *keyring) open(ctx context.Context, address string) (keys.Key, error) {
 	stored := store.Keys.Get(k.store, address).Value
+	if !k.seals.TrustsKey(stored) {
+		return nil, k.fail(address, "is not used", errors.New("it has no valid seal; see txmesh seals list"))
+	}
 	key, err := k.custody.Open(ctx, stored)
 	if ctx.Err() != nil {
 		return nil, errors.Join(ctx.Err(), err)

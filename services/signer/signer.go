@@ -12,6 +12,7 @@ import (
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/custody/keys"
+	"github.com/txmesh/txmesh/internal/custody/marks"
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/flow"
@@ -28,12 +29,14 @@ const (
 
 // Deps is what the signer uses.
 type Deps struct {
-	Flow     *flow.Flow
-	Runner   *flow.Runner
-	Chains   map[string]*config.Chain
-	Settings config.Signer
-	Nonces   Proposer
-	Keys     Custody
+	Flow   *flow.Flow
+	Runner *flow.Runner
+	Chains map[string]*config.Chain
+	// Relayer names the messengers that deliveries may go to.
+	Relayer config.Relayer
+	Marks   *marks.Marks
+	Nonces  Proposer
+	Keys    Custody
 	// Ledgers list their accounts, whose keys LedgerKeys reaches.
 	Ledgers    map[string]*config.Chain
 	LedgerKeys keys.P256Custody
@@ -47,16 +50,18 @@ func Run(ctx context.Context, deps Deps) error { return deps.Runner.Run(ctx, Job
 // Jobs returns the signer's work, which all replicas share.
 func Jobs(deps Deps) []flow.Job {
 	f := deps.Flow
-	ring := newKeyring(deps.Flow.Store, deps.Keys)
+	ring := newKeyring(f.Store, f.Seals, deps.Keys)
 	nonces := &redis{proposer: deps.Nonces, mesh: deps.Mesh}
 	jobs := ledgerJobs(deps)
 	for _, name := range slices.Sorted(maps.Keys(deps.Chains)) {
-		s := &signer{Flow: f, chain: deps.Chains[name], settings: deps.Settings, redis: nonces, ring: ring}
+		g := newGate(f, deps.Chains[name], deps.Relayer, deps.Marks)
+		s := &signer{Flow: f, chain: deps.Chains[name], gate: g, redis: nonces, ring: ring}
 		jobs = append(jobs, flow.Job{Chain: name, Start: func() []flow.Worker {
 			check := &keyCheck{Flow: f, ring: ring, chain: name}
 			return []flow.Worker{
 				{Name: "signer", Queues: []bus.Queue{bus.Issue, bus.Redeem, bus.Transfer, bus.Call}, Step: s.step},
 				{Name: "key check", Step: check.step},
+				{Name: "reviewer", Step: (&reviewer{gate: g}).step},
 			}
 		}})
 	}
@@ -68,11 +73,11 @@ func Jobs(deps Deps) []flow.Job {
 
 type signer struct {
 	*flow.Flow
-	chain    *config.Chain
-	settings config.Signer
-	redis    *redis
-	ring     *keyring
-	remote   remoteLanes
+	chain  *config.Chain
+	gate   *gate
+	redis  *redis
+	ring   *keyring
+	remote remoteLanes
 }
 
 func (s *signer) step(ctx context.Context, prompts []queue.Prompt) (time.Duration, error) {
@@ -115,7 +120,7 @@ func (s *signer) signLane(ctx context.Context, address string, records []store.V
 	if err != nil {
 		return err
 	}
-	key := newSigningKey(address, opened, s.chain, s.settings)
+	key := newSigningKey(address, opened, s.chain, s.Rules.Get().Signer)
 	for losses := 0; len(records) > 0; {
 		count := batchLength(records)
 		again, err := s.signBatch(ctx, key, records[:count])

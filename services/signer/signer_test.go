@@ -99,12 +99,13 @@ func start(t *testing.T, amounts ...string) *rig {
 }
 
 func (r *rig) replica(s *store.Store) *signer {
+	f := &flow.Flow{Store: s, Queues: r.Queues, Now: r.Now, Log: r.Log, Rules: r.Rules, Seals: r.Seals}
 	return &signer{
-		Flow:     &flow.Flow{Store: s, Queues: r.Queues, Now: r.Now, Log: r.Log},
-		chain:    r.Client.Chain,
-		settings: r.Config.Signer,
-		redis:    &redis{proposer: r.redis},
-		ring:     newKeyring(s, r.custody()),
+		Flow:  f,
+		chain: r.Client.Chain,
+		gate:  newGate(f, r.Client.Chain, r.Config.Relayer, nil),
+		redis: &redis{proposer: r.redis},
+		ring:  newKeyring(s, r.Seals, r.custody()),
 	}
 }
 

@@ -1,4 +1,5 @@
-# The one policy that signs. A running signer needs only the first two paths, and the second only for wrapped keys.
+# The one policy that signs. A running signer needs only the first three paths, and the third only for wrapped keys.
+path "txmesh-marks/data/counts" { capabilities = ["create", "read", "update"] }
 path "txmesh/sign/+" { capabilities = ["update"] }
 path "transit/decrypt/txmesh" { capabilities = ["update"] }
 
@@ -14,3 +15,6 @@ path "transit/keys/txmesh-ledger-*" {
   capabilities       = ["create", "read", "update"]
   allowed_parameters = { "type" = ["ecdsa-p256"] }
 }
+
+# txmesh api-keys revoke
+path "txmesh-marks/data/revocations" { capabilities = ["create", "read", "update"] }

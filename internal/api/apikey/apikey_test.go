@@ -7,13 +7,14 @@ import (
 
 	"github.com/txmesh/txmesh/internal/api/apikey"
 	"github.com/txmesh/txmesh/internal/state/bus"
+	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/store"
 	"github.com/txmesh/txmesh/internal/testing/bustest"
 )
 
 func create(t *testing.T, s *store.Store, client string) string {
 	t.Helper()
-	key, err := apikey.Create(t.Context(), s, client, apikey.Every, 0)
+	key, err := apikey.Create(t.Context(), &flow.Flow{Store: s}, client, apikey.Every, 0)
 	bustest.Check(t, err)
 	return key
 }
@@ -21,7 +22,7 @@ func create(t *testing.T, s *store.Store, client string) string {
 // belongs takes an empty client for a key that must be refused.
 func belongs(t *testing.T, s *store.Store, key, client string) {
 	t.Helper()
-	if got, err := apikey.Find(t.Context(), s, key); got.GetClient() != client ||
+	if got, err := apikey.Find(t.Context(), &flow.Flow{Store: s}, key); got.GetClient() != client ||
 		(client == "") != errors.Is(err, apikey.ErrUnknown) {
 		t.Errorf("%q: got %q, %v; want %q", key, got.GetClient(), err, client)
 	}
@@ -38,7 +39,7 @@ func TestRevokingAKeyEndsItEverywhereAndSparesTheClientsOthers(t *testing.T) {
 	old, next := create(t, operator, "shop"), create(t, operator, "shop")
 	belongs(t, gateway, old, "shop")
 	for range 2 {
-		bustest.Check(t, apikey.Revoke(t.Context(), operator, apikey.ID(old)))
+		bustest.Check(t, apikey.Revoke(t.Context(), &flow.Flow{Store: operator}, nil, apikey.ID(old)))
 	}
 	b.Sync(gateway)
 	for _, s := range []*store.Store{gateway, b.Store()} {
@@ -53,7 +54,7 @@ func TestAKeyThatWasNeverMadeIsRefusedAndLeavesNoTrace(t *testing.T) {
 	key := create(t, s, "shop")
 	for _, wrong := range []string{"", "*", ">", "shop", key[:len(key)-1], key + " ", strings.ToLower(key)} {
 		belongs(t, s, wrong, "")
-		if err := apikey.Revoke(t.Context(), s, wrong); !errors.Is(err, apikey.ErrUnknown) {
+		if err := apikey.Revoke(t.Context(), &flow.Flow{Store: s}, nil, wrong); !errors.Is(err, apikey.ErrUnknown) {
 			t.Errorf("revoking %q: got %v", wrong, err)
 		}
 	}
@@ -78,7 +79,7 @@ func TestTheKeyItselfIsNotStored(t *testing.T) {
 func TestAClientsNameMustFitInASubject(t *testing.T) {
 	s := bustest.Start(t).Store()
 	for _, name := range []string{"", "_mesh", "Shop", "a.b", "a b", "*", "shop\n", strings.Repeat("a", 65)} {
-		if _, err := apikey.Create(t.Context(), s, name, apikey.Every, 0); err == nil {
+		if _, err := apikey.Create(t.Context(), &flow.Flow{Store: s}, name, apikey.Every, 0); err == nil {
 			t.Errorf("%q is accepted", name)
 		}
 	}
@@ -91,7 +92,7 @@ func TestAnOutageIsNotAnUnknownKey(t *testing.T) {
 	b := bustest.Start(t)
 	key := create(t, b.Store(), "shop")
 	b.JS.Conn().Close()
-	if _, err := apikey.Find(t.Context(), b.Store(), key); err == nil || errors.Is(err, apikey.ErrUnknown) {
+	if _, err := apikey.Find(t.Context(), &flow.Flow{Store: b.Store()}, key); err == nil || errors.Is(err, apikey.ErrUnknown) {
 		t.Errorf("got %v", err)
 	}
 }

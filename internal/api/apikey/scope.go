@@ -13,13 +13,17 @@ import (
 
 // The scopes. Submit may be narrowed, as submit:ACTION or submit:ACTION:CHAIN, where * is any action.
 const (
-	Read   = "read"
-	Submit = "submit"
-	Admin  = "admin"
+	Read    = "read"
+	Submit  = "submit"
+	Admin   = "admin"
+	Approve = "approve"
 )
 
 // Every is all that a key can be allowed.
-var Every = []string{Read, Submit, Admin}
+var Every = []string{Read, Submit, Admin, Approve}
+
+// Unscoped is what a key is allowed that was stored without scopes.
+var Unscoped = []string{Read, Submit, Admin}
 
 var actions = []string{"*", "issue", "redeem", "transfer", "call", "raw"}
 
@@ -32,7 +36,7 @@ func ParseScopes(given, chains []string) (scopes []string, err error) {
 		case parts[0] != Submit || len(parts) > 3 || !slices.Contains(actions, parts[1]):
 			return nil,
 				fmt.Errorf(
-					"%s is not read, admin, submit, submit:ACTION or submit:ACTION:CHAIN, where ACTION is one of %s",
+					"%s is not read, admin, approve, submit, submit:ACTION or submit:ACTION:CHAIN, where ACTION is one of %s",
 					units.Quote(text), strings.Join(actions, " "))
 		case len(parts) == 3 && !slices.Contains(chains, parts[2]):
 			return nil, fmt.Errorf("%s names no chain of this mesh, which has: %s", units.Quote(text),
@@ -45,11 +49,10 @@ func ParseScopes(given, chains []string) (scopes []string, err error) {
 
 // Allows fails unless the key has one of some scopes, the first of which the error names.
 func (k Key) Allows(scopes ...string) error {
-	// A key that was stored without scopes has them all.
 	granted := func(scope string) bool {
-		return slices.Contains(k.Scopes, scope)
+		return slices.Contains(k.Scopes, scope) || (len(k.Scopes) == 0 && slices.Contains(Unscoped, scope))
 	}
-	if len(k.Scopes) == 0 || slices.ContainsFunc(scopes, granted) {
+	if slices.ContainsFunc(scopes, granted) {
 		return nil
 	}
 	return fault.New(fault.Forbidden, "authorization", "the API key lacks the scope %s", units.Quote(scopes[0]))

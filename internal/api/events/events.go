@@ -27,6 +27,9 @@ type Stream struct {
 
 // Type is an event's, such as "transaction.succeeded".
 func Type(event *recordpb.Event) string {
+	if event.Approval != "" {
+		return "approval." + event.Approval
+	}
 	if event.Bank {
 		return "bank." + strings.ToLower(strings.TrimPrefix(txmeshv1.BankStatus(event.State).String(), "BANK_STATUS_"))
 	}
@@ -39,7 +42,7 @@ func ID(event *recordpb.Event) string {
 }
 
 func hasTransaction(event *recordpb.Event) bool {
-	return event.Bank || lifecycle.Terminal(txmeshv1.State(event.State))
+	return event.Bank || event.Approval != "" || lifecycle.Terminal(txmeshv1.State(event.State))
 }
 
 // Show returns events as clients see them.

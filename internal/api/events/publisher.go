@@ -12,7 +12,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
@@ -132,30 +131,31 @@ func (p Publisher) derive(ctx context.Context, position uint64, ready chan<- []*
 // since returns a record's events that came after a revision.
 func since(record store.Versioned, position uint64) (events []*recordpb.Event) {
 	tx := record.Transaction
-	add := func(revision uint64, step int, bank bool, state int32, at *timestamppb.Timestamp, detail string) {
+	add := func(revision uint64, step int, event *recordpb.Event) {
 		revision = cmp.Or(revision, record.Revision)
 		if revision > position {
-			events = append(events, &recordpb.Event{
-				Revision:       revision,
-				Client:         record.Client,
-				TransactionId:  tx.Id,
-				Chain:          tx.Chain,
-				IdempotencyKey: tx.IdempotencyKey,
-				Step:           uint32(step),
-				Bank:           bank,
-				State:          state,
-				At:             at,
-				Detail:         detail,
-			})
+			event.Revision = revision
+			event.Client = record.Client
+			event.TransactionId = tx.Id
+			event.Chain = tx.Chain
+			event.IdempotencyKey = tx.IdempotencyKey
+			event.Step = uint32(step)
+			events = append(events, event)
 		}
 	}
 	for i, step := range tx.History[:min(len(tx.History), len(record.StepRevisions))] {
+		state := int32(step.State)
+		if step.Approval != "" {
+			event := &recordpb.Event{State: state, Approval: step.Approval, At: step.At, Detail: step.Detail}
+			add(record.StepRevisions[i], i, event)
+		}
 		if lifecycle.Entrance(tx.History, i) {
-			add(record.StepRevisions[i], i, false, int32(step.State), step.At, step.Detail)
+			add(record.StepRevisions[i], i, &recordpb.Event{State: state, At: step.At, Detail: step.Detail})
 		}
 	}
 	for i, step := range tx.Bank.GetHistory()[:min(len(tx.Bank.GetHistory()), len(record.BankStepRevisions))] {
-		add(record.BankStepRevisions[i], i, true, int32(step.Status), step.At, step.Detail)
+		event := &recordpb.Event{Bank: true, State: int32(step.Status), At: step.At, Detail: step.Detail}
+		add(record.BankStepRevisions[i], i, event)
 	}
 	return events
 }

@@ -76,6 +76,9 @@ func (a *admission) admit(ctx context.Context, id string, request *Request) (*li
 	} else {
 		err = a.admitToChain(ctx, a.Chains[name], record, now)
 	}
+	if err == nil {
+		err = a.applyControls(record, now)
+	}
 	if err == nil && len(request.After) > 0 {
 		err = a.admitAfter(ctx, record, now)
 	}
@@ -106,6 +109,9 @@ func (a *admission) admitToChain(ctx context.Context, client *chain.Client, r *l
 	}
 	if err == nil && r.Leg != nil {
 		err = a.admitDollars(ctx, client, r)
+	}
+	if err == nil {
+		err = a.fixDecimals(ctx, client, r)
 	}
 	return err
 }
@@ -145,9 +151,9 @@ func (a *admission) checkStrays(ctx context.Context, r *lifecycle.Record, now ti
 	return err
 }
 
-func (a *admission) keyOf(chain, address string) *recordpb.Key {
+func (a *admission) keysOf(chain string) []*recordpb.Key {
 	keys, _ := once(a, "keys "+chain, func() ([]*recordpb.Key, error) { return a.Flow.KeysOf(chain), nil })
-	return lifecycle.FindKey(keys, address)
+	return keys
 }
 
 func (a *admission) checkSigner(ctx context.Context, request *Request) error {
@@ -173,7 +179,7 @@ func (a *admission) admitToken(ctx context.Context, client *chain.Client, r *lif
 	request := r.Transaction.Request
 	holder := cmp.Or(request.GetRedeem().GetFrom(), request.GetTransfer().GetFrom())
 	// A key of ours moves its own tokens itself, which needs no role and no allowance.
-	if key := a.keyOf(client.Name, holder); key != nil && lifecycle.Serves(key) && r.Pin == "" {
+	if key := lifecycle.FindKey(a.keysOf(client.Name), holder); key != nil && lifecycle.Serves(key) && r.Pin == "" {
 		r.Pin = holder
 	}
 	r.Token, err = a.move(ctx, client, request, holder == "" || holder == r.Pin)

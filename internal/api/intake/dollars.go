@@ -11,11 +11,9 @@ import (
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
-	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/state/queue"
-	"github.com/txmesh/txmesh/internal/state/store"
 )
 
 // maxCents is what an ACH entry has digits for.
@@ -50,8 +48,8 @@ func (a *admission) admitAccount(ctx context.Context, client *config.Chain, r *l
 			settings.Name, client.Name)
 	}
 	id := lifecycle.BankAccount(request)
-	account, err := once(a, "account "+id, func() (store.Document[*recordpb.Account], error) {
-		return bank.StoredAccounts.Fetch(ctx, a.Flow.Store, bank.AccountName(a.client, id))
+	account, err := once(a, "account "+id, func() (bank.Account, error) {
+		return bank.FetchAccount(ctx, a.Flow, a.client, id)
 	})
 	if err != nil {
 		return err

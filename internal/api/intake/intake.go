@@ -25,6 +25,13 @@ type Intake struct {
 	MaxBacklog int
 }
 
+// Through returns the intake of one service, which seals with that service's key.
+func (in *Intake) Through(f *flow.Flow) *Intake {
+	own := *in
+	own.Flow = f
+	return &own
+}
+
 // Result is a stored transaction, or an error. An error that is no fault.Error leaves open whether the
 // request was stored; submitting it again is safe.
 type Result struct {
@@ -57,6 +64,7 @@ func (in *Intake) Submit(ctx context.Context, client string, requests ...*Reques
 		items[i] = it
 	}
 	stored, err := in.store(ctx, client, items)
+	in.alertRefusal(ctx, client, items)
 
 	results := make([]Result, len(items))
 	for i, it := range items {

@@ -24,6 +24,7 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		issueCommand(), redeemCommand(), transferCommand(), callCommand(), statusCommand(), watchCommand(),
 		listCommand(), cancelCommand(), speedUpCommand(), balanceCommand(), lanesCommand(), payoutCommand(),
+		approvalsCommand(), approveCommand(), rejectCommand(),
 	}
 }
 

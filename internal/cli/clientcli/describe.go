@@ -117,7 +117,7 @@ func describeTransaction(tx *client.Transaction) [][]string {
 	rows := facts(
 		"id", tx.Id,
 		"state", lifecycle.Name(tx.State),
-		"held by", tx.HeldBy,
+		"held by", tx.HeldBy, "approved", describeApproval(tx.Approval),
 		"failure", describeFailure(tx.Failure),
 		"kind", tx.Failure.GetKind(),
 		"chain", tx.Chain,

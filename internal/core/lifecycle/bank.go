@@ -76,7 +76,7 @@ func IsDebit(r *Record, entry *recordpb.Entry) bool { return Debits(r) && entry 
 
 // unapproved reports whether a waiting issue is on its way through simulation and policy.
 func unapproved(r *Record) bool {
-	return Debits(r) && !r.Leg.Approved && len(r.Awaited) == 0 && !Doubtful(r)
+	return Debits(r) && !r.Leg.Approved && len(r.Awaited) == 0 && !detained(r)
 }
 
 // NextTask derives the work that follows from the record alone, and the entry that it is about, if there is one yet.
@@ -130,7 +130,7 @@ func owesMainEntry(r *Record) bool {
 	if leg.Main != nil || leg.Withheld {
 		return false
 	}
-	awaitsDebit := leg.Approved && !Terminal(r.Transaction.State) && !Doubtful(r) && r.Stop == nil
+	awaitsDebit := leg.Approved && !Terminal(r.Transaction.State) && !detained(r) && r.Stop == nil
 	return awaitsDebit || mayHaveTokens(r) || refunded(r)
 }
 
@@ -160,7 +160,7 @@ func HoldDollars(r *Record, why string) bool {
 	tx := r.Transaction
 	changed := tx.Bank.HeldBy != why
 	tx.Bank.HeldBy = why
-	if tx.State == Waiting && r.Leg.Approved && len(r.Awaited) == 0 && !Doubtful(r) {
+	if tx.State == Waiting && r.Leg.Approved && len(r.Awaited) == 0 && !detained(r) {
 		tx.HeldBy = debitAwaited(r)
 	}
 	return changed

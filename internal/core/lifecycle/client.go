@@ -15,9 +15,8 @@ func Cancel(r *Record, now time.Time) bool {
 
 // Expire is Cancel for a transaction whose time has passed.
 func Expire(r *Record, now time.Time) bool {
-	expires := r.GetTransaction().GetRequest().GetExpiresAt()
-	return expires != nil && !now.Before(expires.AsTime()) &&
-		stop(r, Expired, ReasonExpired, "expires_at has passed", now)
+	expires, why := Expiry(r)
+	return expires != nil && !now.Before(expires.AsTime()) && stop(r, Expired, ReasonExpired, why, now)
 }
 
 func stop(r *Record, state txmeshv1.State, reason, detail string, now time.Time) bool {

@@ -29,8 +29,7 @@ func Reassign(r *Record) bool {
 	if !Movable(r) {
 		return false
 	}
-	Unplan(r)
-	r.Tries--
+	withdrawTry(r)
 	return true
 }
 

@@ -150,7 +150,8 @@ func holdOrder(r *Record, kind recordpb.Hold, why string) bool {
 
 // orderIsHeld reports whether the signer has said that it cannot sign the try's order.
 func orderIsHeld(r *Record) bool {
-	return r.GetTry().GetOrder() != nil && (r.Hold == recordpb.Hold_HOLD_POLICY || r.Hold == recordpb.Hold_HOLD_KEY)
+	bySigner := r.Hold == recordpb.Hold_HOLD_POLICY || r.Hold == recordpb.Hold_HOLD_KEY || r.Hold == recordpb.Hold_HOLD_SEAL
+	return r.GetTry().GetOrder() != nil && bySigner
 }
 
 // dropHeldReplacement lets the replacer decide anew, when what it ordered a replacement for has changed.

@@ -5,12 +5,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/txmesh/txmesh/internal/core/recordpb"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
 // proceed puts a record with no try where its dependencies and its dollars allow.
 func proceed(r *Record, now time.Time, detail string) {
 	state, why := Waiting, ""
+	if r.Hold == recordpb.Hold_HOLD_APPROVAL || r.Hold == recordpb.Hold_HOLD_SEAL {
+		release(r)
+	}
 	switch leg := r.Leg; {
 	case Debits(r) && leg.Main.GetReturnCode() != "":
 		end(r, Failed, &txmeshv1.Failure{Reason: ReasonReturned, Detail: returned(r)}, nil, now)
@@ -21,6 +25,8 @@ func proceed(r *Record, now time.Time, detail string) {
 			Detail: "its dollars went back after the backup that the mesh was restored from",
 		}, nil, now)
 		return
+	case lacksApproval(r):
+		r.Hold, why = recordpb.Hold_HOLD_APPROVAL, approvalAwaited(r)
 	case len(r.Awaited) > 0:
 		why = "it waits for transaction " + r.Awaited[0]
 	case Funded(r):

@@ -22,6 +22,8 @@ type Admission struct {
 	Try *recordpb.Try
 	// Counted means that the try was added to the day's spending.
 	Counted bool
+	// Refusal is the rule that it breaks, if it does.
+	Refusal error
 	// Changes are to be made to the record, in order, and before any signature is added.
 	Changes []func(*lifecycle.Record) bool
 }
@@ -54,6 +56,7 @@ func (r Rules) Admit(record *lifecycle.Record, day *recordpb.Spending, now time.
 	case err != nil:
 		forbid := func(record *lifecycle.Record) bool { return lifecycle.Forbid(record, err.Error(), now) }
 		admission.Changes = append(admission.Changes, forbid)
+		admission.Refusal = err
 	case !funded:
 		approve := func(record *lifecycle.Record) bool { return lifecycle.Approve(record, now) }
 		admission.Changes = append(admission.Changes, approve)

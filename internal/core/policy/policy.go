@@ -200,8 +200,7 @@ func (r Rules) Spend(day *recordpb.Spending, tx *types.Transaction, now time.Tim
 		day.Amounts = after.Amounts
 		return true, nil
 	}
-	// A replica whose clock is behind must not open yesterday again.
-	if today := now.UTC().Format(time.DateOnly); today > day.Day {
+	if today := Today(day.Day, now); today != day.Day {
 		day.Day, day.Value, day.Amounts = today, "", nil
 	}
 	value := new(big.Int).Add(units.Stored(day.Value), tx.Value())

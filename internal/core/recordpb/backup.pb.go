@@ -81,10 +81,12 @@ func (BackupPart) EnumDescriptor() ([]byte, []int) {
 type BackupHeader struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Always "txmesh backup".
-	Magic         string                 `protobuf:"bytes,1,opt,name=magic,proto3" json:"magic,omitempty"`
-	Format        uint32                 `protobuf:"varint,2,opt,name=format,proto3" json:"format,omitempty"`
-	TakenAt       *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=taken_at,json=takenAt,proto3" json:"taken_at,omitempty"`
-	Chains        []string               `protobuf:"bytes,4,rep,name=chains,proto3" json:"chains,omitempty"`
+	Magic   string                 `protobuf:"bytes,1,opt,name=magic,proto3" json:"magic,omitempty"`
+	Format  uint32                 `protobuf:"varint,2,opt,name=format,proto3" json:"format,omitempty"`
+	TakenAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=taken_at,json=takenAt,proto3" json:"taken_at,omitempty"`
+	Chains  []string               `protobuf:"bytes,4,rep,name=chains,proto3" json:"chains,omitempty"`
+	// The public keys of the mesh's seals. Empty if it had none.
+	SealKeys      []string `protobuf:"bytes,30,rep,name=seal_keys,json=sealKeys,proto3" json:"seal_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -143,6 +145,13 @@ func (x *BackupHeader) GetTakenAt() *timestamppb.Timestamp {
 func (x *BackupHeader) GetChains() []string {
 	if x != nil {
 		return x.Chains
+	}
+	return nil
+}
+
+func (x *BackupHeader) GetSealKeys() []string {
+	if x != nil {
+		return x.SealKeys
 	}
 	return nil
 }
@@ -212,12 +221,13 @@ var File_txmesh_record_v1_backup_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_backup_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtxmesh/record/v1/backup.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8b\x01\n" +
+	"\x1dtxmesh/record/v1/backup.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa8\x01\n" +
 	"\fBackupHeader\x12\x14\n" +
 	"\x05magic\x18\x01 \x01(\tR\x05magic\x12\x16\n" +
 	"\x06format\x18\x02 \x01(\rR\x06format\x125\n" +
 	"\btaken_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\atakenAt\x12\x16\n" +
-	"\x06chains\x18\x04 \x03(\tR\x06chains\"e\n" +
+	"\x06chains\x18\x04 \x03(\tR\x06chains\x12\x1b\n" +
+	"\tseal_keys\x18\x1e \x03(\tR\bsealKeys\"e\n" +
 	"\vBackupEntry\x120\n" +
 	"\x04part\x18\x01 \x01(\x0e2\x1c.txmesh.record.v1.BackupPartR\x04part\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +

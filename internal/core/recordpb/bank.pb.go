@@ -317,7 +317,11 @@ type Account struct {
 	Fingerprint string                 `protobuf:"bytes,3,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	ReopenedAt  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=reopened_at,json=reopenedAt,proto3" json:"reopened_at,omitempty"`
 	// Only its id, and whether a return closed it, are left.
-	Erased        bool `protobuf:"varint,5,opt,name=erased,proto3" json:"erased,omitempty"`
+	Erased bool `protobuf:"varint,5,opt,name=erased,proto3" json:"erased,omitempty"`
+	// The holder's ciphertext. An account that lacks it has its holder in shown.
+	EncryptedHolder string `protobuf:"bytes,30,opt,name=encrypted_holder,json=encryptedHolder,proto3" json:"encrypted_holder,omitempty"`
+	// Vouches for all that an entry is made from, and for whether it is closed.
+	Seal          []byte `protobuf:"bytes,31,opt,name=seal,proto3" json:"seal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +389,20 @@ func (x *Account) GetErased() bool {
 		return x.Erased
 	}
 	return false
+}
+
+func (x *Account) GetEncryptedHolder() string {
+	if x != nil {
+		return x.EncryptedHolder
+	}
+	return ""
+}
+
+func (x *Account) GetSeal() []byte {
+	if x != nil {
+		return x.Seal
+	}
+	return nil
 }
 
 // The returns that bear on new entries, for a client's accounts with one routing number and the same last digits.
@@ -508,9 +526,11 @@ type Bank struct {
 	Recalled  []uint64    `protobuf:"varint,6,rep,packed,name=recalled,proto3" json:"recalled,omitempty"`
 	Questions []*Question `protobuf:"bytes,7,rep,name=questions,proto3" json:"questions,omitempty"`
 	// The last 60 days, oldest first.
-	Days          []*BankDay `protobuf:"bytes,8,rep,name=days,proto3" json:"days,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Days []*BankDay `protobuf:"bytes,8,rep,name=days,proto3" json:"days,omitempty"`
+	// No account has its holder in the clear any more.
+	HoldersEncrypted bool `protobuf:"varint,30,opt,name=holders_encrypted,json=holdersEncrypted,proto3" json:"holders_encrypted,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Bank) Reset() {
@@ -597,6 +617,13 @@ func (x *Bank) GetDays() []*BankDay {
 		return x.Days
 	}
 	return nil
+}
+
+func (x *Bank) GetHoldersEncrypted() bool {
+	if x != nil {
+		return x.HoldersEncrypted
+	}
+	return false
 }
 
 // What was not understood of one file from the bank. It holds what it may concern while its alert is open.
@@ -1124,14 +1151,16 @@ const file_txmesh_record_v1_bank_proto_rawDesc = "" +
 	"\asettled\x18\x05 \x01(\bR\asettled\x12\x1f\n" +
 	"\vreturn_code\x18\x06 \x01(\tR\n" +
 	"returnCode\x12\x1c\n" +
-	"\tcorrected\x18\a \x01(\bR\tcorrected\"\xc6\x01\n" +
+	"\tcorrected\x18\a \x01(\bR\tcorrected\"\x85\x02\n" +
 	"\aAccount\x12,\n" +
 	"\x05shown\x18\x01 \x01(\v2\x16.txmesh.v1.BankAccountR\x05shown\x12\x16\n" +
 	"\x06sealed\x18\x02 \x01(\tR\x06sealed\x12 \n" +
 	"\vfingerprint\x18\x03 \x01(\tR\vfingerprint\x12;\n" +
 	"\vreopened_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"reopenedAt\x12\x16\n" +
-	"\x06erased\x18\x05 \x01(\bR\x06erased\"E\n" +
+	"\x06erased\x18\x05 \x01(\bR\x06erased\x12)\n" +
+	"\x10encrypted_holder\x18\x1e \x01(\tR\x0fencryptedHolder\x12\x12\n" +
+	"\x04seal\x18\x1f \x01(\fR\x04seal\"E\n" +
 	"\vPastReturns\x126\n" +
 	"\areturns\x18\x01 \x03(\v2\x1c.txmesh.record.v1.PastReturnR\areturns\"p\n" +
 	"\n" +
@@ -1139,7 +1168,7 @@ const file_txmesh_record_v1_bank_proto_rawDesc = "" +
 	"\n" +
 	"account_id\x18\x01 \x01(\tR\taccountId\x12\x14\n" +
 	"\x05cents\x18\x02 \x01(\x04R\x05cents\x12-\n" +
-	"\x05retry\x18\x03 \x01(\v2\x17.txmesh.record.v1.RetryR\x05retry\"\xa3\x02\n" +
+	"\x05retry\x18\x03 \x01(\v2\x17.txmesh.record.v1.RetryR\x05retry\"\xd0\x02\n" +
 	"\x04Bank\x12\x1b\n" +
 	"\tlast_file\x18\x01 \x01(\x04R\blastFile\x12\x1d\n" +
 	"\n" +
@@ -1149,7 +1178,8 @@ const file_txmesh_record_v1_bank_proto_rawDesc = "" +
 	"\tadoptions\x18\x05 \x01(\x04R\tadoptions\x12\x1a\n" +
 	"\brecalled\x18\x06 \x03(\x04R\brecalled\x128\n" +
 	"\tquestions\x18\a \x03(\v2\x1a.txmesh.record.v1.QuestionR\tquestions\x12-\n" +
-	"\x04days\x18\b \x03(\v2\x19.txmesh.record.v1.BankDayR\x04days\"\xf8\x01\n" +
+	"\x04days\x18\b \x03(\v2\x19.txmesh.record.v1.BankDayR\x04days\x12+\n" +
+	"\x11holders_encrypted\x18\x1e \x01(\bR\x10holdersEncrypted\"\xf8\x01\n" +
 	"\bQuestion\x12\x19\n" +
 	"\balert_id\x18\x01 \x01(\tR\aalertId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +

@@ -82,7 +82,9 @@ type Mesh struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// When a backup was last copied in. NATS' own time of every earlier message is about then.
-	RestoredAt    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=restored_at,json=restoredAt,proto3" json:"restored_at,omitempty"`
+	RestoredAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=restored_at,json=restoredAt,proto3" json:"restored_at,omitempty"`
+	// Stops a process whose settings lack the seals' keys. Nothing relies on its being false.
+	Sealed        bool `protobuf:"varint,30,opt,name=sealed,proto3" json:"sealed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -129,6 +131,13 @@ func (x *Mesh) GetRestoredAt() *timestamppb.Timestamp {
 		return x.RestoredAt
 	}
 	return nil
+}
+
+func (x *Mesh) GetSealed() bool {
+	if x != nil {
+		return x.Sealed
+	}
+	return false
 }
 
 // Which nonces of one key on one chain are claimed: all below next, but for the holes.
@@ -200,7 +209,9 @@ type Key struct {
 	SweepTo   string                 `protobuf:"bytes,6,opt,name=sweep_to,json=sweepTo,proto3" json:"sweep_to,omitempty"`
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// It delivers cross-chain messages, and signs nothing for clients.
-	Relayer       bool `protobuf:"varint,8,opt,name=relayer,proto3" json:"relayer,omitempty"`
+	Relayer bool `protobuf:"varint,8,opt,name=relayer,proto3" json:"relayer,omitempty"`
+	// Vouches for its address, its role and its sweep_to.
+	Seal          []byte `protobuf:"bytes,30,opt,name=seal,proto3" json:"seal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -291,6 +302,13 @@ func (x *Key) GetRelayer() bool {
 	return false
 }
 
+func (x *Key) GetSeal() []byte {
+	if x != nil {
+		return x.Seal
+	}
+	return nil
+}
+
 // Stored under the SHA-256 of the key.
 type ApiKey struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -301,6 +319,7 @@ type ApiKey struct {
 	Scopes []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	// Requests per second at one gateway, or 0 for no limit.
 	Rate          uint32 `protobuf:"varint,5,opt,name=rate,proto3" json:"rate,omitempty"`
+	Seal          []byte `protobuf:"bytes,30,opt,name=seal,proto3" json:"seal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -370,6 +389,13 @@ func (x *ApiKey) GetRate() uint32 {
 	return 0
 }
 
+func (x *ApiKey) GetSeal() []byte {
+	if x != nil {
+		return x.Seal
+	}
+	return nil
+}
+
 // What one key has signed on one chain in a day, for its policy's caps.
 type Spending struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -378,7 +404,9 @@ type Spending struct {
 	// Wei.
 	Value string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	// Base units, by the token's address.
-	Amounts       map[string]string `protobuf:"bytes,3,rep,name=amounts,proto3" json:"amounts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Amounts map[string]string `protobuf:"bytes,3,rep,name=amounts,proto3" json:"amounts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Whole tokens, by their names. Only a client's document has these.
+	Totals        map[string]string `protobuf:"bytes,30,rep,name=totals,proto3" json:"totals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -430,6 +458,13 @@ func (x *Spending) GetValue() string {
 func (x *Spending) GetAmounts() map[string]string {
 	if x != nil {
 		return x.Amounts
+	}
+	return nil
+}
+
+func (x *Spending) GetTotals() map[string]string {
+	if x != nil {
+		return x.Totals
 	}
 	return nil
 }
@@ -1154,14 +1189,15 @@ var File_txmesh_record_v1_document_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\n" +
-	"\x1ftxmesh/record/v1/document.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"S\n" +
+	"\x1ftxmesh/record/v1/document.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"k\n" +
 	"\x04Mesh\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vrestored_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"restoredAt\"0\n" +
+	"restoredAt\x12\x16\n" +
+	"\x06sealed\x18\x1e \x01(\bR\x06sealed\"0\n" +
 	"\x04Lane\x12\x12\n" +
 	"\x04next\x18\x01 \x01(\x04R\x04next\x12\x14\n" +
-	"\x05holes\x18\x02 \x03(\x04R\x05holes\"\xf7\x01\n" +
+	"\x05holes\x18\x02 \x03(\x04R\x05holes\"\x8b\x02\n" +
 	"\x03Key\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x18\n" +
@@ -1171,7 +1207,8 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\bsweep_to\x18\x06 \x01(\tR\asweepTo\x129\n" +
 	"\n" +
 	"created_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x18\n" +
-	"\arelayer\x18\b \x01(\bR\arelayer\"\xc2\x01\n" +
+	"\arelayer\x18\b \x01(\bR\arelayer\x12\x12\n" +
+	"\x04seal\x18\x1e \x01(\fR\x04seal\"\xd6\x01\n" +
 	"\x06ApiKey\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\tR\x06client\x129\n" +
 	"\n" +
@@ -1179,12 +1216,17 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\n" +
 	"revoked_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x12\x16\n" +
 	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12\x12\n" +
-	"\x04rate\x18\x05 \x01(\rR\x04rate\"\xb1\x01\n" +
+	"\x04rate\x18\x05 \x01(\rR\x04rate\x12\x12\n" +
+	"\x04seal\x18\x1e \x01(\fR\x04seal\"\xac\x02\n" +
 	"\bSpending\x12\x10\n" +
 	"\x03day\x18\x01 \x01(\tR\x03day\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12A\n" +
-	"\aamounts\x18\x03 \x03(\v2'.txmesh.record.v1.Spending.AmountsEntryR\aamounts\x1a:\n" +
+	"\aamounts\x18\x03 \x03(\v2'.txmesh.record.v1.Spending.AmountsEntryR\aamounts\x12>\n" +
+	"\x06totals\x18\x1e \x03(\v2&.txmesh.record.v1.Spending.TotalsEntryR\x06totals\x1a:\n" +
 	"\fAmountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vTotalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1f\n" +
 	"\x05Pause\x12\x16\n" +
@@ -1262,7 +1304,7 @@ func file_txmesh_record_v1_document_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_record_v1_document_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(RecoveryStage)(0),            // 0: txmesh.record.v1.RecoveryStage
 	(*Mesh)(nil),                  // 1: txmesh.record.v1.Mesh
@@ -1282,31 +1324,33 @@ var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(*Recovery)(nil),              // 15: txmesh.record.v1.Recovery
 	(*Strays)(nil),                // 16: txmesh.record.v1.Strays
 	nil,                           // 17: txmesh.record.v1.Spending.AmountsEntry
-	nil,                           // 18: txmesh.record.v1.Recovery.FencesEntry
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	nil,                           // 18: txmesh.record.v1.Spending.TotalsEntry
+	nil,                           // 19: txmesh.record.v1.Recovery.FencesEntry
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
 }
 var file_txmesh_record_v1_document_proto_depIdxs = []int32{
-	19, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
-	19, // 1: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	19, // 2: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	19, // 3: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	20, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
+	20, // 1: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	20, // 2: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	20, // 3: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
 	17, // 4: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
-	19, // 5: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
-	19, // 6: txmesh.record.v1.Floor.learned_at:type_name -> google.protobuf.Timestamp
-	19, // 7: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
-	19, // 8: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
-	19, // 9: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
-	19, // 10: txmesh.record.v1.IndexSpan.at:type_name -> google.protobuf.Timestamp
-	19, // 11: txmesh.record.v1.IndexSpan.oldest:type_name -> google.protobuf.Timestamp
-	19, // 12: txmesh.record.v1.IndexSpan.newest:type_name -> google.protobuf.Timestamp
-	0,  // 13: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
-	19, // 14: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
-	18, // 15: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	18, // 5: txmesh.record.v1.Spending.totals:type_name -> txmesh.record.v1.Spending.TotalsEntry
+	20, // 6: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	20, // 7: txmesh.record.v1.Floor.learned_at:type_name -> google.protobuf.Timestamp
+	20, // 8: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
+	20, // 9: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
+	20, // 10: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
+	20, // 11: txmesh.record.v1.IndexSpan.at:type_name -> google.protobuf.Timestamp
+	20, // 12: txmesh.record.v1.IndexSpan.oldest:type_name -> google.protobuf.Timestamp
+	20, // 13: txmesh.record.v1.IndexSpan.newest:type_name -> google.protobuf.Timestamp
+	0,  // 14: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
+	20, // 15: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
+	19, // 16: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_document_proto_init() }
@@ -1320,7 +1364,7 @@ func file_txmesh_record_v1_document_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_document_proto_rawDesc), len(file_txmesh_record_v1_document_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

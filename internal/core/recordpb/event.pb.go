@@ -90,7 +90,9 @@ type Event struct {
 	At     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=at,proto3" json:"at,omitempty"`
 	Detail string                 `protobuf:"bytes,9,opt,name=detail,proto3" json:"detail,omitempty"`
 	// The record's revision that first held it.
-	Revision      uint64 `protobuf:"varint,10,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,10,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Set if it is about the step's approval, and not its state.
+	Approval      string `protobuf:"bytes,30,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +197,13 @@ func (x *Event) GetRevision() uint64 {
 	return 0
 }
 
+func (x *Event) GetApproval() string {
+	if x != nil {
+		return x.Approval
+	}
+	return ""
+}
+
 // The position of the events, for when their stream has emptied.
 type Announced struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -247,7 +256,7 @@ const file_txmesh_record_v1_event_proto_rawDesc = "" +
 	"\x1ctxmesh/record/v1/event.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"U\n" +
 	"\x06Events\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12/\n" +
-	"\x06events\x18\x02 \x03(\v2\x17.txmesh.record.v1.EventR\x06events\"\xa3\x02\n" +
+	"\x06events\x18\x02 \x03(\v2\x17.txmesh.record.v1.EventR\x06events\"\xbf\x02\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\tR\x06client\x12%\n" +
 	"\x0etransaction_id\x18\x02 \x01(\tR\rtransactionId\x12\x14\n" +
@@ -259,7 +268,8 @@ const file_txmesh_record_v1_event_proto_rawDesc = "" +
 	"\x02at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
 	"\x06detail\x18\t \x01(\tR\x06detail\x12\x1a\n" +
 	"\brevision\x18\n" +
-	" \x01(\x04R\brevision\"'\n" +
+	" \x01(\x04R\brevision\x12\x1a\n" +
+	"\bapproval\x18\x1e \x01(\tR\bapproval\"'\n" +
 	"\tAnnounced\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bpositionB1Z/github.com/txmesh/txmesh/internal/core/recordpbb\x06proto3"
 

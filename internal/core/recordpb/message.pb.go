@@ -40,7 +40,9 @@ type MessageRecord struct {
 	// A delivery had status 1 and delivered nothing, so the estimate cannot be trusted.
 	Starved bool `protobuf:"varint,7,opt,name=starved,proto3" json:"starved,omitempty"`
 	// The messenger that its deliveries went to. Only that one knows if it is delivered, whatever the settings say by now.
-	Exit          string `protobuf:"bytes,8,opt,name=exit,proto3" json:"exit,omitempty"`
+	Exit string `protobuf:"bytes,8,opt,name=exit,proto3" json:"exit,omitempty"`
+	// Vouches for its source and its log.
+	Seal          []byte `protobuf:"bytes,30,opt,name=seal,proto3" json:"seal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -131,11 +133,18 @@ func (x *MessageRecord) GetExit() string {
 	return ""
 }
 
+func (x *MessageRecord) GetSeal() []byte {
+	if x != nil {
+		return x.Seal
+	}
+	return nil
+}
+
 var File_txmesh_record_v1_message_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_message_proto_rawDesc = "" +
 	"\n" +
-	"\x1etxmesh/record/v1/message.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/relayer.proto\"\x8f\x02\n" +
+	"\x1etxmesh/record/v1/message.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/relayer.proto\"\xa3\x02\n" +
 	"\rMessageRecord\x12,\n" +
 	"\amessage\x18\x01 \x01(\v2\x12.txmesh.v1.MessageR\amessage\x12\x16\n" +
 	"\x06topics\x18\x02 \x03(\fR\x06topics\x12\x12\n" +
@@ -146,7 +155,8 @@ const file_txmesh_record_v1_message_proto_rawDesc = "" +
 	"\n" +
 	"not_before\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x18\n" +
 	"\astarved\x18\a \x01(\bR\astarved\x12\x12\n" +
-	"\x04exit\x18\b \x01(\tR\x04exitB1Z/github.com/txmesh/txmesh/internal/core/recordpbb\x06proto3"
+	"\x04exit\x18\b \x01(\tR\x04exit\x12\x12\n" +
+	"\x04seal\x18\x1e \x01(\fR\x04sealB1Z/github.com/txmesh/txmesh/internal/core/recordpbb\x06proto3"
 
 var (
 	file_txmesh_record_v1_message_proto_rawDescOnce sync.Once

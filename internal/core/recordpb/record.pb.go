@@ -48,6 +48,13 @@ const (
 	Hold_HOLD_TOKENS_IN_FLIGHT Hold = 10
 	// The watcher cannot tell what has become of it.
 	Hold_HOLD_NO_PROOF Hold = 12
+	Hold_HOLD_APPROVAL Hold = 30
+	// No seal vouches for it.
+	Hold_HOLD_SEAL Hold = 31
+	// The oracle that screens its addresses has not answered.
+	Hold_HOLD_ORACLE Hold = 32
+	// The high-water mark of its daily cap cannot be raised.
+	Hold_HOLD_MARKS Hold = 33
 )
 
 // Enum value maps for Hold.
@@ -65,6 +72,10 @@ var (
 		9:  "HOLD_TOKEN",
 		10: "HOLD_TOKENS_IN_FLIGHT",
 		12: "HOLD_NO_PROOF",
+		30: "HOLD_APPROVAL",
+		31: "HOLD_SEAL",
+		32: "HOLD_ORACLE",
+		33: "HOLD_MARKS",
 	}
 	Hold_value = map[string]int32{
 		"HOLD_UNSPECIFIED":      0,
@@ -79,6 +90,10 @@ var (
 		"HOLD_TOKEN":            9,
 		"HOLD_TOKENS_IN_FLIGHT": 10,
 		"HOLD_NO_PROOF":         12,
+		"HOLD_APPROVAL":         30,
+		"HOLD_SEAL":             31,
+		"HOLD_ORACLE":           32,
+		"HOLD_MARKS":            33,
 	}
 )
 
@@ -213,8 +228,14 @@ type Record struct {
 	BankStepRevisions []uint64 `protobuf:"varint,20,rep,packed,name=bank_step_revisions,json=bankStepRevisions,proto3" json:"bank_step_revisions,omitempty"`
 	// When it began to wait for its token, since its last try.
 	TokenAwaitedSince *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=token_awaited_since,json=tokenAwaitedSince,proto3" json:"token_awaited_since,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// By whoever admitted it, over an Admitted.
+	Seal []byte `protobuf:"bytes,30,opt,name=seal,proto3" json:"seal,omitempty"`
+	// The decimals of the configured tokens that its calls go to, by contract.
+	Decimals map[string]uint32 `protobuf:"bytes,31,rep,name=decimals,proto3" json:"decimals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The seal of each of its approvals, by the approver's client.
+	ApprovalSeals map[string][]byte `protobuf:"bytes,32,rep,name=approval_seals,json=approvalSeals,proto3" json:"approval_seals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
@@ -401,6 +422,223 @@ func (x *Record) GetTokenAwaitedSince() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Record) GetSeal() []byte {
+	if x != nil {
+		return x.Seal
+	}
+	return nil
+}
+
+func (x *Record) GetDecimals() map[string]uint32 {
+	if x != nil {
+		return x.Decimals
+	}
+	return nil
+}
+
+func (x *Record) GetApprovalSeals() map[string][]byte {
+	if x != nil {
+		return x.ApprovalSeals
+	}
+	return nil
+}
+
+// All that a record's payment is made from. Its deterministic encoding is what a seal is over.
+type Admitted struct {
+	state    protoimpl.MessageState       `protogen:"open.v1"`
+	Id       string                       `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Client   string                       `protobuf:"bytes,2,opt,name=client,proto3" json:"client,omitempty"`
+	Request  *v1.SubmitTransactionRequest `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
+	Chain    string                       `protobuf:"bytes,4,opt,name=chain,proto3" json:"chain,omitempty"`
+	Token    *TokenMove                   `protobuf:"bytes,5,opt,name=token,proto3" json:"token,omitempty"`
+	Sequence *Sequence                    `protobuf:"bytes,6,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Pin      string                       `protobuf:"bytes,7,opt,name=pin,proto3" json:"pin,omitempty"`
+	ParentId string                       `protobuf:"bytes,8,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
+	Filler   bool                         `protobuf:"varint,9,opt,name=filler,proto3" json:"filler,omitempty"`
+	Decimals map[string]uint32            `protobuf:"bytes,10,rep,name=decimals,proto3" json:"decimals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Only its cents, its undo_function and its decimals.
+	Leg           *Leg `protobuf:"bytes,11,opt,name=leg,proto3" json:"leg,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Admitted) Reset() {
+	*x = Admitted{}
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Admitted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Admitted) ProtoMessage() {}
+
+func (x *Admitted) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Admitted.ProtoReflect.Descriptor instead.
+func (*Admitted) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Admitted) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Admitted) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
+func (x *Admitted) GetRequest() *v1.SubmitTransactionRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *Admitted) GetChain() string {
+	if x != nil {
+		return x.Chain
+	}
+	return ""
+}
+
+func (x *Admitted) GetToken() *TokenMove {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *Admitted) GetSequence() *Sequence {
+	if x != nil {
+		return x.Sequence
+	}
+	return nil
+}
+
+func (x *Admitted) GetPin() string {
+	if x != nil {
+		return x.Pin
+	}
+	return ""
+}
+
+func (x *Admitted) GetParentId() string {
+	if x != nil {
+		return x.ParentId
+	}
+	return ""
+}
+
+func (x *Admitted) GetFiller() bool {
+	if x != nil {
+		return x.Filler
+	}
+	return false
+}
+
+func (x *Admitted) GetDecimals() map[string]uint32 {
+	if x != nil {
+		return x.Decimals
+	}
+	return nil
+}
+
+func (x *Admitted) GetLeg() *Leg {
+	if x != nil {
+		return x.Leg
+	}
+	return nil
+}
+
+// An oracle's answer about the parties of a try.
+type Screening struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Oracle string                 `protobuf:"bytes,1,opt,name=oracle,proto3" json:"oracle,omitempty"`
+	At     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	// Those that it lists.
+	Listed        []string `protobuf:"bytes,3,rep,name=listed,proto3" json:"listed,omitempty"`
+	Seal          []byte   `protobuf:"bytes,4,opt,name=seal,proto3" json:"seal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Screening) Reset() {
+	*x = Screening{}
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Screening) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Screening) ProtoMessage() {}
+
+func (x *Screening) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Screening.ProtoReflect.Descriptor instead.
+func (*Screening) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Screening) GetOracle() string {
+	if x != nil {
+		return x.Oracle
+	}
+	return ""
+}
+
+func (x *Screening) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Screening) GetListed() []string {
+	if x != nil {
+		return x.Listed
+	}
+	return nil
+}
+
+func (x *Screening) GetSeal() []byte {
+	if x != nil {
+		return x.Seal
+	}
+	return nil
+}
+
 // A sequence as fixed at acceptance.
 type Sequence struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -413,7 +651,7 @@ type Sequence struct {
 
 func (x *Sequence) Reset() {
 	*x = Sequence{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -425,7 +663,7 @@ func (x *Sequence) String() string {
 func (*Sequence) ProtoMessage() {}
 
 func (x *Sequence) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -438,7 +676,7 @@ func (x *Sequence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sequence.ProtoReflect.Descriptor instead.
 func (*Sequence) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Sequence) GetExecutor() string {
@@ -471,7 +709,7 @@ type TokenMove struct {
 
 func (x *TokenMove) Reset() {
 	*x = TokenMove{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -483,7 +721,7 @@ func (x *TokenMove) String() string {
 func (*TokenMove) ProtoMessage() {}
 
 func (x *TokenMove) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -496,7 +734,7 @@ func (x *TokenMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenMove.ProtoReflect.Descriptor instead.
 func (*TokenMove) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{2}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TokenMove) GetContract() string {
@@ -555,14 +793,16 @@ type Try struct {
 	// The bytes of the newest attempt, the only one that is still sent.
 	Signed []byte `protobuf:"bytes,13,opt,name=signed,proto3" json:"signed,omitempty"`
 	// The most wei that a node was found to take as gas times fee cap. Empty unless one has refused more.
-	FeeLimit      string `protobuf:"bytes,14,opt,name=fee_limit,json=feeLimit,proto3" json:"fee_limit,omitempty"`
+	FeeLimit string `protobuf:"bytes,14,opt,name=fee_limit,json=feeLimit,proto3" json:"fee_limit,omitempty"`
+	// What the chain's oracle said just before the try was planned.
+	Screening     *Screening `protobuf:"bytes,30,opt,name=screening,proto3" json:"screening,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Try) Reset() {
 	*x = Try{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +814,7 @@ func (x *Try) String() string {
 func (*Try) ProtoMessage() {}
 
 func (x *Try) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +827,7 @@ func (x *Try) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Try.ProtoReflect.Descriptor instead.
 func (*Try) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Try) GetSigner() string {
@@ -702,6 +942,13 @@ func (x *Try) GetFeeLimit() string {
 	return ""
 }
 
+func (x *Try) GetScreening() *Screening {
+	if x != nil {
+		return x.Screening
+	}
+	return nil
+}
+
 type LedgerTry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What the ledger has for each account that must sign.
@@ -716,7 +963,7 @@ type LedgerTry struct {
 
 func (x *LedgerTry) Reset() {
 	*x = LedgerTry{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +975,7 @@ func (x *LedgerTry) String() string {
 func (*LedgerTry) ProtoMessage() {}
 
 func (x *LedgerTry) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +988,7 @@ func (x *LedgerTry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerTry.ProtoReflect.Descriptor instead.
 func (*LedgerTry) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LedgerTry) GetPublicKeys() map[string][]byte {
@@ -778,7 +1025,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +1037,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +1050,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Order) GetKind() v1.AttemptKind {
@@ -851,7 +1098,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +1110,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +1123,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Stop) GetState() v1.State {
@@ -910,7 +1157,7 @@ type Inclusion struct {
 
 func (x *Inclusion) Reset() {
 	*x = Inclusion{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +1169,7 @@ func (x *Inclusion) String() string {
 func (*Inclusion) ProtoMessage() {}
 
 func (x *Inclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +1182,7 @@ func (x *Inclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inclusion.ProtoReflect.Descriptor instead.
 func (*Inclusion) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Inclusion) GetCertificate() *v1.Certificate {
@@ -990,7 +1237,7 @@ type Displacement struct {
 
 func (x *Displacement) Reset() {
 	*x = Displacement{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[8]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1249,7 @@ func (x *Displacement) String() string {
 func (*Displacement) ProtoMessage() {}
 
 func (x *Displacement) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[8]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1262,7 @@ func (x *Displacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Displacement.ProtoReflect.Descriptor instead.
 func (*Displacement) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Displacement) GetBlockNumber() uint64 {
@@ -1057,7 +1304,7 @@ var File_txmesh_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x1btxmesh/v1/transaction.proto\"\xeb\x06\n" +
+	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x17txmesh/v1/request.proto\x1a\x1btxmesh/v1/transaction.proto\"\x96\t\n" +
 	"\x06Record\x128\n" +
 	"\vtransaction\x18\x01 \x01(\v2\x16.txmesh.v1.TransactionR\vtransaction\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x16\n" +
@@ -1083,7 +1330,37 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\x03leg\x18\x12 \x01(\v2\x15.txmesh.record.v1.LegR\x03leg\x12%\n" +
 	"\x0estep_revisions\x18\x13 \x03(\x04R\rstepRevisions\x12.\n" +
 	"\x13bank_step_revisions\x18\x14 \x03(\x04R\x11bankStepRevisions\x12J\n" +
-	"\x13token_awaited_since\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\x11tokenAwaitedSince\"Y\n" +
+	"\x13token_awaited_since\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\x11tokenAwaitedSince\x12\x12\n" +
+	"\x04seal\x18\x1e \x01(\fR\x04seal\x12B\n" +
+	"\bdecimals\x18\x1f \x03(\v2&.txmesh.record.v1.Record.DecimalsEntryR\bdecimals\x12R\n" +
+	"\x0eapproval_seals\x18  \x03(\v2+.txmesh.record.v1.Record.ApprovalSealsEntryR\rapprovalSeals\x1a;\n" +
+	"\rDecimalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1a@\n" +
+	"\x12ApprovalSealsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xe5\x03\n" +
+	"\bAdmitted\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06client\x18\x02 \x01(\tR\x06client\x12=\n" +
+	"\arequest\x18\x03 \x01(\v2#.txmesh.v1.SubmitTransactionRequestR\arequest\x12\x14\n" +
+	"\x05chain\x18\x04 \x01(\tR\x05chain\x121\n" +
+	"\x05token\x18\x05 \x01(\v2\x1b.txmesh.record.v1.TokenMoveR\x05token\x126\n" +
+	"\bsequence\x18\x06 \x01(\v2\x1a.txmesh.record.v1.SequenceR\bsequence\x12\x10\n" +
+	"\x03pin\x18\a \x01(\tR\x03pin\x12\x1b\n" +
+	"\tparent_id\x18\b \x01(\tR\bparentId\x12\x16\n" +
+	"\x06filler\x18\t \x01(\bR\x06filler\x12D\n" +
+	"\bdecimals\x18\n" +
+	" \x03(\v2(.txmesh.record.v1.Admitted.DecimalsEntryR\bdecimals\x12'\n" +
+	"\x03leg\x18\v \x01(\v2\x15.txmesh.record.v1.LegR\x03leg\x1a;\n" +
+	"\rDecimalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"{\n" +
+	"\tScreening\x12\x16\n" +
+	"\x06oracle\x18\x01 \x01(\tR\x06oracle\x12*\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
+	"\x06listed\x18\x03 \x03(\tR\x06listed\x12\x12\n" +
+	"\x04seal\x18\x04 \x01(\fR\x04seal\"Y\n" +
 	"\bSequence\x12\x1a\n" +
 	"\bexecutor\x18\x01 \x01(\tR\bexecutor\x121\n" +
 	"\x05moves\x18\x02 \x03(\v2\x1b.txmesh.record.v1.TokenMoveR\x05moves\"u\n" +
@@ -1091,7 +1368,7 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\bcontract\x18\x01 \x01(\tR\bcontract\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\tR\x06amount\x12\x1a\n" +
 	"\bfunction\x18\x03 \x01(\tR\bfunction\x12\x18\n" +
-	"\aaccount\x18< \x01(\tR\aaccount\"\xc5\x04\n" +
+	"\aaccount\x18< \x01(\tR\aaccount\"\x80\x05\n" +
 	"\x03Try\x12\x16\n" +
 	"\x06signer\x18\x01 \x01(\tR\x06signer\x12\x19\n" +
 	"\x05nonce\x18\x02 \x01(\x04H\x00R\x05nonce\x88\x01\x01\x12\x0e\n" +
@@ -1112,7 +1389,8 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\tinclusion\x18\v \x01(\v2\x1b.txmesh.record.v1.InclusionR\tinclusion\x12B\n" +
 	"\fdisplacement\x18\f \x01(\v2\x1e.txmesh.record.v1.DisplacementR\fdisplacement\x12\x16\n" +
 	"\x06signed\x18\r \x01(\fR\x06signed\x12\x1b\n" +
-	"\tfee_limit\x18\x0e \x01(\tR\bfeeLimitB\b\n" +
+	"\tfee_limit\x18\x0e \x01(\tR\bfeeLimit\x129\n" +
+	"\tscreening\x18\x1e \x01(\v2\x1b.txmesh.record.v1.ScreeningR\tscreeningB\b\n" +
 	"\x06_nonce\"\xed\x01\n" +
 	"\tLedgerTry\x12L\n" +
 	"\vpublic_keys\x18\x01 \x03(\v2+.txmesh.record.v1.LedgerTry.PublicKeysEntryR\n" +
@@ -1144,7 +1422,7 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12#\n" +
 	"\raccount_nonce\x18\x03 \x01(\x04R\faccountNonce\x12#\n" +
 	"\rsearched_from\x18\x04 \x01(\x04R\fsearchedFrom\x12#\n" +
-	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*\xe9\x01\n" +
+	"\rabsent_hashes\x18\x05 \x03(\tR\fabsentHashes*\xac\x02\n" +
 	"\x04Hold\x12\x14\n" +
 	"\x10HOLD_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rHOLD_NO_FUNDS\x10\x01\x12\x14\n" +
@@ -1160,7 +1438,12 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"HOLD_TOKEN\x10\t\x12\x19\n" +
 	"\x15HOLD_TOKENS_IN_FLIGHT\x10\n" +
 	"\x12\x11\n" +
-	"\rHOLD_NO_PROOF\x10\f*\xab\x01\n" +
+	"\rHOLD_NO_PROOF\x10\f\x12\x11\n" +
+	"\rHOLD_APPROVAL\x10\x1e\x12\r\n" +
+	"\tHOLD_SEAL\x10\x1f\x12\x0f\n" +
+	"\vHOLD_ORACLE\x10 \x12\x0e\n" +
+	"\n" +
+	"HOLD_MARKS\x10!*\xab\x01\n" +
 	"\aRefusal\x12\x17\n" +
 	"\x13REFUSAL_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13REFUSAL_UNDERPRICED\x10\x01\x12\x17\n" +
@@ -1183,57 +1466,72 @@ func file_txmesh_record_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_record_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_txmesh_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_txmesh_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_txmesh_record_v1_record_proto_goTypes = []any{
-	(Hold)(0),                     // 0: txmesh.record.v1.Hold
-	(Refusal)(0),                  // 1: txmesh.record.v1.Refusal
-	(*Record)(nil),                // 2: txmesh.record.v1.Record
-	(*Sequence)(nil),              // 3: txmesh.record.v1.Sequence
-	(*TokenMove)(nil),             // 4: txmesh.record.v1.TokenMove
-	(*Try)(nil),                   // 5: txmesh.record.v1.Try
-	(*LedgerTry)(nil),             // 6: txmesh.record.v1.LedgerTry
-	(*Order)(nil),                 // 7: txmesh.record.v1.Order
-	(*Stop)(nil),                  // 8: txmesh.record.v1.Stop
-	(*Inclusion)(nil),             // 9: txmesh.record.v1.Inclusion
-	(*Displacement)(nil),          // 10: txmesh.record.v1.Displacement
-	nil,                           // 11: txmesh.record.v1.LedgerTry.PublicKeysEntry
-	(*v1.Transaction)(nil),        // 12: txmesh.v1.Transaction
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*v1.Certificate)(nil),        // 14: txmesh.v1.Certificate
-	(*Leg)(nil),                   // 15: txmesh.record.v1.Leg
-	(*v1.Failure)(nil),            // 16: txmesh.v1.Failure
-	(v1.AttemptKind)(0),           // 17: txmesh.v1.AttemptKind
-	(v1.State)(0),                 // 18: txmesh.v1.State
+	(Hold)(0),                           // 0: txmesh.record.v1.Hold
+	(Refusal)(0),                        // 1: txmesh.record.v1.Refusal
+	(*Record)(nil),                      // 2: txmesh.record.v1.Record
+	(*Admitted)(nil),                    // 3: txmesh.record.v1.Admitted
+	(*Screening)(nil),                   // 4: txmesh.record.v1.Screening
+	(*Sequence)(nil),                    // 5: txmesh.record.v1.Sequence
+	(*TokenMove)(nil),                   // 6: txmesh.record.v1.TokenMove
+	(*Try)(nil),                         // 7: txmesh.record.v1.Try
+	(*LedgerTry)(nil),                   // 8: txmesh.record.v1.LedgerTry
+	(*Order)(nil),                       // 9: txmesh.record.v1.Order
+	(*Stop)(nil),                        // 10: txmesh.record.v1.Stop
+	(*Inclusion)(nil),                   // 11: txmesh.record.v1.Inclusion
+	(*Displacement)(nil),                // 12: txmesh.record.v1.Displacement
+	nil,                                 // 13: txmesh.record.v1.Record.DecimalsEntry
+	nil,                                 // 14: txmesh.record.v1.Record.ApprovalSealsEntry
+	nil,                                 // 15: txmesh.record.v1.Admitted.DecimalsEntry
+	nil,                                 // 16: txmesh.record.v1.LedgerTry.PublicKeysEntry
+	(*v1.Transaction)(nil),              // 17: txmesh.v1.Transaction
+	(*timestamppb.Timestamp)(nil),       // 18: google.protobuf.Timestamp
+	(*v1.Certificate)(nil),              // 19: txmesh.v1.Certificate
+	(*Leg)(nil),                         // 20: txmesh.record.v1.Leg
+	(*v1.SubmitTransactionRequest)(nil), // 21: txmesh.v1.SubmitTransactionRequest
+	(*v1.Failure)(nil),                  // 22: txmesh.v1.Failure
+	(v1.AttemptKind)(0),                 // 23: txmesh.v1.AttemptKind
+	(v1.State)(0),                       // 24: txmesh.v1.State
 }
 var file_txmesh_record_v1_record_proto_depIdxs = []int32{
-	12, // 0: txmesh.record.v1.Record.transaction:type_name -> txmesh.v1.Transaction
-	4,  // 1: txmesh.record.v1.Record.token:type_name -> txmesh.record.v1.TokenMove
-	5,  // 2: txmesh.record.v1.Record.try:type_name -> txmesh.record.v1.Try
-	8,  // 3: txmesh.record.v1.Record.stop:type_name -> txmesh.record.v1.Stop
-	13, // 4: txmesh.record.v1.Record.not_before:type_name -> google.protobuf.Timestamp
-	14, // 5: txmesh.record.v1.Record.last_revert:type_name -> txmesh.v1.Certificate
+	17, // 0: txmesh.record.v1.Record.transaction:type_name -> txmesh.v1.Transaction
+	6,  // 1: txmesh.record.v1.Record.token:type_name -> txmesh.record.v1.TokenMove
+	7,  // 2: txmesh.record.v1.Record.try:type_name -> txmesh.record.v1.Try
+	10, // 3: txmesh.record.v1.Record.stop:type_name -> txmesh.record.v1.Stop
+	18, // 4: txmesh.record.v1.Record.not_before:type_name -> google.protobuf.Timestamp
+	19, // 5: txmesh.record.v1.Record.last_revert:type_name -> txmesh.v1.Certificate
 	0,  // 6: txmesh.record.v1.Record.hold:type_name -> txmesh.record.v1.Hold
-	3,  // 7: txmesh.record.v1.Record.sequence:type_name -> txmesh.record.v1.Sequence
-	15, // 8: txmesh.record.v1.Record.leg:type_name -> txmesh.record.v1.Leg
-	13, // 9: txmesh.record.v1.Record.token_awaited_since:type_name -> google.protobuf.Timestamp
-	4,  // 10: txmesh.record.v1.Sequence.moves:type_name -> txmesh.record.v1.TokenMove
-	6,  // 11: txmesh.record.v1.Try.ledger:type_name -> txmesh.record.v1.LedgerTry
-	7,  // 12: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
-	1,  // 13: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
-	9,  // 14: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
-	10, // 15: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
-	11, // 16: txmesh.record.v1.LedgerTry.public_keys:type_name -> txmesh.record.v1.LedgerTry.PublicKeysEntry
-	16, // 17: txmesh.record.v1.LedgerTry.given_up:type_name -> txmesh.v1.Failure
-	17, // 18: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
-	18, // 19: txmesh.record.v1.Stop.state:type_name -> txmesh.v1.State
-	16, // 20: txmesh.record.v1.Stop.failure:type_name -> txmesh.v1.Failure
-	14, // 21: txmesh.record.v1.Inclusion.certificate:type_name -> txmesh.v1.Certificate
-	16, // 22: txmesh.record.v1.Inclusion.revert:type_name -> txmesh.v1.Failure
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	5,  // 7: txmesh.record.v1.Record.sequence:type_name -> txmesh.record.v1.Sequence
+	20, // 8: txmesh.record.v1.Record.leg:type_name -> txmesh.record.v1.Leg
+	18, // 9: txmesh.record.v1.Record.token_awaited_since:type_name -> google.protobuf.Timestamp
+	13, // 10: txmesh.record.v1.Record.decimals:type_name -> txmesh.record.v1.Record.DecimalsEntry
+	14, // 11: txmesh.record.v1.Record.approval_seals:type_name -> txmesh.record.v1.Record.ApprovalSealsEntry
+	21, // 12: txmesh.record.v1.Admitted.request:type_name -> txmesh.v1.SubmitTransactionRequest
+	6,  // 13: txmesh.record.v1.Admitted.token:type_name -> txmesh.record.v1.TokenMove
+	5,  // 14: txmesh.record.v1.Admitted.sequence:type_name -> txmesh.record.v1.Sequence
+	15, // 15: txmesh.record.v1.Admitted.decimals:type_name -> txmesh.record.v1.Admitted.DecimalsEntry
+	20, // 16: txmesh.record.v1.Admitted.leg:type_name -> txmesh.record.v1.Leg
+	18, // 17: txmesh.record.v1.Screening.at:type_name -> google.protobuf.Timestamp
+	6,  // 18: txmesh.record.v1.Sequence.moves:type_name -> txmesh.record.v1.TokenMove
+	8,  // 19: txmesh.record.v1.Try.ledger:type_name -> txmesh.record.v1.LedgerTry
+	9,  // 20: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
+	1,  // 21: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
+	11, // 22: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
+	12, // 23: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
+	4,  // 24: txmesh.record.v1.Try.screening:type_name -> txmesh.record.v1.Screening
+	16, // 25: txmesh.record.v1.LedgerTry.public_keys:type_name -> txmesh.record.v1.LedgerTry.PublicKeysEntry
+	22, // 26: txmesh.record.v1.LedgerTry.given_up:type_name -> txmesh.v1.Failure
+	23, // 27: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
+	24, // 28: txmesh.record.v1.Stop.state:type_name -> txmesh.v1.State
+	22, // 29: txmesh.record.v1.Stop.failure:type_name -> txmesh.v1.Failure
+	19, // 30: txmesh.record.v1.Inclusion.certificate:type_name -> txmesh.v1.Certificate
+	22, // 31: txmesh.record.v1.Inclusion.revert:type_name -> txmesh.v1.Failure
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_record_proto_init() }
@@ -1242,14 +1540,14 @@ func file_txmesh_record_v1_record_proto_init() {
 		return
 	}
 	file_txmesh_record_v1_bank_proto_init()
-	file_txmesh_record_v1_record_proto_msgTypes[3].OneofWrappers = []any{}
+	file_txmesh_record_v1_record_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_record_proto_rawDesc), len(file_txmesh_record_v1_record_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

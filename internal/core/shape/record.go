@@ -33,6 +33,7 @@ func Record(r *lifecycle.Record) error {
 	f.need(r.Ledger || emptyOr(isAddress, r.Pin), "its pin is no address")
 	f.need(all(isID, r.Awaited) && emptyOr(isID, tx.ParentId), "it names another transaction by no id")
 	f.need(inRange(tx.CreatedAt, tx.UpdatedAt, r.NotBefore, tx.Request.GetExpiresAt()), "a time is out of range")
+	f.need(inRange(tx.Approval.GetExpiresAt(), r.Try.GetScreening().GetAt()), "a control's time is out of range")
 	f.history(tx, r.Ledger)
 	if r.Ledger {
 		f.ledgerRequest(r)

@@ -49,6 +49,7 @@ func Document(name string, value proto.Message) error {
 	case *recordpb.Spending:
 		f.need(emptyOr(isDate, d.Day), "it has no day")
 		f.need(emptyOr(isCount, d.Value) && all(isCount, slices.Collect(maps.Values(d.Amounts))), "a sum is no number")
+		f.need(all(isAmount, slices.Collect(maps.Values(d.Totals))), "a total is no amount")
 	case *recordpb.Treasury:
 		f.need(emptyOr(isDate, d.Day), "it has no day")
 		f.need(emptyOr(isCount, d.Spent), "its sum is no number")
@@ -96,4 +97,9 @@ func Event(event *recordpb.Event) error {
 	f.need(isID(event.TransactionId), "an event is of no transaction")
 	f.need(inRange(event.At), "an event's time is out of range")
 	return f.err
+}
+
+func isAmount(text string) bool {
+	whole, fraction, _ := strings.Cut(text, ".")
+	return isCount(whole) && emptyOr(isCount, fraction)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 
 	"go.yaml.in/yaml/v3"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/txmesh/txmesh/internal/dev"
 	"github.com/txmesh/txmesh/internal/mesh"
 	"github.com/txmesh/txmesh/internal/relay/messages"
+	"github.com/txmesh/txmesh/internal/state/disk"
 )
 
 // Mesh makes the streams, a first API key, the signing keys and the contracts, and writes the settings that name
@@ -33,6 +35,9 @@ func Mesh(ctx context.Context, v Volumes, cfg *config.Config, log *slog.Logger) 
 	} else if unused && before.APIKey != "" {
 		return errors.New("NATS is empty, though it was set up before; restore a backup, or remove every volume " +
 			"to start anew")
+	}
+	if err := v.sealOnce(ctx, m); err != nil {
+		return err
 	}
 	info, err := dev.Furnish(ctx, m, "first", before)
 	if errors.Is(err, dev.ErrOtherChain) {
@@ -58,4 +63,16 @@ func Mesh(ctx context.Context, v Volumes, cfg *config.Config, log *slog.Logger) 
 	}
 	text, err := yaml.Marshal(object{"chains": chains, "relayer": object{"sources": sources}})
 	return errors.Join(err, info.Write(path), v.share("contracts", "contracts.yaml", text))
+}
+
+// sealOnce seals what a stack held before it had seals. From then on, what lacks one may be forged.
+func (v Volumes) sealOnce(ctx context.Context, m *mesh.Mesh) error {
+	done := v.path("bootstrap", "sealed")
+	if _, err := os.Stat(done); err == nil {
+		return nil
+	}
+	if err := m.SealAll(ctx); err != nil {
+		return err
+	}
+	return disk.Write(done, nil)
 }

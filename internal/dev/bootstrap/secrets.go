@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/txmesh/txmesh/internal/core/seal"
 	"github.com/txmesh/txmesh/internal/mesh"
 	"github.com/txmesh/txmesh/internal/state/disk"
 )
@@ -74,6 +75,8 @@ func Secrets(v Volumes, routes []string) error {
 		fmt.Fprintf(&nats, "%s_PASSWORD: %q\n", strings.ToUpper(strings.ReplaceAll(user, "-", "_")),
 			seed.password("nats", user))
 		settings := object{"nats": object{"user": user, "password": seed.password("nats", user)}}
+		own := seal.Derive(seed).Of(user)
+		settings["seals"] = object{"private": own.Private, "public": own.Public}
 		if role := roles[user]; role != "" {
 			settings["vault"] = object{"role-id": role, "secret-id": seed.password("vault", user)}
 		}

@@ -45,6 +45,9 @@ func Vault(ctx context.Context, v Volumes, cfg *config.Config, policies, plugin 
 	if mounts[settings.Mount+"/"] == nil {
 		write("sys/mounts/"+settings.Mount, map[string]any{"type": "transit"})
 	}
+	if mount := cfg.Seals.VaultMount; mount != "" && mounts[mount+"/"] == nil {
+		write("sys/mounts/"+mount, map[string]any{"type": "kv-v2"})
+	}
 	if plugin != "" {
 		program, unread := os.ReadFile(plugin)
 		err = errors.Join(err, unread)
@@ -62,7 +65,7 @@ func Vault(ctx context.Context, v Volumes, cfg *config.Config, policies, plugin 
 	if methods["approle/"] == nil {
 		write("sys/auth/approle", map[string]any{"type": "approle"})
 	}
-	for _, key := range []string{settings.TransitKey, cfg.Bank.TransitKey} {
+	for _, key := range []string{settings.TransitKey, cfg.Bank.TransitKey, cfg.Bank.HoldersKey()} {
 		write(settings.Mount+"/keys/"+key, map[string]any{"type": "aes256-gcm96", "derived": true})
 	}
 	for _, file := range files {

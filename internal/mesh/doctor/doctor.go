@@ -58,6 +58,7 @@ func (r *Report) fail(subject, finding, fix string) {
 // Check goes on past each failure, as far as it can.
 func (r *Report) Check(ctx context.Context, cfg *config.Config, log *slog.Logger) {
 	r.settings(cfg)
+	rules := r.rules(cfg)
 	m, err := mesh.Open(ctx, cfg, mesh.Command, log)
 	if err != nil {
 		r.fail("NATS", err.Error(),
@@ -71,6 +72,7 @@ func (r *Report) Check(ctx context.Context, cfg *config.Config, log *slog.Logger
 	r.redis(ctx, cfg.Redis)
 	if m != nil {
 		r.keys(ctx, m)
+		r.seals(ctx, m)
 	}
 	if cfg.Bank.Enabled() {
 		r.bank(ctx, &cfg.Bank)
@@ -83,6 +85,7 @@ func (r *Report) Check(ctx context.Context, cfg *config.Config, log *slog.Logger
 			r.funds(ctx, m, client)
 			r.tokens(ctx, m, client)
 			r.messengers(ctx, m, client)
+			r.oracle(ctx, client, rules.Chains[name].Oracle)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Relayer.Sources)) {

@@ -41,6 +41,9 @@ type Mesh struct {
 	// KeyFiles is the keystore's folder.
 	KeyFiles string
 	Chains   []string
+	// SealKeys are the public ones. Reseal is given those of a backup that has been copied in.
+	SealKeys []string
+	Reseal   func(ctx context.Context, public []string) error
 	Log      *slog.Logger
 }
 
@@ -51,10 +54,11 @@ func Write(ctx context.Context, m Mesh, out io.Writer, now time.Time) error {
 	}
 	packed := gzip.NewWriter(out)
 	header := &recordpb.BackupHeader{
-		Magic:   magic,
-		Format:  format,
-		TakenAt: timestamppb.New(now),
-		Chains:  m.Chains,
+		Magic:    magic,
+		Format:   format,
+		TakenAt:  timestamppb.New(now),
+		Chains:   m.Chains,
+		SealKeys: m.SealKeys,
 	}
 	if _, err := protodelim.MarshalTo(packed, header); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -29,6 +30,11 @@ const (
 	FeeCeiling        Kind = "FEE_CEILING"
 	KeyUsedElsewhere  Kind = "KEY_USED_ELSEWHERE"
 	KeyUnavailable    Kind = "KEY_UNAVAILABLE"
+	Unsealed          Kind = "UNSEALED"
+	PolicyRefusal     Kind = "POLICY_REFUSAL"
+	OracleDown        Kind = "ORACLE_DOWN"
+	RulesInvalid      Kind = "RULES_INVALID"
+	MarksUnavailable  Kind = "MARKS_UNAVAILABLE"
 	RedisDown         Kind = "REDIS_DOWN"
 	SetAside          Kind = "SET_ASIDE"
 	RecordTooLarge    Kind = "RECORD_TOO_LARGE"
@@ -68,7 +74,14 @@ var remedies = map[Kind]string{
 	KeyUsedElsewhere: "Find what else signs with this key and stop it. If you know of nothing, the key has leaked: " +
 		"retire it. This clears after an hour without another.",
 	KeyUnavailable: "Put the key's file back, or mend what the cause names. Its transactions go on by themselves.",
-	RedisDown:      "Bring Redis back, with or without its data. Payments go on meanwhile.",
+	Unsealed: "If you do not know the request, someone can write to NATS: change its passwords. If you do, give every " +
+		"service the same seals, or run: txmesh seals adopt ID",
+	PolicyRefusal: "Find out why the client asked for it, and run: txmesh alerts clear ID",
+	OracleDown: "Check the oracle's address, in the settings of the orchestrator and the signer, and the chain's " +
+		"endpoints. The transactions go on by themselves.",
+	RulesInvalid:     "Mend the file that the cause names. The earlier rules stay in force meanwhile.",
+	MarksUnavailable: "Mend Vault or the data folder, as the cause says. What has a daily cap goes on by itself.",
+	RedisDown:        "Bring Redis back, with or without its data. Payments go on meanwhile.",
 	SetAside: "If it is a transaction, look on the chain for its payment. If it is a pause, a halt or a recovery, " +
 		"it counts as in force until you end it. Then run: txmesh alerts clear ID",
 	RecordTooLarge: "Raise max_payload on every NATS server, or cancel the transaction.",
@@ -146,6 +159,15 @@ func KeyFault(s *store.Store, chain, address string) string {
 // RaiseOnce is Raise for a cause that comes up again at each start, and must stay cleared once it is.
 func RaiseOnce(ctx context.Context, f *flow.Flow, chain string, trouble Trouble) error {
 	if store.Alerts.Get(f.Store, trouble.id(chain)).Value.Cause == trouble.Cause {
+		return nil
+	}
+	return Raise(ctx, f, chain, trouble)
+}
+
+// RaiseSeldom is Raise for what a client can make happen at will. An open alert takes a new cause once a minute.
+func RaiseSeldom(ctx context.Context, f *flow.Flow, chain string, trouble Trouble) error {
+	a := store.Alerts.Get(f.Store, trouble.id(chain)).Value
+	if isOpen(a) && (a.Cause == trouble.Cause || f.Now().Sub(a.RaisedAt.AsTime()) < time.Minute) {
 		return nil
 	}
 	return Raise(ctx, f, chain, trouble)

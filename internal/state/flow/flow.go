@@ -12,7 +12,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
+	"github.com/txmesh/txmesh/internal/core/seal"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
@@ -38,6 +40,9 @@ type Flow struct {
 	Queues Publisher
 	Now    func() time.Time
 	Log    *slog.Logger
+	// Seals seals each record that this service creates. It is nil while seals are off.
+	Seals *seal.Ring
+	Rules *config.Rulebook
 	// Observe, if set, is told of each change that this process has stored. A new record has no before.
 	Observe func(before, after *lifecycle.Record)
 }
@@ -56,8 +61,9 @@ type Batch struct {
 // Batch starts an empty batch.
 func (f *Flow) Batch() *Batch { return &Batch{flow: f, places: map[string]int{}} }
 
-// Create adds a record that must not exist yet.
+// Create seals and adds a record that must not exist yet.
 func (b *Batch) Create(record *lifecycle.Record) {
+	b.flow.Seals.SealRecord(record)
 	b.add(store.Versioned{Record: record}, nil)
 }
 

@@ -28,6 +28,11 @@ func (c Collection[T]) Of(message Message) (name string, value T, ok bool) {
 	return name, document.Value, err == nil
 }
 
+// NameOf returns the name of a value that was read from this collection.
+func (c Collection[T]) NameOf(document Document[T]) string {
+	return strings.TrimPrefix(document.key, c.Prefix)
+}
+
 // Read returns the newest revision of each value.
 func (c Collection[T]) Read(ctx context.Context, s *Store, names ...string) ([]Document[T], error) {
 	if len(names) == 0 {

@@ -26,7 +26,7 @@ const (
 	Meshes Kind[*recordpb.Mesh] = "mesh"
 	// Lanes are named by LaneName.
 	Lanes Kind[*recordpb.Lane] = "lane"
-	// Spendings are named by LaneName too.
+	// Spendings are named by LaneName too, or by ClientName.
 	Spendings Kind[*recordpb.Spending] = "spending"
 	// Keys are named by their address.
 	Keys Kind[*recordpb.Key] = "key"
@@ -59,6 +59,9 @@ const TheBank = "_bank"
 
 // LaneName names the lane of a key on a chain.
 func LaneName(chain, signer string) string { return chain + "." + signer }
+
+// ClientName names what a client has spent. No chain can have its first part as a name.
+func ClientName(client string) string { return "_client." + client }
 
 // Document is a value as of one revision, and the caller's to change. One that is not stored is empty, with revision 0.
 type Document[T proto.Message] struct {

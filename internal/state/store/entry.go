@@ -83,7 +83,7 @@ func termsOf(r *lifecycle.Record) *Terms {
 	if r.NotBefore != nil {
 		terms.NotBefore = r.NotBefore.AsTime().UnixNano()
 	}
-	if expires := r.Transaction.Request.GetExpiresAt(); expires != nil && r.Stop == nil && !lifecycle.Doubtful(r) {
+	if expires, _ := lifecycle.Expiry(r); expires != nil && r.Stop == nil && !lifecycle.Doubtful(r) {
 		// UnixNano is undefined outside the years 1678 to 2262.
 		terms.Expires = min(max(expires.Seconds, 1), 9e9)*1e9 + int64(expires.Nanos)
 	}

@@ -50,9 +50,22 @@ func Start(t *testing.T, settings ...string) *Rig {
 		Queues: queue.New(r.Bus.JS, bustest.Log),
 		Now:    func() time.Time { return r.now },
 		Log:    bustest.Log,
+		Rules:  new(config.Rulebook),
 	}
+	r.Set()
 	chain.Set{Chain: r.Client}.UseFloors(r.Store, r.Now)
 	return r
+}
+
+// Set changes the rules, as KEY=VALUE.
+func (r *Rig) Set(settings ...string) {
+	r.t.Helper()
+	_, err := r.Config.Override(nil, settings)
+	bustest.Check(r.t, err)
+	bustest.Check(r.t, r.Config.Check())
+	rules, err := r.Config.ReadRules()
+	bustest.Check(r.t, err)
+	r.Rules.Set(rules)
 }
 
 // Advance moves the clock.

@@ -244,12 +244,12 @@ func (l bankLink) Inbox() ([]link.Received, error) {
 func (bankLink) Check() error { return nil }
 func (bankLink) Close() error { return nil }
 
-// sealer is a bank.Sealer whose ciphertext is the number itself.
-type sealer struct{ *process }
+// cipher is a bank.Cipher whose ciphertext is the number itself.
+type cipher struct{ *process }
 
-func (sealer) Seal(_ context.Context, number string) (string, error)         { return number, nil }
-func (sealer) Fingerprint(_ context.Context, text, _ string) (string, error) { return text, nil }
+func (cipher) Encrypt(_ context.Context, number string) (string, error)      { return number, nil }
+func (cipher) Fingerprint(_ context.Context, text, _ string) (string, error) { return text, nil }
 
-func (s sealer) Open(_ context.Context, sealed ...string) ([]string, error) {
+func (s cipher) Decrypt(_ context.Context, sealed ...string) ([]string, error) {
 	return sealed, s.call(vaultDown, reading, func() {})
 }

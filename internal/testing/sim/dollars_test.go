@@ -36,7 +36,8 @@ func (w *world) openAccounts() {
 		request := &txmeshv1.CreateBankAccountRequest{
 			RoutingNumber: "991000012", AccountNumber: number, Holder: "a", IdempotencyKey: fmt.Sprint(i),
 		}
-		account, err := bank.Accounts{Flow: w.operator.Flow, Client: client}.Register(context.Background(), sealer{},
+		ciphers := bank.Ciphers{Numbers: cipher{}, Holders: cipher{}}
+		account, err := bank.Accounts{Flow: w.operator.Flow, Ciphers: ciphers, Client: client}.Register(context.Background(),
 			request)
 		must(err)
 		w.accounts = append(w.accounts, account.Id)

@@ -12,6 +12,7 @@ import (
 	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/calldata"
+	"github.com/txmesh/txmesh/internal/core/controls"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/relay/messages"
 	"github.com/txmesh/txmesh/internal/state/flow"
@@ -86,9 +87,10 @@ func (w *world) start(name string, services []string) *process {
 	}
 	p.flow = &flow.Flow{
 		Store: store.New(remoteLog{p}, bank.Legs, messages.Open), Queues: publisher{p},
-		Log: slog.New(slog.DiscardHandler),
+		Log: slog.New(slog.DiscardHandler), Rules: new(config.Rulebook),
 		Now: func() time.Time { return epoch.Add(w.now + ahead) },
 	}
+	p.flow.Rules.Set(&config.Rules{Signer: w.signing, Controls: new(controls.Rules)})
 	chains := chain.Set{chainName: {Chain: w.settings, Transport: &transport{process: p}}}
 	chains.UseFloors(p.flow.Store, p.flow.Now)
 	p.intake = &intake.Intake{Flow: p.flow, Chains: chains, MaxBacklog: 1000}
@@ -113,13 +115,14 @@ func (p *process) jobsOf(service string, chains chain.Set) []flow.Job {
 		})
 		if p.bank != nil {
 			jobs = append(jobs, bank.Job(bank.Deps{
-				Flow: p.flow, Settings: p.bank.settings, Sealer: sealer{p}, Chains: chains, Connect: p.connect,
+				Flow: p.flow, Settings: p.bank.settings, Ciphers: bank.Ciphers{Numbers: cipher{p}, Holders: cipher{p}},
+				Chains: chains, Connect: p.connect,
 			}))
 		}
 		return jobs
 	case "signer":
 		return signer.Jobs(signer.Deps{
-			Flow: p.flow, Chains: map[string]*config.Chain{chainName: p.settings}, Settings: p.signing,
+			Flow: p.flow, Chains: map[string]*config.Chain{chainName: p.settings},
 			Nonces: proposer{p}, Keys: vault{process: p},
 		})
 	case "sender":

@@ -126,13 +126,14 @@ type TransactionEvent struct {
 	// The same in every delivery.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// "transaction." or "bank.", and the new state or status, such as "transaction.succeeded" or "bank.returned".
+	// Or "approval.requested", "approval.given" or "approval.rejected".
 	Type           string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	At             *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
 	TransactionId  string                 `protobuf:"bytes,4,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
 	Chain          string                 `protobuf:"bytes,5,opt,name=chain,proto3" json:"chain,omitempty"`
 	IdempotencyKey string                 `protobuf:"bytes,6,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	Detail         string                 `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
-	// With a terminal state or a bank's status: the transaction as it is when the event is handed over.
+	// With a terminal state, a bank's status or an approval: the transaction as it is when the event is handed over.
 	Transaction *Transaction `protobuf:"bytes,8,opt,name=transaction,proto3" json:"transaction,omitempty"`
 	// Goes on after this event. Webhooks have none.
 	Cursor        string `protobuf:"bytes,9,opt,name=cursor,proto3" json:"cursor,omitempty"`

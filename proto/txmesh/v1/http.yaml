@@ -24,6 +24,14 @@ http:
     - selector: txmesh.v1.MeshService.SpeedUpTransaction
       post: /v1/transactions/{id}:speed-up
       body: "*"
+    - selector: txmesh.v1.ApprovalService.ListApprovals
+      get: /v1/approvals
+    - selector: txmesh.v1.ApprovalService.ApproveTransaction
+      post: /v1/transactions/{id}:approve
+      body: "*"
+    - selector: txmesh.v1.ApprovalService.RejectTransaction
+      post: /v1/transactions/{id}:reject
+      body: "*"
     - selector: txmesh.v1.MeshService.GetBalances
       get: /v1/chains/{chain}/accounts/{address}/balances
     - selector: txmesh.v1.MeshService.ListAlerts

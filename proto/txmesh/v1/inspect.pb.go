@@ -347,7 +347,7 @@ func (x *Token) GetLedger() string {
 	return ""
 }
 
-// What a request would do on the latest block. The signer's policy is not consulted.
+// What a request would do on the latest block. The controls are consulted, and the signer's policy is not.
 type Quote struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The request in its normal form.

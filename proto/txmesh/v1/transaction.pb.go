@@ -254,7 +254,9 @@ type Transaction struct {
 	// The dollars of an issue or a redeem with a bank account. This goes on changing after the state has ended.
 	Bank *BankLeg `protobuf:"bytes,15,opt,name=bank,proto3" json:"bank,omitempty"`
 	// Set if the mesh made this one to undo another, whose dollars the bank returned.
-	ParentId      string `protobuf:"bytes,16,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
+	ParentId string `protobuf:"bytes,16,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
+	// Set if a rule has asked for approvals.
+	Approval      *Approval `protobuf:"bytes,30,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -401,6 +403,171 @@ func (x *Transaction) GetParentId() string {
 	return ""
 }
 
+func (x *Transaction) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+// A transaction waits, with no nonce and no debit, until it has as many approvals as are required.
+type Approval struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the rule that asks for the most.
+	Rule      string  `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	Required  uint32  `protobuf:"varint,2,opt,name=required,proto3" json:"required,omitempty"`
+	Approvals []*Vote `protobuf:"bytes,3,rep,name=approvals,proto3" json:"approvals,omitempty"`
+	// Set if it was rejected, which ends it.
+	Rejection *Vote `protobuf:"bytes,4,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// When it expires if it still lacks an approval.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// A hash of the exact request, to which each approval is bound.
+	Digest        string `protobuf:"bytes,6,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Approval) Reset() {
+	*x = Approval{}
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Approval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Approval) ProtoMessage() {}
+
+func (x *Approval) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Approval.ProtoReflect.Descriptor instead.
+func (*Approval) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Approval) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Approval) GetRequired() uint32 {
+	if x != nil {
+		return x.Required
+	}
+	return 0
+}
+
+func (x *Approval) GetApprovals() []*Vote {
+	if x != nil {
+		return x.Approvals
+	}
+	return nil
+}
+
+func (x *Approval) GetRejection() *Vote {
+	if x != nil {
+		return x.Rejection
+	}
+	return nil
+}
+
+func (x *Approval) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *Approval) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+// One approver's answer.
+type Vote struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Client        string                 `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
+	ApiKeyId      string                 `protobuf:"bytes,2,opt,name=api_key_id,json=apiKeyId,proto3" json:"api_key_id,omitempty"`
+	At            *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
+	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Vote) Reset() {
+	*x = Vote{}
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Vote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Vote) ProtoMessage() {}
+
+func (x *Vote) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Vote.ProtoReflect.Descriptor instead.
+func (*Vote) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Vote) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
+func (x *Vote) GetApiKeyId() string {
+	if x != nil {
+		return x.ApiKeyId
+	}
+	return ""
+}
+
+func (x *Vote) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Vote) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type BankLeg struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Status      BankStatus             `protobuf:"varint,1,opt,name=status,proto3,enum=txmesh.v1.BankStatus" json:"status,omitempty"`
@@ -423,7 +590,7 @@ type BankLeg struct {
 
 func (x *BankLeg) Reset() {
 	*x = BankLeg{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +602,7 @@ func (x *BankLeg) String() string {
 func (*BankLeg) ProtoMessage() {}
 
 func (x *BankLeg) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +615,7 @@ func (x *BankLeg) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BankLeg.ProtoReflect.Descriptor instead.
 func (*BankLeg) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{1}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *BankLeg) GetStatus() BankStatus {
@@ -525,7 +692,7 @@ type BankStep struct {
 
 func (x *BankStep) Reset() {
 	*x = BankStep{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +704,7 @@ func (x *BankStep) String() string {
 func (*BankStep) ProtoMessage() {}
 
 func (x *BankStep) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +717,7 @@ func (x *BankStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BankStep.ProtoReflect.Descriptor instead.
 func (*BankStep) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{2}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *BankStep) GetStatus() BankStatus {
@@ -576,17 +743,19 @@ func (x *BankStep) GetDetail() string {
 
 // One entry of a transaction's history.
 type Step struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	State         State                  `protobuf:"varint,1,opt,name=state,proto3,enum=txmesh.v1.State" json:"state,omitempty"`
-	At            *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
-	Detail        string                 `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	State  State                  `protobuf:"varint,1,opt,name=state,proto3,enum=txmesh.v1.State" json:"state,omitempty"`
+	At     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	Detail string                 `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	// "requested", "given" or "rejected", if the step is about approval.
+	Approval      string `protobuf:"bytes,30,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +767,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +780,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{3}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Step) GetState() State {
@@ -631,6 +800,13 @@ func (x *Step) GetAt() *timestamppb.Timestamp {
 func (x *Step) GetDetail() string {
 	if x != nil {
 		return x.Detail
+	}
+	return ""
+}
+
+func (x *Step) GetApproval() string {
+	if x != nil {
+		return x.Approval
 	}
 	return ""
 }
@@ -664,7 +840,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +852,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +865,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{4}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Attempt) GetHash() string {
@@ -809,7 +985,7 @@ type Certificate struct {
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +997,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +1010,7 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Certificate) GetHash() string {
@@ -936,7 +1112,7 @@ type LedgerCertificate struct {
 
 func (x *LedgerCertificate) Reset() {
 	*x = LedgerCertificate{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1124,7 @@ func (x *LedgerCertificate) String() string {
 func (*LedgerCertificate) ProtoMessage() {}
 
 func (x *LedgerCertificate) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1137,7 @@ func (x *LedgerCertificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerCertificate.ProtoReflect.Descriptor instead.
 func (*LedgerCertificate) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LedgerCertificate) GetRoundId() uint64 {
@@ -1037,7 +1213,7 @@ type MerkleNode struct {
 
 func (x *MerkleNode) Reset() {
 	*x = MerkleNode{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1225,7 @@ func (x *MerkleNode) String() string {
 func (*MerkleNode) ProtoMessage() {}
 
 func (x *MerkleNode) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1238,7 @@ func (x *MerkleNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MerkleNode.ProtoReflect.Descriptor instead.
 func (*MerkleNode) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MerkleNode) GetLeft() string {
@@ -1095,7 +1271,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[8]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1283,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[8]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1296,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{8}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Event) GetAddress() string {
@@ -1168,7 +1344,7 @@ func (x *Event) GetLogIndex() uint32 {
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// REVERTED, EFFECT_UNCONFIRMED, REFUSED, POLICY, DISPLACED, DEPENDENCY, RETURNED, ACCOUNT_CLOSED,
-	// CANCELLED or EXPIRED. More may be added.
+	// REJECTED, CANCELLED or EXPIRED. More may be added.
 	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For a person. A program reads the other fields.
 	Detail string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
@@ -1187,7 +1363,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[9]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1375,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[9]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1388,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{9}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Failure) GetReason() string {
@@ -1261,7 +1437,7 @@ var File_txmesh_v1_transaction_proto protoreflect.FileDescriptor
 
 const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\n" +
-	"\x1btxmesh/v1/transaction.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/request.proto\"\x9f\x05\n" +
+	"\x1btxmesh/v1/transaction.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/request.proto\"\xd0\x05\n" +
 	"\vTransaction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05chain\x18\x02 \x01(\tR\x05chain\x12&\n" +
@@ -1281,7 +1457,22 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\aheld_by\x18\r \x01(\tR\x06heldBy\x12)\n" +
 	"\x10cancel_requested\x18\x0e \x01(\bR\x0fcancelRequested\x12&\n" +
 	"\x04bank\x18\x0f \x01(\v2\x12.txmesh.v1.BankLegR\x04bank\x12\x1b\n" +
-	"\tparent_id\x18\x10 \x01(\tR\bparentId\"\xdf\x02\n" +
+	"\tparent_id\x18\x10 \x01(\tR\bparentId\x12/\n" +
+	"\bapproval\x18\x1e \x01(\v2\x13.txmesh.v1.ApprovalR\bapproval\"\xeb\x01\n" +
+	"\bApproval\x12\x12\n" +
+	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x1a\n" +
+	"\brequired\x18\x02 \x01(\rR\brequired\x12-\n" +
+	"\tapprovals\x18\x03 \x03(\v2\x0f.txmesh.v1.VoteR\tapprovals\x12-\n" +
+	"\trejection\x18\x04 \x01(\v2\x0f.txmesh.v1.VoteR\trejection\x129\n" +
+	"\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x16\n" +
+	"\x06digest\x18\x06 \x01(\tR\x06digest\"\x80\x01\n" +
+	"\x04Vote\x12\x16\n" +
+	"\x06client\x18\x01 \x01(\tR\x06client\x12\x1c\n" +
+	"\n" +
+	"api_key_id\x18\x02 \x01(\tR\bapiKeyId\x12*\n" +
+	"\x02at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xdf\x02\n" +
 	"\aBankLeg\x12-\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x15.txmesh.v1.BankStatusR\x06status\x12!\n" +
 	"\ftrace_number\x18\x02 \x01(\tR\vtraceNumber\x129\n" +
@@ -1297,11 +1488,12 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\bBankStep\x12-\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x15.txmesh.v1.BankStatusR\x06status\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
-	"\x06detail\x18\x03 \x01(\tR\x06detail\"r\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\"\x8e\x01\n" +
 	"\x04Step\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.txmesh.v1.StateR\x05state\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
-	"\x06detail\x18\x03 \x01(\tR\x06detail\"\xcd\x03\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x1a\n" +
+	"\bapproval\x18\x1e \x01(\tR\bapproval\"\xcd\x03\n" +
 	"\aAttempt\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
 	"\x06signer\x18\x02 \x01(\tR\x06signer\x12\x14\n" +
@@ -1410,56 +1602,63 @@ func file_txmesh_v1_transaction_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_v1_transaction_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_txmesh_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_txmesh_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_txmesh_v1_transaction_proto_goTypes = []any{
 	(State)(0),                       // 0: txmesh.v1.State
 	(BankStatus)(0),                  // 1: txmesh.v1.BankStatus
 	(AttemptKind)(0),                 // 2: txmesh.v1.AttemptKind
 	(*Transaction)(nil),              // 3: txmesh.v1.Transaction
-	(*BankLeg)(nil),                  // 4: txmesh.v1.BankLeg
-	(*BankStep)(nil),                 // 5: txmesh.v1.BankStep
-	(*Step)(nil),                     // 6: txmesh.v1.Step
-	(*Attempt)(nil),                  // 7: txmesh.v1.Attempt
-	(*Certificate)(nil),              // 8: txmesh.v1.Certificate
-	(*LedgerCertificate)(nil),        // 9: txmesh.v1.LedgerCertificate
-	(*MerkleNode)(nil),               // 10: txmesh.v1.MerkleNode
-	(*Event)(nil),                    // 11: txmesh.v1.Event
-	(*Failure)(nil),                  // 12: txmesh.v1.Failure
-	nil,                              // 13: txmesh.v1.Event.ArgsEntry
-	nil,                              // 14: txmesh.v1.Failure.ErrorArgsEntry
-	(*SubmitTransactionRequest)(nil), // 15: txmesh.v1.SubmitTransactionRequest
-	(*timestamppb.Timestamp)(nil),    // 16: google.protobuf.Timestamp
+	(*Approval)(nil),                 // 4: txmesh.v1.Approval
+	(*Vote)(nil),                     // 5: txmesh.v1.Vote
+	(*BankLeg)(nil),                  // 6: txmesh.v1.BankLeg
+	(*BankStep)(nil),                 // 7: txmesh.v1.BankStep
+	(*Step)(nil),                     // 8: txmesh.v1.Step
+	(*Attempt)(nil),                  // 9: txmesh.v1.Attempt
+	(*Certificate)(nil),              // 10: txmesh.v1.Certificate
+	(*LedgerCertificate)(nil),        // 11: txmesh.v1.LedgerCertificate
+	(*MerkleNode)(nil),               // 12: txmesh.v1.MerkleNode
+	(*Event)(nil),                    // 13: txmesh.v1.Event
+	(*Failure)(nil),                  // 14: txmesh.v1.Failure
+	nil,                              // 15: txmesh.v1.Event.ArgsEntry
+	nil,                              // 16: txmesh.v1.Failure.ErrorArgsEntry
+	(*SubmitTransactionRequest)(nil), // 17: txmesh.v1.SubmitTransactionRequest
+	(*timestamppb.Timestamp)(nil),    // 18: google.protobuf.Timestamp
 }
 var file_txmesh_v1_transaction_proto_depIdxs = []int32{
 	0,  // 0: txmesh.v1.Transaction.state:type_name -> txmesh.v1.State
-	15, // 1: txmesh.v1.Transaction.request:type_name -> txmesh.v1.SubmitTransactionRequest
-	16, // 2: txmesh.v1.Transaction.created_at:type_name -> google.protobuf.Timestamp
-	16, // 3: txmesh.v1.Transaction.updated_at:type_name -> google.protobuf.Timestamp
-	6,  // 4: txmesh.v1.Transaction.history:type_name -> txmesh.v1.Step
-	7,  // 5: txmesh.v1.Transaction.attempts:type_name -> txmesh.v1.Attempt
-	8,  // 6: txmesh.v1.Transaction.certificate:type_name -> txmesh.v1.Certificate
-	12, // 7: txmesh.v1.Transaction.failure:type_name -> txmesh.v1.Failure
-	4,  // 8: txmesh.v1.Transaction.bank:type_name -> txmesh.v1.BankLeg
-	1,  // 9: txmesh.v1.BankLeg.status:type_name -> txmesh.v1.BankStatus
-	16, // 10: txmesh.v1.BankLeg.settles_at:type_name -> google.protobuf.Timestamp
-	5,  // 11: txmesh.v1.BankLeg.history:type_name -> txmesh.v1.BankStep
-	1,  // 12: txmesh.v1.BankStep.status:type_name -> txmesh.v1.BankStatus
-	16, // 13: txmesh.v1.BankStep.at:type_name -> google.protobuf.Timestamp
-	0,  // 14: txmesh.v1.Step.state:type_name -> txmesh.v1.State
-	16, // 15: txmesh.v1.Step.at:type_name -> google.protobuf.Timestamp
-	2,  // 16: txmesh.v1.Attempt.kind:type_name -> txmesh.v1.AttemptKind
-	16, // 17: txmesh.v1.Attempt.signed_at:type_name -> google.protobuf.Timestamp
-	16, // 18: txmesh.v1.Attempt.sent_at:type_name -> google.protobuf.Timestamp
-	11, // 19: txmesh.v1.Certificate.events:type_name -> txmesh.v1.Event
-	9,  // 20: txmesh.v1.Certificate.ledger:type_name -> txmesh.v1.LedgerCertificate
-	10, // 21: txmesh.v1.LedgerCertificate.path_to_round_root:type_name -> txmesh.v1.MerkleNode
-	13, // 22: txmesh.v1.Event.args:type_name -> txmesh.v1.Event.ArgsEntry
-	14, // 23: txmesh.v1.Failure.error_args:type_name -> txmesh.v1.Failure.ErrorArgsEntry
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	17, // 1: txmesh.v1.Transaction.request:type_name -> txmesh.v1.SubmitTransactionRequest
+	18, // 2: txmesh.v1.Transaction.created_at:type_name -> google.protobuf.Timestamp
+	18, // 3: txmesh.v1.Transaction.updated_at:type_name -> google.protobuf.Timestamp
+	8,  // 4: txmesh.v1.Transaction.history:type_name -> txmesh.v1.Step
+	9,  // 5: txmesh.v1.Transaction.attempts:type_name -> txmesh.v1.Attempt
+	10, // 6: txmesh.v1.Transaction.certificate:type_name -> txmesh.v1.Certificate
+	14, // 7: txmesh.v1.Transaction.failure:type_name -> txmesh.v1.Failure
+	6,  // 8: txmesh.v1.Transaction.bank:type_name -> txmesh.v1.BankLeg
+	4,  // 9: txmesh.v1.Transaction.approval:type_name -> txmesh.v1.Approval
+	5,  // 10: txmesh.v1.Approval.approvals:type_name -> txmesh.v1.Vote
+	5,  // 11: txmesh.v1.Approval.rejection:type_name -> txmesh.v1.Vote
+	18, // 12: txmesh.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	18, // 13: txmesh.v1.Vote.at:type_name -> google.protobuf.Timestamp
+	1,  // 14: txmesh.v1.BankLeg.status:type_name -> txmesh.v1.BankStatus
+	18, // 15: txmesh.v1.BankLeg.settles_at:type_name -> google.protobuf.Timestamp
+	7,  // 16: txmesh.v1.BankLeg.history:type_name -> txmesh.v1.BankStep
+	1,  // 17: txmesh.v1.BankStep.status:type_name -> txmesh.v1.BankStatus
+	18, // 18: txmesh.v1.BankStep.at:type_name -> google.protobuf.Timestamp
+	0,  // 19: txmesh.v1.Step.state:type_name -> txmesh.v1.State
+	18, // 20: txmesh.v1.Step.at:type_name -> google.protobuf.Timestamp
+	2,  // 21: txmesh.v1.Attempt.kind:type_name -> txmesh.v1.AttemptKind
+	18, // 22: txmesh.v1.Attempt.signed_at:type_name -> google.protobuf.Timestamp
+	18, // 23: txmesh.v1.Attempt.sent_at:type_name -> google.protobuf.Timestamp
+	13, // 24: txmesh.v1.Certificate.events:type_name -> txmesh.v1.Event
+	11, // 25: txmesh.v1.Certificate.ledger:type_name -> txmesh.v1.LedgerCertificate
+	12, // 26: txmesh.v1.LedgerCertificate.path_to_round_root:type_name -> txmesh.v1.MerkleNode
+	15, // 27: txmesh.v1.Event.args:type_name -> txmesh.v1.Event.ArgsEntry
+	16, // 28: txmesh.v1.Failure.error_args:type_name -> txmesh.v1.Failure.ErrorArgsEntry
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_transaction_proto_init() }
@@ -1468,14 +1667,14 @@ func file_txmesh_v1_transaction_proto_init() {
 		return
 	}
 	file_txmesh_v1_request_proto_init()
-	file_txmesh_v1_transaction_proto_msgTypes[9].OneofWrappers = []any{}
+	file_txmesh_v1_transaction_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_transaction_proto_rawDesc), len(file_txmesh_v1_transaction_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,6 +1,7 @@
 // Chooses the page that the address names, and keeps it current while it can be seen.
 
 import { hasKey, may, redeem, session, signIn, signOut } from './api.js';
+import { approvals } from './approvals.js';
 import { bank } from './bank.js';
 import { deadLetters } from './dead.js';
 import { h, nodes, patch } from './dom.js';
@@ -22,6 +23,7 @@ const pages = new Map([
   ['overview', { title: 'Overview', scope: 'admin', draw: overview }],
   // A search is too much work to repeat unasked.
   ['transactions', { title: 'Transactions', scope: 'read', draw: transactions, still: (fields) => Boolean(fields.q || fields.page) }],
+  ['approvals', { title: 'Approvals', scope: 'approve', draw: approvals }],
   ['lanes', { title: 'Lanes', scope: 'admin', draw: lanes }],
   ['relayer', { title: 'Relayer', scope: 'admin', draw: relayer }],
   ['bank', { title: 'Bank files', scope: 'admin', draw: bank }],
@@ -91,7 +93,7 @@ async function show() {
   main.ariaBusy = String(drawn?.hash !== hash);
   try {
     if (!session.mesh) await signIn();
-    const name = first || (may('admin') ? 'overview' : may('read') ? 'transactions' : 'api'), page = find(name, id);
+    const name = first || (may('admin') ? 'overview' : may('approve') ? 'approvals' : may('read') ? 'transactions' : 'api'), page = find(name, id);
     if (mine !== turn) return;
     frame(name);
     document.title = `${page.title} · txmesh`;

@@ -1,6 +1,7 @@
 // One transaction: what was asked, what happened, and what can still be done.
 
 import { Refusal, get, may, post, session } from './api.js';
+import { approvers } from './approvals.js';
 import { h } from './dom.js';
 import { between, count, counted, moment, short, word } from './format.js';
 import { ledgerCertificate, ledgerTries } from './ledger.js';
@@ -33,6 +34,7 @@ export async function transaction(id) {
       h('div', null, tx.certificate && (isLedger(chain) ? ledgerCertificate(tx.certificate) : certificate(chain, tx.certificate)), tx.bank && bankLeg(tx.bank), card('Request', null, facts({
         'Idempotency key': tx.idempotency_key, Accepted: [moment(tx.created_at), ' ', muted(ago(tx.created_at))], Speed: !isLedger(chain) && request.speed,
         Retries: `${tx.retries} of ${request.max_retries ?? 0}`, Expires: request.expires_at && moment(request.expires_at),
+        Approved: tx.approval && approvers(tx.approval),
         'Must be signed by': explored(chain, 'address', request.signer), 'Gas limit': Number(request.gas_limit) > 0 && count(request.gas_limit),
         'Bank account': (request.issue ?? request.redeem)?.bank_account, Undoes: tx.parent_id && transactionLink(tx.parent_id),
         Data: calldata((request.call ?? request.raw)?.data), 'Access list': request.call?.access_list.length > 0 && request.call.access_list.map(accessed),

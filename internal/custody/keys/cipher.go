@@ -17,31 +17,26 @@ import (
 	"sync"
 
 	"golang.org/x/crypto/scrypt"
-
-	"github.com/txmesh/txmesh/internal/config"
 )
 
 // accountContext is part of the stored format.
 var accountContext = base64.StdEncoding.EncodeToString([]byte("txmesh bank account"))
 
-// NewVaultSealer encrypts account numbers with a transit key of their own.
-func NewVaultSealer(settings config.Vault, transitKey string) (*Vault, error) {
-	settings.TransitKey = transitKey
-	v, err := NewVault(settings)
-	if err == nil {
-		v.context = accountContext
-	}
-	return v, err
+// Cipher encrypts bank accounts with a transit key of their own, under the same login.
+func (v *Vault) Cipher(transitKey string) *Vault {
+	own := *v
+	own.settings.TransitKey, own.context = transitKey, accountContext
+	return &own
 }
 
-// Seal has Vault encrypt a number.
-func (v *Vault) Seal(ctx context.Context, number string) (string, error) {
+// Encrypt has Vault encrypt a number.
+func (v *Vault) Encrypt(ctx context.Context, number string) (string, error) {
 	return v.wrap(ctx, "encrypt", map[string]any{"plaintext": base64.StdEncoding.EncodeToString([]byte(number))})
 }
 
-// Open has Vault decrypt numbers. One that it cannot decrypt comes back empty.
-func (v *Vault) Open(ctx context.Context, sealed ...string) (numbers []string, err error) {
-	for chunk := range slices.Chunk(sealed, 250) {
+// Decrypt has Vault decrypt numbers. One that it cannot decrypt comes back empty.
+func (v *Vault) Decrypt(ctx context.Context, ciphertexts ...string) (numbers []string, err error) {
+	for chunk := range slices.Chunk(ciphertexts, 250) {
 		var batch []map[string]string
 		for _, ciphertext := range chunk {
 			batch = append(batch, map[string]string{"ciphertext": ciphertext, "context": v.context})
@@ -61,7 +56,7 @@ func (v *Vault) Open(ctx context.Context, sealed ...string) (numbers []string, e
 			numbers = append(numbers, string(plain))
 		}
 	}
-	if len(numbers) != len(sealed) {
+	if len(numbers) != len(ciphertexts) {
 		return nil, errors.New("vault's answer is short")
 	}
 	return numbers, nil
@@ -76,28 +71,28 @@ func (v *Vault) Fingerprint(ctx context.Context, text, earlier string) (string, 
 	if fingerprint, err := v.transit(ctx, "hmac", data, "hmac"); err == nil {
 		return fingerprint, nil
 	}
-	// Sealing sets up a transit key that is missing.
-	if _, err := v.Seal(ctx, "0"); err != nil {
+	// Encrypting sets up a transit key that is missing.
+	if _, err := v.Encrypt(ctx, "0"); err != nil {
 		return "", err
 	}
 	return v.transit(ctx, "hmac", data, "hmac")
 }
 
-// PasswordSealer encrypts account numbers with AES-GCM, under a key that scrypt derives from the keystore's
-// password. A sealed number is "password:v1:SALT:CIPHERTEXT".
-type PasswordSealer struct {
+// PasswordCipher encrypts account numbers with AES-GCM, under a key that scrypt derives from the keystore's
+// password. A ciphertext is "password:v1:SALT:CIPHERTEXT".
+type PasswordCipher struct {
 	password, salt string
 	// keys holds the derived key of each salt.
 	keys sync.Map
 }
 
-// NewPasswordSealer derives nothing yet.
-func NewPasswordSealer(password string) *PasswordSealer {
-	return &PasswordSealer{password: password, salt: rand.Text()}
+// NewPasswordCipher derives nothing yet.
+func NewPasswordCipher(password string) *PasswordCipher {
+	return &PasswordCipher{password: password, salt: rand.Text()}
 }
 
 // key returns 32 bytes for encrypting, and 32 for fingerprints.
-func (p *PasswordSealer) key(salt string) []byte {
+func (p *PasswordCipher) key(salt string) []byte {
 	if known, ok := p.keys.Load(salt); ok {
 		return known.([]byte)
 	}
@@ -107,7 +102,7 @@ func (p *PasswordSealer) key(salt string) []byte {
 	return key
 }
 
-func (p *PasswordSealer) cipher(salt string) cipher.AEAD {
+func (p *PasswordCipher) cipher(salt string) cipher.AEAD {
 	// Neither fails with a key of this length.
 	block, _ := aes.NewCipher(p.key(salt)[:32])
 	made, _ := cipher.NewGCMWithRandomNonce(block)
@@ -115,22 +110,22 @@ func (p *PasswordSealer) cipher(salt string) cipher.AEAD {
 }
 
 // Fingerprint returns "SALT:HMAC", with the salt of an earlier one.
-func (p *PasswordSealer) Fingerprint(_ context.Context, text, earlier string) (string, error) {
+func (p *PasswordCipher) Fingerprint(_ context.Context, text, earlier string) (string, error) {
 	salt, _, _ := strings.Cut(cmp.Or(earlier, p.salt), ":")
 	mac := hmac.New(sha256.New, p.key(salt)[32:])
 	mac.Write([]byte(text))
 	return salt + ":" + base64.StdEncoding.EncodeToString(mac.Sum(nil)), nil
 }
 
-// Seal encrypts a number.
-func (p *PasswordSealer) Seal(_ context.Context, number string) (string, error) {
+// Encrypt takes a number or a name.
+func (p *PasswordCipher) Encrypt(_ context.Context, number string) (string, error) {
 	return "password:v1:" + p.salt + ":" +
 		base64.StdEncoding.EncodeToString(p.cipher(p.salt).Seal(nil, nil, []byte(number), nil)), nil
 }
 
-// Open decrypts numbers. One that it cannot decrypt comes back empty.
-func (p *PasswordSealer) Open(_ context.Context, sealed ...string) (numbers []string, err error) {
-	for _, text := range sealed {
+// Decrypt gives an empty text for one that it cannot decrypt.
+func (p *PasswordCipher) Decrypt(_ context.Context, ciphertexts ...string) (numbers []string, err error) {
+	for _, text := range ciphertexts {
 		salt, encoded, _ := strings.Cut(strings.TrimPrefix(text, "password:v1:"), ":")
 		ciphertext, _ := base64.StdEncoding.DecodeString(encoded)
 		plain, _ := p.cipher(salt).Open(nil, nil, ciphertext, nil)
@@ -139,22 +134,22 @@ func (p *PasswordSealer) Open(_ context.Context, sealed ...string) (numbers []st
 	return numbers, nil
 }
 
-// MovedSealer seals with Vault, and still opens what was sealed with the password before the mesh had Vault.
-type MovedSealer struct {
+// MovedCipher encrypts with Vault, and still decrypts what was encrypted with the password before the mesh had Vault.
+type MovedCipher struct {
 	*Vault
-	Before *PasswordSealer
+	Before *PasswordCipher
 }
 
-// Open decrypts numbers. One that it cannot decrypt comes back empty.
-func (m MovedSealer) Open(ctx context.Context, sealed ...string) ([]string, error) {
+// Decrypt gives an empty text for one that it cannot decrypt.
+func (m MovedCipher) Decrypt(ctx context.Context, ciphertexts ...string) ([]string, error) {
 	byPassword := func(text string) bool { return strings.HasPrefix(text, "password:") }
-	numbers, err := m.Vault.Open(ctx, slices.DeleteFunc(slices.Clone(sealed), byPassword)...)
+	numbers, err := m.Vault.Decrypt(ctx, slices.DeleteFunc(slices.Clone(ciphertexts), byPassword)...)
 	if err != nil {
 		return nil, err
 	}
-	for i, text := range sealed {
+	for i, text := range ciphertexts {
 		if byPassword(text) {
-			opened, _ := m.Before.Open(ctx, text) // It does not fail.
+			opened, _ := m.Before.Decrypt(ctx, text) // It does not fail.
 			numbers = slices.Insert(numbers, i, opened[0])
 		}
 	}
@@ -162,7 +157,7 @@ func (m MovedSealer) Open(ctx context.Context, sealed ...string) ([]string, erro
 }
 
 // Fingerprint goes on with whichever made the earlier one.
-func (m MovedSealer) Fingerprint(ctx context.Context, text, earlier string) (string, error) {
+func (m MovedCipher) Fingerprint(ctx context.Context, text, earlier string) (string, error) {
 	if earlier != "" && !strings.HasPrefix(earlier, "vault:") {
 		return m.Before.Fingerprint(ctx, text, earlier)
 	}
