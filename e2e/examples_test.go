@@ -141,7 +141,8 @@ func TestTheWebhookExamplesDeliverAnEventAndDeliverItAgain(t *testing.T) {
 
 func TestTheSettingsThatTheDocsShowAreAccepted(t *testing.T) {
 	t.Parallel()
-	const chains = "chains:\n  base: {id: 8453, endpoints: [http://127.0.0.1:1]}\n  optimism: {id: 10, endpoints: " +
+	const chains = "chains:\n  base: {id: 8453, endpoints: [http://127.0.0.1:1], tokens: {USDX: {address: " +
+		"'0x1111111111111111111111111111111111111111'}}}\n  optimism: {id: 10, endpoints: " +
 		"[http://127.0.0.1:1]}\n  avalanche: {id: 43114, endpoints: [http://127.0.0.1:1]}\n" +
 		"  game: {id: 99999, endpoints: [http://127.0.0.1:1]}\n"
 	filled := strings.NewReplacer("0x…", rig.Fresh().Hex(), "whsec_…", webhookSecret)

@@ -80,7 +80,7 @@ func (r *route) instanceTo(destination string, senders []common.Address, args ..
 		allowed = append(allowed, sender.Hex())
 	}
 	text, err := yaml.Marshal(rig.Object{
-		"nats": rig.Object{"url": r.dev.NATSURL}, "log": rig.Object{"level": "debug"},
+		"nats": rig.Object{"url": r.dev.NATSURL}, "log": rig.Object{"level": "debug"}, "data-dir": r.dev.Data,
 		"chains": rig.Object{
 			"alpha":     rig.Object{"id": anvilID, "endpoints": r.near.URL, "finality": 1, "failover-after": "1s"},
 			destination: rig.Object{"id": betaID, "endpoints": r.far.URL, "finality": 1},

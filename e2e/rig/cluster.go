@@ -67,9 +67,10 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 	c.startServers(dir, shape)
 	id := Ask[string](shape.Node, "eth_chainId")
 	text, err := yaml.Marshal(Object{
-		"nats":  Object{"url": c.NATSURL, "replicas": shape.NATSNodes},
-		"redis": Object{"url": "redis://" + c.RedisTap.Address},
-		"vault": Object{"address": c.Vault.URL},
+		"data-dir": filepath.Join(dir, "data"),
+		"nats":     Object{"url": c.NATSURL, "replicas": shape.NATSNodes},
+		"redis":    Object{"url": "redis://" + c.RedisTap.Address},
+		"vault":    Object{"address": c.Vault.URL},
 		"chains": Object{
 			Chain: Object{
 				"id":            common.HexToHash(id).Big().Uint64(),
@@ -83,11 +84,11 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 	Must(t, os.WriteFile(c.Config, text, 0o600))
 
 	// A new NATS cluster may take longer to elect a leader than a command waits.
-	Eventually(t, "an API key is made", func() bool {
-		c.Key, err = Run(t, "", nil, "api-keys", "create", "--client", "tests", "--scope", "read,submit,admin",
-			"--config", c.Config)
+	Eventually(t, "seals are on", func() bool {
+		_, err = Run(t, "", nil, "seals", "on", "--config", c.Config)
 		return err == nil
 	})
+	c.Key = c.Command("api-keys", "create", "--client", "tests", "--scope", "read,submit,admin")
 	c.Env = []string{"TXMESH_VAULT_TOKEN=" + c.Vault.Root.Token()}
 	for range shape.Keys {
 		c.Signers = append(c.Signers, common.HexToAddress(c.Command("keys", "create")))
@@ -120,6 +121,12 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 		shape.Sets = slices.Concat(shape.Sets, SourceSets(Chain, "messenger="+messenger,
 			"destinations."+Chain+".messenger="+messenger, "process-historical-blocks-from-height=1"))
 		c.startReplicas(dir, "relayer", shape)
+		// A signer signs deliveries only to the messengers that its own settings name.
+		for _, signer := range c.Replicas["signer"] {
+			signer.Kill()
+			signer.Args = append(signer.Args, shape.Sets...)
+			Must(t, signer.Start())
+		}
 	}
 	shape.Sets = slices.Concat(shape.Sets,
 		Sets("tokens.DEMO.address="+c.Token.Address.Hex(), fmt.Sprint("tokens.DEMO.dollars=", shape.Bank != "")))

@@ -125,7 +125,7 @@ func (t Terms) Request(row *Row) *client.Request {
 // harmless lists the failures that moved nothing. A reason that a later mesh adds is not taken for one.
 var harmless = []string{
 	lifecycle.ReasonReverted, lifecycle.ReasonRefused, lifecycle.ReasonPolicy, lifecycle.ReasonDisplaced,
-	lifecycle.ReasonExpired,
+	lifecycle.ReasonExpired, lifecycle.ReasonRejected,
 }
 
 func (row *Row) see(tx *client.Transaction) {
