@@ -116,9 +116,9 @@ var frequent = map[fault]bool{
 	laggingNode: true, frozenNode: true, stranger: true,
 }
 
-func (w *world) chooseFaults() {
+func (w *world) chooseFaults(among []fault) {
 	share := pick(w, []float64{0.15, 0.3, 0.5, 0.8})
-	for _, kind := range faults {
+	for _, kind := range among {
 		if !w.chance(share) {
 			continue
 		}

@@ -110,6 +110,10 @@ func (wt *witness) stored(m store.Message) {
 	case old != nil && ended(r):
 		wt.live--
 	}
+	if wt.w.ledger != nil {
+		wt.w.ledger.witness(old, r)
+		return
+	}
 	wt.checkAttempts(old, r)
 	wt.checkFairness(old, r)
 	if len(old.GetTry().GetSigned()) > 0 && (r.Try == nil || r.Tries != old.Tries) {

@@ -92,8 +92,12 @@ func (w *world) start(name string, services []string) *process {
 	}
 	p.flow.Rules.Set(&config.Rules{Signer: w.signing, Controls: new(controls.Rules)})
 	chains := chain.Set{chainName: {Chain: w.settings, Transport: &transport{process: p}}}
+	if w.ledger != nil {
+		chains = nil
+	}
 	chains.UseFloors(p.flow.Store, p.flow.Now)
 	p.intake = &intake.Intake{Flow: p.flow, Chains: chains, MaxBacklog: 1000}
+	p.intake.Ledgers = p.ledgers()
 	p.follow()
 	for _, service := range services {
 		r := &role{process: p, service: service, jobs: p.jobsOf(service, chains)}
@@ -108,10 +112,11 @@ func (w *world) start(name string, services []string) *process {
 }
 
 func (p *process) jobsOf(service string, chains chain.Set) []flow.Job {
+	ledgers := p.intake.Ledgers
 	switch service {
 	case "orchestrator":
 		jobs := orchestrator.Jobs(orchestrator.Deps{
-			Flow: p.flow, Chains: chains, Decoders: decoders(), Intake: p.intake,
+			Flow: p.flow, Chains: chains, Decoders: decoders(), Intake: p.intake, Ledgers: ledgers,
 		})
 		if p.bank != nil {
 			jobs = append(jobs, bank.Job(bank.Deps{
@@ -121,16 +126,16 @@ func (p *process) jobsOf(service string, chains chain.Set) []flow.Job {
 		}
 		return jobs
 	case "signer":
-		return signer.Jobs(signer.Deps{
+		return signer.Jobs(p.withLedger(signer.Deps{
 			Flow: p.flow, Chains: map[string]*config.Chain{chainName: p.settings},
 			Nonces: proposer{p}, Keys: vault{process: p},
-		})
+		}))
 	case "sender":
-		return sender.Jobs(sender.Deps{Flow: p.flow, Chains: chains})
+		return sender.Jobs(sender.Deps{Flow: p.flow, Chains: chains, Ledgers: ledgers})
 	case "watcher":
-		return watcher.Jobs(watcher.Deps{Flow: p.flow, Chains: chains, Decoders: decoders()})
+		return watcher.Jobs(watcher.Deps{Flow: p.flow, Chains: chains, Ledgers: ledgers, Decoders: decoders()})
 	case "replacer":
-		return replacer.Jobs(replacer.Deps{Flow: p.flow, Chains: chains})
+		return replacer.Jobs(replacer.Deps{Flow: p.flow, Chains: chains, Ledgers: ledgers})
 	default:
 		// The clients call a gateway's intake and flow themselves.
 		return nil

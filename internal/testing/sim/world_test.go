@@ -70,13 +70,19 @@ type world struct {
 	policy   *config.ChainPolicy
 	bank     *modelBank
 	accounts []string
+	// ledger stands in the chain's place, in the seeds of TestLedgerSeeds.
+	ledger *modelLedger
 }
 
-func newWorld(seed uint64, trace io.Writer) *world {
-	w := &world{
+func emptyWorld(seed uint64, trace io.Writer) *world {
+	return &world{
 		random: rand.New(rand.NewPCG(seed, 0x74786d657368)), trace: trace, counts: map[string]int{},
 		odds: map[fault]float64{}, spells: map[fault]time.Duration{},
 	}
+}
+
+func newWorld(seed uint64, trace io.Writer) *world {
+	w := emptyWorld(seed, trace)
 	w.build()
 	return w
 }
@@ -132,7 +138,7 @@ func (w *world) build() {
 	if w.bank != nil {
 		w.openAccounts()
 	}
-	w.chooseFaults()
+	w.chooseFaults(faults)
 	w.startServices()
 	w.planRequests()
 }
