@@ -97,7 +97,7 @@ func (c *Config) Check() error {
 	c.checkEvents(&m)
 	c.Signer.check(&m, c.Chains)
 	c.checkSeals(&m)
-	controlsReader{problems: &m, chains: c.Chains}.read(&c.Controls)
+	controlsReader{problems: &m, chains: c.AllChains()}.read(&c.Controls)
 	c.Relayer.check(&m, c.Chains)
 	return hideURLs(errors.Join(m...))
 }

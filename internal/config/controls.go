@@ -89,7 +89,8 @@ func (r controlsReader) read(c *Controls) *controls.Rules {
 		Deny:    r.list("controls.deny", c.Deny, c.DenyFile),
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Oracles)) {
-		r.unless(r.chains[name] != nil, "controls.oracles."+name, "is not under chains")
+		r.unless(r.chains[name] != nil && r.chains[name].Ledger == "", "controls.oracles."+name,
+			"is not under chains, or is no EVM chain")
 		r.contract("controls.oracles."+name+".address", &c.Oracles[name].Address)
 	}
 	for name, chain := range r.chains {

@@ -50,7 +50,7 @@ func (c *Config) ReadRules() (*Rules, error) {
 	}
 	var m problems
 	rules := &Rules{Signer: fresh.Signer, Files: slices.Clone(fresh.files)}
-	rules.Controls = controlsReader{problems: &m, chains: c.Chains, withFiles: true}.read(&fresh.Controls)
+	rules.Controls = controlsReader{problems: &m, chains: c.AllChains(), withFiles: true}.read(&fresh.Controls)
 	for _, file := range fresh.Controls.files() {
 		if *file != "" {
 			rules.Files = append(rules.Files, *file)

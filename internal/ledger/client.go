@@ -141,8 +141,8 @@ func (c *Client) Probe(ctx context.Context, endpoint int) error {
 	return err
 }
 
-// Submit hands stored bytes to the first endpoint that takes them, starting at one, and returns its name. No error
-// means that they cannot succeed: a validator that lags refuses what another takes.
+// Submit hands stored bytes to the first endpoint that takes them, starting at one, and returns its name. A refusal
+// does not prove that they cannot succeed: a validator that lags refuses what another takes.
 func (c *Client) Submit(ctx context.Context, first int, signed []byte) (endpoint string, failure error) {
 	for _, i := range c.order(first) {
 		_, err := call(ctx, c, i, "endpoint", func(

@@ -18,7 +18,8 @@ func entryOf(account string) string {
 	if common.IsHexAddress(account) {
 		return string(common.HexToAddress(account).Bytes())
 	}
-	return account
+	// No two accounts of a ledger differ only in letter case, and a list that was retyped must still hold.
+	return strings.ToLower(account)
 }
 
 // Has reports whether an account is listed.
@@ -27,8 +28,15 @@ func (l List) Has(account string) bool {
 	return listed
 }
 
-// Add takes an address as a person writes it.
+// Add takes an address, or the id of a ledger's account, as a person writes it.
 func (l List) Add(text string) error {
+	if strings.Contains(text, ":") {
+		id, err := units.Account(text)
+		if err == nil {
+			l[entryOf(id)] = struct{}{}
+		}
+		return err
+	}
 	address, err := units.Address(text)
 	if err != nil {
 		return err
@@ -50,8 +58,8 @@ func (l List) findIn(data []byte) string {
 	return ""
 }
 
-// addressLike is a word that must be an address, since passing over a mistyped one would lift its control.
-var addressLike = regexp.MustCompile(`0[xX][[:alnum:]]{6,}|[[:alnum:]]{30,}`)
+// addressLike is a word that must be an address or an id, since passing over a mistyped one would lift its control.
+var addressLike = regexp.MustCompile(`\d+:[[:alpha:]]{3}:[\w:-]+|0[xX][[:alnum:]]{6,}|[[:alnum:]]{30,}`)
 
 // Read adds the addresses of a file. It may have a heading, other columns, and lines that start with #.
 func (l List) Read(text string) error {

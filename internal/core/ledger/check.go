@@ -16,13 +16,17 @@ type Accounts map[string]*ledgerpb.Account
 // Balance returns an account's minor units.
 func (a Accounts) Balance(id string) int64 { return a[id].GetUserDetails().GetBalance().GetValue() }
 
+func (a Accounts) issued(id string) int64 {
+	return a[id].GetTokenManagerDetails().GetIssuedTokens().GetValue()
+}
+
 // Available returns the most minor units that a move could take.
 func (a Accounts) Available(move Move) int64 {
 	if move.Function != Mint {
 		return a.Balance(move.From)
 	}
-	manager := a[move.Sender].GetTokenManagerDetails()
-	return max(manager.GetIssuanceLimit().GetValue()-manager.GetIssuedTokens().GetValue(), 0)
+	limit := a[move.Sender].GetTokenManagerDetails().GetIssuanceLimit().GetValue()
+	return max(limit-a.issued(move.Sender), 0)
 }
 
 // Obstacle returns why the ledger would fail some moves, or nil. The ledger has no simulation, so this stands in for

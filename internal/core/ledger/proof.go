@@ -77,11 +77,15 @@ func (s Spending) paid(gains map[string]int64) bool {
 	return len(gains) > 0
 }
 
-// stoodStill reports whether the round left alone the balances that the moves would change, and no witness sent
-// anything that could have taken the money back.
+// stoodStill reports whether the round left alone the supply and the balances that the moves would change, and no
+// witness sent anything that could have taken the money back.
 func (s Spending) stoodStill(gains map[string]int64) bool {
 	for account, before := range s.Before {
 		if account != s.Sender && s.After[account].GetSequenceNumber() != before.GetSequenceNumber() {
+			return false
+		}
+		// A holder can pass on what it is minted within the round, as a unit of someone else's chain.
+		if s.After.issued(account) != s.Before.issued(account) {
 			return false
 		}
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"crypto/ecdsa"
 	"crypto/sha256"
 	"encoding/hex"
 
@@ -68,16 +69,7 @@ func signed(tx *ledgerpb.ClientTransaction, sign SignFunc) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	digest := sha256.Sum256(serialized)
-	if chain := tx.GetChain(); chain != nil {
-		// What a chain's signatories sign is its own digest, followed by that of each unit.
-		message := append([]byte(nil), digest[:]...)
-		for _, unit := range chain.Units {
-			unitDigest := sha256.Sum256(unit)
-			message = append(message, unitDigest[:]...)
-		}
-		digest = sha256.Sum256(message)
-	}
+	digest := signingDigest(tx, serialized)
 	result := &ledgerpb.SignedTransaction{SerializedClientTransaction: serialized}
 	if result.SenderSignature, err = sign(tx.SenderId, digest); err != nil {
 		return nil, err
@@ -90,4 +82,30 @@ func signed(tx *ledgerpb.ClientTransaction, sign SignFunc) ([]byte, error) {
 		result.OtherSignatures = append(result.OtherSignatures, signature)
 	}
 	return proto.Marshal(result)
+}
+
+// signingDigest is that of the serialized transaction. A chain's signatories sign its own digest, followed by that of
+// each unit.
+func signingDigest(tx *ledgerpb.ClientTransaction, serialized []byte) [32]byte {
+	digest := sha256.Sum256(serialized)
+	if tx.GetChain() == nil {
+		return digest
+	}
+	message := digest[:]
+	for _, unit := range tx.GetChain().Units {
+		unitDigest := sha256.Sum256(unit)
+		message = append(message, unitDigest[:]...)
+	}
+	return sha256.Sum256(message)
+}
+
+// SignedBy reports whether some bytes are a transaction that a key has signed, as a sender's with a sequence number.
+func SignedBy(signed []byte, sender string, number uint64, key *ecdsa.PublicKey) bool {
+	outer, tx := new(ledgerpb.SignedTransaction), new(ledgerpb.ClientTransaction)
+	if proto.Unmarshal(signed, outer) != nil || proto.Unmarshal(outer.SerializedClientTransaction, tx) != nil {
+		return false
+	}
+	digest := signingDigest(tx, outer.SerializedClientTransaction)
+	return !tx.ChainedUnit && tx.SenderId == sender && uint64(tx.SequenceNumber) == number &&
+		ecdsa.VerifyASN1(key, digest[:], outer.SenderSignature)
 }

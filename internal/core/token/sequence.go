@@ -53,9 +53,9 @@ func Split(r *recordpb.Record) (records []*recordpb.Record) {
 		return []*recordpb.Record{r}
 	}
 	for i, part := range Parts(proto.CloneOf(r.Transaction.Request)) {
-		// The executor is the caller, so the key's own tokens must be named.
+		// The executor is the caller, so the key's own tokens must be named. A ledger's move has its payer.
 		if transfer := part.GetTransfer(); transfer != nil {
-			transfer.From = cmp.Or(transfer.From, r.Pin)
+			transfer.From = cmp.Or(transfer.From, r.Sequence.Moves[i].GetAccount(), r.Pin)
 		}
 		records = append(records, &recordpb.Record{Transaction: &txmeshv1.Transaction{Request: part}, Try: r.Try})
 		if part.GetCall() == nil {
