@@ -67,7 +67,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	var ledger *ChainInfo
+	var ledger *LedgerInfo
 	if cfg.Ledgers[ledgerName] != nil {
 		var server *devledger.Server
 		if server, ledger, err = startLedger(ctx, cfg); err != nil {

@@ -28,6 +28,16 @@ const (
 	issuanceLimit = 1e14
 )
 
+// LedgerInfo is the simulated ledger in Info.
+type LedgerInfo struct {
+	Endpoints []string `json:"endpoints"`
+	Token     string   `json:"token"`
+	Manager   string   `json:"manager"`
+	// Accounts are two whose keys the mesh holds, and Outsider is one whose key it lacks.
+	Accounts []string `json:"accounts"`
+	Outsider string   `json:"outsider"`
+}
+
 // ledgerAccounts is DIR/ledger/accounts.json. The mesh is not given the outsider's key.
 type ledgerAccounts struct {
 	Manager, Outsider config.Account
@@ -58,7 +68,7 @@ func addLedger(cfg *config.Config, wanted bool) error {
 }
 
 // startLedger starts the simulated ledger, and completes its settings. The caller must close it.
-func startLedger(ctx context.Context, cfg *config.Config) (*devledger.Server, *ChainInfo, error) {
+func startLedger(ctx context.Context, cfg *config.Config) (*devledger.Server, *LedgerInfo, error) {
 	files := &keys.P256Files{Keystore: keys.NewKeystore(filepath.Join(cfg.DataDir, "keys"), cfg.Keystore.Password, true)}
 	custody := keys.P256Custody{"file": func() (keys.Custodian, error) { return files, nil }}
 	accounts, err := readAccounts(ctx, ledgerFile(cfg.DataDir, "accounts.json"), custody)
@@ -91,12 +101,12 @@ func startLedger(ctx context.Context, cfg *config.Config) (*devledger.Server, *C
 		c.Endpoints[i].URL = server.URLs[i%len(server.URLs)]
 	}
 	c.Tokens[currency].Manager, c.Tokens[currency].Accounts = accounts.Manager, accounts.Users[:]
-	return server, &ChainInfo{
-		RPC:      server.URLs[0],
-		Token:    currency,
-		Signers:  []string{accounts.Manager.ID},
-		Accounts: []string{accounts.Users[0].ID, accounts.Users[1].ID},
-		Outsider: accounts.Outsider.ID,
+	return server, &LedgerInfo{
+		Endpoints: server.URLs,
+		Token:     currency,
+		Manager:   accounts.Manager.ID,
+		Accounts:  []string{accounts.Users[0].ID, accounts.Users[1].ID},
+		Outsider:  accounts.Outsider.ID,
 	}, nil
 }
 
@@ -135,8 +145,9 @@ func ledgerSettings(m *mesh.Mesh) map[string]any {
 	}
 	token := c.Tokens[currency]
 	return map[string]any{
-		"ledger":    c.Ledger,
-		"endpoints": endpoints,
+		"ledger":         c.Ledger,
+		"endpoints":      endpoints,
+		"failover-after": c.FailoverAfter.String(),
 		"tokens": map[string]any{
 			currency: map[string]any{"dollars": token.Dollars, "manager": token.Manager, "accounts": token.Accounts},
 		},

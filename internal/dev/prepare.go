@@ -41,6 +41,8 @@ type Info struct {
 	RedisURL     string                `json:"redis_url"`
 	TelemetryURL string                `json:"telemetry_url"`
 	Chains       map[string]*ChainInfo `json:"chains"`
+	// Ledger is apart from the chains, whose readers expect addresses.
+	Ledger *LedgerInfo `json:"ledger,omitempty"`
 }
 
 // ChainInfo is one chain of Info.
@@ -52,21 +54,18 @@ type ChainInfo struct {
 	Signers   []string `json:"signers"`
 	// Relayers are the keys that deliver messages.
 	Relayers []string `json:"relayers"`
-	// Accounts are two on a ledger whose keys the mesh holds, and Outsider is one whose key it lacks.
-	Accounts []string `json:"accounts,omitempty"`
-	Outsider string   `json:"outsider,omitempty"`
 }
 
 // prepare makes whatever the data folder lacks, and writes dev.json. A start that was killed before that wrote it
 // is simply made again.
-func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr, ledger *ChainInfo) (*Info, error) {
+func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr, ledger *LedgerInfo) (*Info, error) {
 	path := filepath.Join(m.Config.DataDir, "dev.json")
 	before, err := ReadInfo(path)
 	if err != nil {
 		return nil, err
 	}
 	for name, known := range before.Chains {
-		if m.Chains[name] == nil && m.Ledgers[name] == nil {
+		if m.Chains[name] == nil {
 			return nil, fmt.Errorf("%s has the chain %s, with its token at %s; start with the same --rpc as before, "+
 				"or with another --data", m.Config.DataDir, name, known.Token)
 		}
@@ -93,9 +92,7 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr, ledger *ChainI
 		m.Chains[name].Executor = made.Executor
 	}
 	placeGateways(m.Config, info)
-	if ledger != nil {
-		info.Chains[ledgerName] = ledger
-	}
+	info.Ledger = ledger
 	return info, errors.Join(writeConfig(m), info.Write(path))
 }
 
