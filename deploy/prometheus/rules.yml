@@ -16,12 +16,12 @@ groups:
         labels: {severity: page}
         annotations: {summary: "No {{ $labels.service }} is ready."}
       - alert: TxmeshNeedsAPerson
-        expr: max by (chain, kind) (txmesh_alerts_open{kind=~"DEEP_REORG|EFFECT_UNCONFIRMED|KEY_USED_ELSEWHERE|KEY_UNAVAILABLE|UNSEALED|ORACLE_DOWN|MARKS_UNAVAILABLE|SET_ASIDE|RECORD_TOO_LARGE|NO_FUNDS|TOKEN_WAIT|NO_PROOF|RESTORED|DOUBTFUL|BANK_(STALLED|FILE_.*|INBOX|SHORTFALL)"}) > 0
+        expr: max by (chain, kind) (txmesh_alerts_open{kind=~"DEEP_REORG|EFFECT_UNCONFIRMED|KEY_USED_ELSEWHERE|KEY_UNAVAILABLE|UNSEALED|ORACLE_DOWN|MARKS_UNAVAILABLE|SET_ASIDE|RECORD_TOO_LARGE|NO_FUNDS|TOKEN_WAIT|NO_PROOF|LEDGER_(STALLED|UNPROVEN)|RESTORED|DOUBTFUL|BANK_(STALLED|FILE_.*|INBOX|SHORTFALL)"}) > 0
         for: 1m
         labels: {severity: page}
         annotations: {summary: "{{ $labels.kind }} is open. {{ $labels.chain }}"}
       - alert: TxmeshAlertLasts
-        expr: max by (chain, kind) (txmesh_alerts_open{kind!~"DEEP_REORG|EFFECT_UNCONFIRMED|KEY_USED_ELSEWHERE|KEY_UNAVAILABLE|UNSEALED|ORACLE_DOWN|MARKS_UNAVAILABLE|SET_ASIDE|RECORD_TOO_LARGE|NO_FUNDS|TOKEN_WAIT|NO_PROOF|RESTORED|DOUBTFUL|BANK_(STALLED|FILE_.*|INBOX|SHORTFALL)"}) > 0
+        expr: max by (chain, kind) (txmesh_alerts_open{kind!~"DEEP_REORG|EFFECT_UNCONFIRMED|KEY_USED_ELSEWHERE|KEY_UNAVAILABLE|UNSEALED|ORACLE_DOWN|MARKS_UNAVAILABLE|SET_ASIDE|RECORD_TOO_LARGE|NO_FUNDS|TOKEN_WAIT|NO_PROOF|LEDGER_(STALLED|UNPROVEN)|RESTORED|DOUBTFUL|BANK_(STALLED|FILE_.*|INBOX|SHORTFALL)"}) > 0
         for: 10m
         labels: {severity: ticket}
         annotations: {summary: "{{ $labels.kind }} has been open for ten minutes. {{ $labels.chain }}"}
