@@ -53,6 +53,7 @@ type chaos struct {
 	// bank is the simulated bank's folder, and customers have accounts there.
 	bank      string
 	customers []customer
+	ledger    chaosLedger
 }
 
 func TestChaos(t *testing.T) {
@@ -67,7 +68,7 @@ func TestChaos(t *testing.T) {
 	// Apart from finality, the settings are the defaults.
 	c.Cluster = rig.StartCluster(t, rig.Shape{
 		Node: node, Endpoints: []any{c.endpoints[0].URL, c.endpoints[1].URL}, NATSNodes: 3, Replicas: 2, Keys: 2,
-		Relays: true, Bank: c.bank,
+		Relays: true, Bank: c.bank, Ledger: c.ledger.start(*chaosSeed),
 		Partitions: true, Sets: rig.Sets(fmt.Sprint("finality=", chaosFinality), "poll-interval=250ms"),
 	})
 	for _, url := range c.Gateways {
@@ -76,6 +77,7 @@ func TestChaos(t *testing.T) {
 	c.Succeed(c.Submit(rig.Issue(c.holder, fmt.Sprint(c.supply))))
 
 	c.enrol()
+	c.fundLedger()
 	events := follow(t, c.Mesh, rig.Connect(t, c.Gateways[0]), rig.Connect(t, c.Gateways[1]))
 	started, slowest := time.Now(), time.Duration(0)
 	var order []int
@@ -109,6 +111,7 @@ func TestChaos(t *testing.T) {
 		return err == nil && len(open.Messages) == 0 && c.tally.Read("count") >= c.messages
 	})
 	eachOnce(t, c.tally, c.messages)
+	c.auditLedger()
 	legs, bounced, cents := c.auditDollars()
 	report := c.Audit()
 	equal(t, "succeeded", report.Succeeded, report.Ended-bounced)
@@ -126,6 +129,7 @@ func TestChaos(t *testing.T) {
 
 // load submits requests evenly over a time.
 func (c *chaos) load(count int, over time.Duration) {
+	c.loadLedger(count/8, over)
 	for i := range count {
 		var request *rig.Request
 		switch c.random.IntN(10) {

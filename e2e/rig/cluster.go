@@ -14,6 +14,7 @@ import (
 
 	"github.com/txmesh/txmesh/contracts"
 	"github.com/txmesh/txmesh/e2e/proxy"
+	"github.com/txmesh/txmesh/internal/dev/devledger"
 	"github.com/txmesh/txmesh/internal/testing/audit"
 	"github.com/txmesh/txmesh/internal/testing/testtool"
 )
@@ -39,6 +40,7 @@ type Cluster struct {
 	Sets []string
 	// Messenger is the ERC-7786 gateway.
 	Messenger *Contract
+	Ledger    Ledger
 }
 
 // Shape says how a Cluster is made.
@@ -52,6 +54,8 @@ type Shape struct {
 	Relays bool
 	// Bank is the folder of a simulated bank, or empty.
 	Bank string
+	// Ledger, if set, is an empty one for the mesh to work on too.
+	Ledger *devledger.Ledger
 	// Sets are flags for every command.
 	Sets []string
 }
@@ -93,6 +97,9 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 	for range shape.Keys {
 		c.Signers = append(c.Signers, common.HexToAddress(c.Command("keys", "create")))
 		shape.Node.Fund(c.Signers[len(c.Signers)-1], Ether(100))
+	}
+	if shape.Ledger != nil {
+		c.openLedger(dir, shape.Ledger)
 	}
 	if shape.Bank != "" {
 		for _, set := range []string{

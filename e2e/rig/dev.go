@@ -36,6 +36,7 @@ type Info struct {
 		Signers   []common.Address `json:"signers"`
 		Relayers  []common.Address `json:"relayers"`
 	} `json:"chains"`
+	Ledger Ledger `json:"ledger"`
 }
 
 // Sets turns settings of the chain, such as "finality=3", into flags.

@@ -41,11 +41,12 @@ func (s *Service) answerAWS(r *http.Request) (map[string]any, error) {
 	if err := json.NewDecoder(r.Body).Decode(&call); err != nil {
 		return nil, err
 	}
+	p256 := call.KeySpec == "ECC_NIST_P256"
 	switch operation := strings.TrimPrefix(r.Header.Get("X-Amz-Target"), "TrentService."); {
 	case !strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/kms/aws4_request"):
-	case operation == "CreateKey" && call.KeySpec == "ECC_SECG_P256K1" && call.KeyUsage == "SIGN_VERIFY":
+	case operation == "CreateKey" && (p256 || call.KeySpec == "ECC_SECG_P256K1") && call.KeyUsage == "SIGN_VERIFY":
 		name := "arn:aws:kms:eu-west-1:111122223333:key/" + rand.Text()
-		s.create(name)
+		s.create(name, p256)
 		return map[string]any{"KeyMetadata": map[string]any{"Arn": name}}, nil
 	case operation == "GetPublicKey":
 		der, err := s.publicKey(call.KeyID)
@@ -54,5 +55,5 @@ func (s *Service) answerAWS(r *http.Request) (map[string]any, error) {
 		der, err := s.sign(call.KeyID, call.Message)
 		return map[string]any{"Signature": der}, err
 	}
-	return nil, errors.New("the call is not one that a secp256k1 key takes")
+	return nil, errors.New("the call is not one that a signing key takes")
 }

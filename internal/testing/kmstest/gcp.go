@@ -37,12 +37,13 @@ type google struct {
 
 func (g *google) CreateCryptoKey(_ context.Context, r *kmspb.CreateCryptoKeyRequest) (*kmspb.CryptoKey, error) {
 	template := r.CryptoKey.GetVersionTemplate()
-	if template.GetAlgorithm() != kmspb.CryptoKeyVersion_EC_SIGN_SECP256K1_SHA256 ||
+	p256 := template.GetAlgorithm() == kmspb.CryptoKeyVersion_EC_SIGN_P256_SHA256
+	if (!p256 && template.GetAlgorithm() != kmspb.CryptoKeyVersion_EC_SIGN_SECP256K1_SHA256) ||
 		template.GetProtectionLevel() != kmspb.ProtectionLevel_HSM {
 		return nil, status.Error(codes.InvalidArgument, "secp256k1 needs an HSM")
 	}
 	name := r.Parent + "/cryptoKeys/" + r.CryptoKeyId
-	g.service.create(name + "/cryptoKeyVersions/1")
+	g.service.create(name+"/cryptoKeyVersions/1", p256)
 	g.generating.Store(name+"/cryptoKeyVersions/1", true)
 	return &kmspb.CryptoKey{Name: name}, nil
 }

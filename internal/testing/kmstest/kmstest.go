@@ -3,7 +3,9 @@ package kmstest
 
 import (
 	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
@@ -39,8 +41,11 @@ func newService() *Service {
 	return s
 }
 
-func (s *Service) create(name string) {
+func (s *Service) create(name string, p256 bool) {
 	key, _ := crypto.GenerateKey() // The system's randomness does not fail.
+	if p256 {
+		key, _ = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	}
 	s.keys.Store(name, key)
 }
 
@@ -49,6 +54,9 @@ func (s *Service) publicKey(name string) ([]byte, error) {
 	key, known := s.keys.Load(name)
 	if !known {
 		return nil, errUnknown
+	}
+	if public := &key.(*ecdsa.PrivateKey).PublicKey; public.Curve == elliptic.P256() {
+		return x509.MarshalPKIXPublicKey(public)
 	}
 	point := crypto.FromECDSAPub(&key.(*ecdsa.PrivateKey).PublicKey)
 	curve, _ := asn1.Marshal(asn1.ObjectIdentifier{1, 3, 132, 0, 10})
