@@ -155,6 +155,7 @@ func TestTheSettingsThatTheDocsShowAreAccepted(t *testing.T) {
 	for _, page := range pages {
 		for _, block := range blocks(t, page, "yaml") {
 			file := filepath.Join(t.TempDir(), "txmesh.yaml")
+			block = strings.TrimPrefix(block, "chains:\n")
 			rig.Must(t, os.WriteFile(file, []byte(chains+filled.Replace(block)), 0o600))
 			if _, _, err := config.Load(file, nil, nil); err != nil {
 				t.Errorf("%s: %v", page, err)

@@ -20,6 +20,9 @@ func (a Accounts) issued(id string) int64 {
 	return a[id].GetTokenManagerDetails().GetIssuedTokens().GetValue()
 }
 
+// holding is a user's balance, or what a token manager has issued.
+func (a Accounts) holding(id string) int64 { return a.Balance(id) + a.issued(id) }
+
 // Available returns the most minor units that a move could take.
 func (a Accounts) Available(move Move) int64 {
 	if move.Function != Mint {

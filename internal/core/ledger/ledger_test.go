@@ -151,13 +151,14 @@ func TestAFailedAttemptFailsItsTransactionOnlyWithProof(t *testing.T) {
 		failures []ledger.Execution
 		want     ledger.Verdict
 	}{
-		"a duplicate beside a hidden success":    {state(5, 5, 0, 5), failed(9, false), ledger.Unproven},
-		"the holder has sent it on":              {state(5, 5, 1, 0), failed(9, false), ledger.Unproven},
-		"it went on in someone else's chain":     {state(5, 5, 0, 0), failed(9, false), ledger.Unproven},
-		"two numbers in one round":               {state(6, 0, 0, 0), failed(9, true), ledger.Unproven},
-		"a failure that shows what it spent":     {state(5, 0, 0, 1), failed(9, true), ledger.SpentByFailure},
-		"a failure, and the money stands still":  {state(5, 0, 0, 0), failed(9, false), ledger.SpentByFailure},
-		"an older failure, and so does it there": {state(5, 0, 0, 0), failed(8, true), ledger.SpentByOther},
+		"a duplicate beside a hidden success":   {state(5, 5, 0, 5), failed(9, false), ledger.Unproven},
+		"the holder has sent it on":             {state(5, 5, 1, 0), failed(9, false), ledger.Unproven},
+		"it went on in someone else's chain":    {state(5, 5, 0, 0), failed(9, false), ledger.Unproven},
+		"two numbers in one round":              {state(6, 0, 0, 0), failed(9, true), ledger.Unproven},
+		"a failure that shows what it spent":    {state(5, 0, 0, 1), failed(9, true), ledger.SpentByFailure},
+		"a failure, and the money stands still": {state(5, 0, 0, 0), failed(9, false), ledger.SpentByFailure},
+		"a failure, while the holder is busy":   {state(5, 0, 1, 5), failed(9, false), ledger.SpentByFailure},
+		"only an older failure":                 {state(5, 0, 0, 0), failed(8, true), ledger.SpentByOther},
 	} {
 		spending := ledger.Spending{Sender: "manager", Number: 4, Round: 9, Before: state(4, 0, 0, 0), After: c.after}
 		mint := ledger.Move{Function: ledger.Mint, Sender: "manager", To: "holder", Amount: 5}

@@ -159,11 +159,11 @@ func Parties(sender string, moves []Move) []string {
 	return accounts
 }
 
-// Witnesses returns the parties, and the token managers of their currencies.
+// Witnesses returns the parties, and every token manager: a chain may have units in several currencies.
 func (c Currencies) Witnesses(sender string, moves []Move) []string {
 	accounts := Parties(sender, moves)
-	for _, move := range moves {
-		accounts = add(accounts, c[move.Currency].Manager)
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		accounts = add(accounts, c[name].Manager)
 	}
 	return accounts
 }

@@ -44,7 +44,7 @@ func (s Spending) Judge(moves []Move, failures []Execution) (Verdict, Execution)
 		return SpentByFailure, failures[i]
 	}
 	switch {
-	case !s.stoodStill(gains):
+	case !s.supplyStoodStill(gains) && !s.stoodStill(gains):
 		return Unproven, Execution{}
 	case len(failures) > 0:
 		return SpentByFailure, failures[0]
@@ -52,12 +52,18 @@ func (s Spending) Judge(moves []Move, failures []Execution) (Verdict, Execution)
 	return SpentByOther, Execution{}
 }
 
-// gainsOf returns by how much the moves change each balance that they do change.
+// gainsOf returns by how much the moves change each holding that they do change.
 func gainsOf(moves []Move) map[string]int64 {
 	gains := map[string]int64{}
 	for _, move := range moves {
 		gains[move.From] -= move.Amount
 		gains[move.To] += move.Amount
+		switch move.Function {
+		case Mint:
+			gains[move.Sender] += move.Amount
+		case Burn:
+			gains[move.Sender] -= move.Amount
+		}
 	}
 	for account, gain := range gains {
 		if account == "" || gain == 0 {
@@ -67,32 +73,45 @@ func gainsOf(moves []Move) map[string]int64 {
 	return gains
 }
 
-// paid reports whether the round changed the balances just as the moves would.
+// paid reports whether the round changed the holdings just as the moves would.
 func (s Spending) paid(gains map[string]int64) bool {
 	for account, gain := range gains {
-		if s.After.Balance(account)-s.Before.Balance(account) != gain {
+		if s.After.holding(account)-s.Before.holding(account) != gain {
 			return false
 		}
 	}
 	return len(gains) > 0
 }
 
-// stoodStill reports whether the round left alone the supply and the balances that the moves would change, and no
-// witness sent anything that could have taken the money back.
-func (s Spending) stoodStill(gains map[string]int64) bool {
+// supplyStoodStill reports whether the round left alone what the sender has issued, which the moves would change. Only
+// a unit in another token manager's chain could have changed it back, whatever the holders did.
+func (s Spending) supplyStoodStill(gains map[string]int64) bool {
 	for account, before := range s.Before {
-		if account != s.Sender && s.After[account].GetSequenceNumber() != before.GetSequenceNumber() {
+		if before.GetTokenManagerDetails() != nil && s.sentToo(account) {
 			return false
 		}
-		// A holder can pass on what it is minted within the round, as a unit of someone else's chain.
-		if s.After.issued(account) != s.Before.issued(account) {
+	}
+	manages := s.Before[s.Sender].GetTokenManagerDetails() != nil
+	return manages && gains[s.Sender] != 0 && s.After.holding(s.Sender) == s.Before.holding(s.Sender)
+}
+
+// stoodStill reports whether the round left alone the holdings that the moves would change, and no witness sent
+// anything that could have taken the money back.
+func (s Spending) stoodStill(gains map[string]int64) bool {
+	for account := range s.Before {
+		if s.sentToo(account) {
 			return false
 		}
 	}
 	for account := range gains {
-		if s.Before[account] == nil || s.After[account] == nil || s.After.Balance(account) != s.Before.Balance(account) {
+		if s.Before[account] == nil || s.After[account] == nil || s.After.holding(account) != s.Before.holding(account) {
 			return false
 		}
 	}
 	return len(gains) > 0
+}
+
+// sentToo reports whether an account other than the sender spent a number in the round.
+func (s Spending) sentToo(account string) bool {
+	return account != s.Sender && s.After[account].GetSequenceNumber() != s.Before[account].GetSequenceNumber()
 }

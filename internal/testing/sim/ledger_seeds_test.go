@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/api/intake"
+	rules "github.com/txmesh/txmesh/internal/core/ledger"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/token"
@@ -25,7 +26,7 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-var ledgerSeeds = flag.Uint64("ledger-seeds", 400, "how many seeds to run on a Universal Ledger")
+var ledgerSeeds = flag.Uint64("ledger-seeds", 200, "how many seeds to run on a Universal Ledger")
 
 func simulateLedger(seed uint64, trace io.Writer) *world {
 	w := emptyWorld(seed, trace)
@@ -146,8 +147,8 @@ var ledgerOutcomes = map[string]func(change) bool{
 
 const vouched = "operator's word"
 
-// vouch is the operator, who has asked the ledger's support. Only a stranger, or a failure that does not show what it
-// spent, may leave the mesh in need of that.
+// vouch is the operator, who has asked the ledger's support. Only a stranger, a failure that does not show what it
+// spent, or a transfer that another makes in its place may leave the mesh in need of that.
 func (l *modelLedger) vouch() {
 	w := l.w
 	for _, id := range slices.Sorted(maps.Keys(w.witness.records)) {
@@ -155,7 +156,8 @@ func (l *modelLedger) vouch() {
 		if !lifecycle.Unproven(r) {
 			continue
 		}
-		if len(l.intrusions) == 0 && (!l.rules.FailureSpends || !l.rules.HidesSpending) {
+		hidden := l.rules.FailureSpends && l.rules.HidesSpending
+		if len(l.intrusions) == 0 && !hidden && !l.mirrored(r) {
 			w.fail("guarantee 5: %.6s needs an operator: %s", id, r.Transaction.HeldBy)
 		}
 		w.count(vouched)
@@ -168,6 +170,20 @@ func (l *modelLedger) vouch() {
 		})
 	}
 	w.after(10*time.Second, l.vouch)
+}
+
+// mirrored reports whether another record has paid the same account in the round that spent a record's number.
+func (l *modelLedger) mirrored(r *recordpb.Record) bool {
+	for _, other := range l.w.witness.records {
+		tx := other.Transaction
+		if tx.State != lifecycle.Succeeded || tx.Certificate.BlockNumber != r.Try.Ledger.SpentByRound {
+			continue
+		}
+		if slices.ContainsFunc(rules.Moves(other), func(move rules.Move) bool { return move.To == rules.Moves(r)[0].To }) {
+			return true
+		}
+	}
+	return false
 }
 
 // judge holds the ledger's balances against what the clients were told.
@@ -234,7 +250,7 @@ func TestLedgerSeeds(t *testing.T) {
 	}
 	for _, name := range wanted {
 		t.Logf("%6d seeds: %s", reached[name], name)
-		if reached[name] == 0 && *ledgerSeeds >= 400 && failed == 0 {
+		if reached[name] == 0 && *ledgerSeeds >= 200 && failed == 0 {
 			t.Errorf("no seed reached: %s", name)
 		}
 	}

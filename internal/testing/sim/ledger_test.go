@@ -7,7 +7,9 @@ import (
 	"crypto/elliptic"
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/asn1"
 	"encoding/pem"
+	"math/big"
 	"path"
 	"slices"
 	"sync"
@@ -52,6 +54,17 @@ var accountKeys = sync.OnceValue(func() map[string]*ecdsa.PrivateKey {
 // signFor has no randomness, so that a seed replays.
 func signFor(id string, digest [32]byte) ([]byte, error) {
 	return accountKeys()[id].Sign(nil, digest[:], crypto.SHA256)
+}
+
+// signOther gives the twin of signFor's signature, which is as valid. So a stranger's bytes are never the mesh's own.
+func signOther(id string, digest [32]byte) ([]byte, error) {
+	der, err := signFor(id, digest)
+	must(err)
+	var signature struct{ R, S *big.Int }
+	_, err = asn1.Unmarshal(der, &signature)
+	must(err)
+	signature.S.Sub(elliptic.P256().Params().N, signature.S)
+	return asn1.Marshal(signature)
 }
 
 // modelLedger is the simulated Universal Ledger, on the seed's clock and chance.
@@ -176,13 +189,18 @@ func (l *modelLedger) setStatus(id string, status ledgerpb.AccountStatus) {
 	must(l.Put(id, account))
 }
 
-// intrude spends an account's next number on a cent, which no request asks for.
+// intrude spends an account's next number on nothing, or on a cent, which no request asks for.
 func (l *modelLedger) intrude() {
 	move := rules.Move{Function: rules.Mint, Sender: manager, To: outsider, Amount: 1}
 	if from := pick(l.w, users); l.w.chance(0.5) {
 		move = rules.Move{Function: rules.Transfer, Sender: from, From: from, To: outsider, Amount: 1}
 	}
-	signed, err := rules.SignOne(move, uint64(l.Account(move.Sender).SequenceNumber), signFor)
+	number := uint64(l.Account(move.Sender).SequenceNumber)
+	signed, err := rules.SignOne(move, number, signFor)
+	if l.w.chance(0.5) {
+		move.Amount = 0
+		signed, err = rules.SignChain(move.Sender, nil, number, signOther)
+	}
 	must(err)
 	l.intrusions[rules.Hash(signed)] = move
 	direct := ledger.New(l.w.settings, func(int) (ledgerpb.UniversalLedgerClient, error) {
