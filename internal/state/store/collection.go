@@ -68,6 +68,9 @@ func (c Collection[T]) After(
 	if err != nil {
 		return nil, false, err
 	}
+	for i := range messages {
+		messages[i].Key = strings.TrimPrefix(messages[i].Key, bus.RecordStored)
+	}
 	documents, err := c.parseAll(messages)
 	return documents, more, err
 }
