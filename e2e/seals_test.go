@@ -193,16 +193,21 @@ func (f *forgeries) apiKeysAreRefused() {
 
 func (f *forgeries) dollarsStay() {
 	holder, honest, thiefs := rig.Fresh(), f.Account("10001", ""), f.Account("66666", "")
-	f.Banked(f.Succeed(f.Submit(rig.Funded(rig.Issue(holder, "5"), honest))).Id, "SETTLED")
+	bought := f.Succeed(f.Submit(rig.Funded(rig.Issue(holder, "5"), honest))).Id
 	paidOut := f.Succeed(f.Submit(rig.Funded(rig.Redeem(holder, "2"), honest))).Id
 	f.Banked(paidOut, "SETTLED")
 	equal(f.t, "files with the holder's name", holding(f.t, "Zoë", filepath.Join(f.dev.Data, "nats")), "")
 
-	// A debit that nobody asked for.
-	debit := underNewID(anew(f.forger.record(paidOut)))
-	debit.Transaction.Request.Action = rig.Funded(rig.Issue(f.thief, "2"), honest).Action
-	forged := f.forger.plant(anew(debit))
-	f.Until(forged, "held", heldBy("no valid seal"))
+	// A debit that nobody asked for, and a credit for a burn that never was.
+	f.Until(f.forger.plant(underNewID(anew(f.forger.record(bought)))), "held", heldBy("no valid seal"))
+	credit := underNewID(f.forger.record(paidOut))
+	credit.Leg = anew(credit).Leg
+	credit.Transaction.Bank = anew(credit).Transaction.Bank
+	credit.BankStepRevisions = nil
+	f.forger.plant(credit)
+	rig.Eventually(f.t, "the credit is held", func() bool {
+		return strings.Contains(f.REST(http.MethodGet, "/v1/alerts", "").Text, "the dollars of transaction "+credit.Transaction.Id)
+	})
 
 	// The thief's number, under the honest account's id.
 	account := new(recordpb.Account)

@@ -128,12 +128,6 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 		shape.Sets = slices.Concat(shape.Sets, SourceSets(Chain, "messenger="+messenger,
 			"destinations."+Chain+".messenger="+messenger, "process-historical-blocks-from-height=1"))
 		c.startReplicas(dir, "relayer", shape)
-		// A signer signs deliveries only to the messengers that its own settings name.
-		for _, signer := range c.Replicas["signer"] {
-			signer.Kill()
-			signer.Args = append(signer.Args, shape.Sets...)
-			Must(t, signer.Start())
-		}
 	}
 	shape.Sets = slices.Concat(shape.Sets,
 		Sets("tokens.DEMO.address="+c.Token.Address.Hex(), fmt.Sprint("tokens.DEMO.dollars=", shape.Bank != "")))

@@ -121,12 +121,11 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 		return err
 	}
 	signing := signer.Deps{
-		Flow:    m.Flow,
-		Runner:  runner,
-		Chains:  m.Config.Chains,
-		Relayer: m.Config.Relayer,
-		Marks:   m.Marks,
-		Mesh:    m.id,
+		Flow:   m.Flow,
+		Runner: runner,
+		Chains: m.Config.Chains,
+		Marks:  m.Marks,
+		Mesh:   m.id,
 	}
 	var needs []need
 	if slices.Contains(names, "signer") {

@@ -34,17 +34,11 @@ type gate struct {
 	known seal.Context
 }
 
-// newGate takes the relayer's settings for the messengers that deliveries may go to.
-func newGate(f *flow.Flow, chain *config.Chain, relayer config.Relayer, m *marks.Marks) *gate {
+func newGate(f *flow.Flow, chain *config.Chain, m *marks.Marks) *gate {
 	g := &gate{Flow: f, chain: chain.Name, marks: m}
 	for _, token := range chain.Tokens {
 		g.known.Transfers = append(g.known.Transfers,
 			seal.Transfer{Contract: token.Address, Function: token.Functions.Transfer})
-	}
-	for _, source := range relayer.Sources {
-		if route := source.Destinations[chain.Name]; route != nil {
-			g.known.Messengers = append(g.known.Messengers, route.Messenger)
-		}
 	}
 	return g
 }

@@ -28,7 +28,7 @@ func ledgerJobs(deps Deps) (jobs []flow.Job) {
 	for _, name := range slices.Sorted(maps.Keys(deps.Ledgers)) {
 		settings := deps.Ledgers[name]
 		s := &ledgerSigner{
-			gate:       newGate(deps.Flow, settings, deps.Relayer, deps.Marks),
+			gate:       newGate(deps.Flow, settings, deps.Marks),
 			ledger:     settings,
 			currencies: settings.Currencies(),
 			keys:       newAccountKeys(settings, deps.LedgerKeys),

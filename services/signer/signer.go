@@ -32,11 +32,9 @@ type Deps struct {
 	Flow   *flow.Flow
 	Runner *flow.Runner
 	Chains map[string]*config.Chain
-	// Relayer names the messengers that deliveries may go to.
-	Relayer config.Relayer
-	Marks   *marks.Marks
-	Nonces  Proposer
-	Keys    Custody
+	Marks  *marks.Marks
+	Nonces Proposer
+	Keys   Custody
 	// Ledgers list their accounts, whose keys LedgerKeys reaches.
 	Ledgers    map[string]*config.Chain
 	LedgerKeys keys.P256Custody
@@ -54,7 +52,7 @@ func Jobs(deps Deps) []flow.Job {
 	nonces := &redis{proposer: deps.Nonces, mesh: deps.Mesh}
 	jobs := ledgerJobs(deps)
 	for _, name := range slices.Sorted(maps.Keys(deps.Chains)) {
-		g := newGate(f, deps.Chains[name], deps.Relayer, deps.Marks)
+		g := newGate(f, deps.Chains[name], deps.Marks)
 		s := &signer{Flow: f, chain: deps.Chains[name], gate: g, redis: nonces, ring: ring}
 		jobs = append(jobs, flow.Job{Chain: name, Start: func() []flow.Worker {
 			check := &keyCheck{Flow: f, ring: ring, chain: name}

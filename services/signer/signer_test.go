@@ -103,7 +103,7 @@ func (r *rig) replica(s *store.Store) *signer {
 	return &signer{
 		Flow:  f,
 		chain: r.Client.Chain,
-		gate:  newGate(f, r.Client.Chain, r.Config.Relayer, nil),
+		gate:  newGate(f, r.Client.Chain, nil),
 		redis: &redis{proposer: r.redis},
 		ring:  newKeyring(s, r.Seals, r.custody()),
 	}

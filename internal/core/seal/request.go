@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/crypto"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -63,8 +66,6 @@ type Context struct {
 	Keys []*recordpb.Key
 	// Transfers are those of the chain's tokens.
 	Transfers []Transfer
-	// Messengers are the chain's contracts that the relayer delivers to.
-	Messengers []string
 	// Parent is the record that a linked transaction undoes.
 	Parent *recordpb.Record
 }
@@ -84,7 +85,7 @@ func (r *Ring) Vouch(record *recordpb.Record, c Context) error {
 	case Orchestrator:
 		allowed = r.isTopUp(record, c) || r.isSweep(record, c) || r.isLinked(record, c)
 	case Relayer:
-		allowed = isDelivery(record, c)
+		allowed = isDelivery(record)
 	case Replacer:
 		allowed = isFiller(record)
 	default:
@@ -99,7 +100,7 @@ func (r *Ring) Vouch(record *recordpb.Record, c Context) error {
 var kinds = map[Role]string{
 	Gateway:      "a client's request",
 	Orchestrator: "a top-up, a sweep, or the undoing of a sealed transaction",
-	Relayer:      "a call to a messenger that the signer's settings name under relayer.sources",
+	Relayer:      "the delivery of a message",
 	Replacer:     "a filler",
 }
 
@@ -159,10 +160,18 @@ func (r *Ring) isLinked(record *recordpb.Record, c Context) bool {
 	return opposite && related && sameTokens && covered
 }
 
-func isDelivery(record *recordpb.Record, c Context) bool {
+// deliveries are the functions that take a message: ERC-7786's gateway's, Hyperlane's and Teleporter's.
+var deliveries = []string{
+	"deliver(bytes32,bytes,address,bytes,uint256)", "process(bytes,bytes)", "receiveCrossChainMessage(uint32,address)",
+}
+
+func isDelivery(record *recordpb.Record) bool {
 	call := record.Transaction.Request.GetCall()
-	return record.Client == lifecycle.RelayerClient && slices.Contains(c.Messengers, call.GetTo()) &&
-		units.Stored(call.GetValue()).Sign() == 0
+	called := func(signature string) bool {
+		return strings.HasPrefix(call.GetData(), hexutil.Encode(crypto.Keccak256([]byte(signature))[:4]))
+	}
+	return record.Client == lifecycle.RelayerClient && call.GetTo() != "" && units.Stored(call.GetValue()).Sign() == 0 &&
+		slices.ContainsFunc(deliveries, called)
 }
 
 func isFiller(record *recordpb.Record) bool {

@@ -17,6 +17,7 @@ import (
 
 const (
 	alice, bob, token, messenger = "0xA", "0xB", "0xT", "0xM"
+	process                      = "0x7c39d130"
 	treasury, worker, retired    = "0x1", "0x2", "0x3"
 	transferCall, burnCall       = "transfer(address,uint256)", "burnFrom(address,uint256)"
 )
@@ -131,10 +132,9 @@ func TestAServiceCanSealOnlyItsOwnKinds(t *testing.T) {
 	ring, parent := ringOf(t, keys, "mesh", 1), issue()
 	ring.As(seal.Gateway).SealRecord(parent)
 	around := seal.Context{
-		Keys:       []*recordpb.Key{{Address: treasury, Treasury: true}, {Address: worker}, {Address: retired, SweepTo: bob}},
-		Transfers:  []seal.Transfer{{Contract: token, Function: transferCall}},
-		Messengers: []string{messenger},
-		Parent:     parent,
+		Keys:      []*recordpb.Key{{Address: treasury, Treasury: true}, {Address: worker}, {Address: retired, SweepTo: bob}},
+		Transfers: []seal.Transfer{{Contract: token, Function: transferCall}},
+		Parent:    parent,
 	}
 	for _, key := range around.Keys {
 		ring.SealKey(key)
@@ -159,9 +159,9 @@ func TestAServiceCanSealOnlyItsOwnKinds(t *testing.T) {
 		"a linked burn":                    {burn(parent, alice, "500"), seal.Orchestrator},
 		"a linked burn of more":            {burn(parent, alice, "501"), ""},
 		"a linked burn of another's":       {burn(parent, bob, "500"), ""},
-		"a delivery":                       {call(relayer, "", messenger, "", "0x01"), seal.Relayer},
-		"a delivery with coins":            {call(relayer, "", messenger, "1", "0x01"), ""},
-		"a delivery to another contract":   {call(relayer, "", token, "", "0x01"), ""},
+		"a delivery":                       {call(relayer, "", messenger, "", process), seal.Relayer},
+		"a delivery with coins":            {call(relayer, "", messenger, "1", process), ""},
+		"a delivery that transfers":        {call(relayer, "", token, "", "0xa9059cbb"), ""},
 		"a filler":                         {filler(worker, "0"), seal.Replacer},
 		"a filler that pays":               {filler(worker, "1"), ""},
 		"a filler that calls someone else": {filler(alice, "0"), ""},
