@@ -58,7 +58,7 @@ func (c *chaos) ailLedger() (string, func()) {
 		c.ledger.Set(devledger.Regions[1], devledger.Condition{Always: second})
 	}
 	set(devledger.Lose, devledger.OnlyDuplicates)
-	return "lose all and hide successes", func() { set("", "") }
+	return "lose all, or hide successes", func() { set("", "") }
 }
 
 // auditLedger needs every request to have ended.

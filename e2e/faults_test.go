@@ -59,7 +59,7 @@ var faults = []struct {
 		c.Node.Pause()
 		return "", func() { c.Node.Do("anvil_dropAllTransactions"); c.Node.Resume() }
 	}},
-	{"have the ledger's first two regions", (*chaos).ailLedger},
+	{"have two regions of the ledger", (*chaos).ailLedger},
 	{"reorg", func(c *chaos) (string, func()) {
 		depth := 1 + c.random.Uint64N(chaosFinality-1)
 		return fmt.Sprint(depth, " blocks at the end"), func() { c.Node.Reorg(depth) }
