@@ -44,6 +44,10 @@ type ledgerAccounts struct {
 	Users             [2]config.Account
 }
 
+func (a *ledgerAccounts) all() []*config.Account {
+	return []*config.Account{&a.Manager, &a.Users[0], &a.Users[1], &a.Outsider}
+}
+
 func ledgerFile(dir, name string) string { return filepath.Join(dir, "ledger", name) }
 
 // addLedger adds the simulated ledger to the settings, if it is asked for or the folder has one. Its rounds are
@@ -82,12 +86,12 @@ func startLedger(ctx context.Context, cfg *config.Config) (*devledger.Server, *L
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, account := range []config.Account{accounts.Manager, accounts.Users[0], accounts.Users[1], accounts.Outsider} {
+	for _, account := range accounts.all() {
 		if network.Account(account.ID) != nil {
 			continue
 		}
 		key, err := custody.Open(ctx, account.Key)
-		if err == nil && account == accounts.Manager {
+		if err == nil && account == &accounts.Manager {
 			err = network.Put(account.ID, devledger.Manager(key.PEM(), issuanceLimit))
 		} else if err == nil {
 			err = network.Put(account.ID, devledger.User(key.PEM(), accounts.Manager.ID))
@@ -122,7 +126,7 @@ func readAccounts(ctx context.Context, path string, custody keys.P256Custody) (*
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	for _, account := range []*config.Account{&accounts.Manager, &accounts.Users[0], &accounts.Users[1], &accounts.Outsider} {
+	for _, account := range accounts.all() {
 		kind := "USR"
 		if account == &accounts.Manager {
 			kind = "TKM"
@@ -171,7 +175,8 @@ func (t tour) bridge(ctx context.Context, holder, account string) error {
 	round := fmt.Sprint(issued.Certificate.BlockNumber)
 	balances, err := t.api.GetBalances(ctx, &txmeshv1.GetBalancesRequest{Chain: t.chain, Address: account, Block: round})
 	if err == nil {
-		fmt.Fprintf(t.out, "The account has %s USD at round %s, that of the certificate\n\n", balances.Tokens[currency], round)
+		has := balances.Tokens[currency]
+		fmt.Fprintf(t.out, "The account has %s USD at round %s, that of the certificate\n\n", has, round)
 	}
 	return err
 }

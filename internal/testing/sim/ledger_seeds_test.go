@@ -231,12 +231,13 @@ func TestLedgerSeeds(t *testing.T) {
 		return
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
+	started := time.Now()
 	reached, requests, failed := map[string]int{}, 0, 0
 	for seed := *firstSeed; seed < *firstSeed+*ledgerSeeds && failed < *failures; seed++ {
 		w := simulateLedger(seed, nil)
 		if w.failure != nil {
-			t.Errorf("seed %d fails %v\nreplay: go test ./internal/testing/sim -run TestLedgerSeeds -seed %[1]d -v", seed,
-				w.failure)
+			const replay = "\nreplay: go test ./internal/testing/sim -run TestLedgerSeeds -seed %[1]d -v"
+			t.Errorf("seed %d fails, %s into the run, %v"+replay, seed, time.Since(started).Round(time.Millisecond), w.failure)
 			failed++
 		}
 		for name := range w.counts {
