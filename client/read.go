@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"io"
 	"iter"
 
 	"google.golang.org/protobuf/proto"
@@ -73,4 +74,28 @@ func (c *Client) Lanes(ctx context.Context, chain string) ([]*txmeshv1.Lane, err
 	reply, err := unary(ctx, c, false, inspect, txmeshv1.InspectServiceClient.ListLanes,
 		&txmeshv1.ListLanesRequest{Chain: chain})
 	return reply.GetLanes(), err
+}
+
+// Totals counts and sums the transactions that match.
+func (c *Client) Totals(ctx context.Context, filter *txmeshv1.ListTransactionsRequest) (*txmeshv1.Totals, error) {
+	request := new(txmeshv1.ListTransactionsRequest)
+	proto.Merge(request, filter)
+	request.PageSize, request.PageToken, request.Totals = 1, "", true
+	reply, err := unary(ctx, c, false, api, txmeshv1.MeshServiceClient.ListTransactions, request)
+	return reply.GetTotals(), err
+}
+
+// Export writes a whole export, a part at a time. After an error, what was written is incomplete.
+func (c *Client) Export(ctx context.Context, request *txmeshv1.ExportTransactionsRequest, out io.Writer) error {
+	next := new(txmeshv1.ExportTransactionsRequest)
+	for proto.Merge(next, request); ; {
+		part, err := unary(ctx, c, false, api, txmeshv1.MeshServiceClient.ExportTransactions, next)
+		if err != nil {
+			return err
+		}
+		if _, err := io.WriteString(out, part.Text); err != nil || part.NextPageToken == "" {
+			return err
+		}
+		next.PageToken = part.NextPageToken
+	}
 }

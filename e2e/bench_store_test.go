@@ -1,83 +1,155 @@
 package e2e
 
 import (
-	"crypto/rand"
 	"flag"
-	"log/slog"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/crypto"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/e2e/rig"
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
-	"github.com/txmesh/txmesh/internal/state/bus"
+	"github.com/txmesh/txmesh/internal/state/archive"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-var stored = flag.Int("stored", 1_000_000, "settled records in the benchmark of a large store")
+var stored = flag.Int("stored", 5_000_000, "settled records in the benchmark of a large store")
 
-// BenchmarkLargeStore reads through the API. Its records are copies of one that was really settled, put straight
-// into NATS; one in a thousand is made a failure.
-func BenchmarkLargeStore(b *testing.B) {
-	dev := rig.StartDev(b, nil)
-	model := dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
-	js, err := bus.Connect(dev.NATSURL, slog.New(slog.DiscardHandler))
+// history stands for a mesh's past. Its records are copies of one that was really settled, one for each second. Each
+// has its own id, hash, recipient and invoice, a hundred share a block, and one in a thousand is made a failure.
+type history struct {
+	model *lifecycle.Record
+	start time.Time
+	count int
+}
+
+func (h *history) id(n int) string   { return lifecycle.KeyID("dev", fmt.Sprint("past-", n)) }
+func (h *history) hash(n int) string { return crypto.Keccak256Hash(fmt.Append(nil, n)).Hex() }
+func (h *history) payee(n int) string {
+	return common.HexToAddress(h.hash(n)).Hex()
+}
+
+func (h *history) record(b *testing.B, n int) store.Ended {
+	r := proto.CloneOf(h.model)
+	tx, at := r.Transaction, timestamppb.New(h.start.Add(time.Duration(n)*time.Second))
+	tx.Id, tx.IdempotencyKey = h.id(n), fmt.Sprint("past-", n)
+	tx.CreatedAt, tx.UpdatedAt = at, at
+	tx.Request.IdempotencyKey = tx.IdempotencyKey
+	tx.Request.Metadata = map[string]string{"invoice": strconv.Itoa(n)}
+	tx.Request.GetIssue().To = h.payee(n)
+	tx.Certificate.Events[0].Args["to"] = tx.Request.GetIssue().To
+	tx.Certificate.Hash, tx.Certificate.BlockHash = h.hash(n), h.hash(-1-n/100)
+	tx.Attempts[0].Hash = tx.Certificate.Hash
+	if n%1000 == 0 {
+		tx.State, tx.History[len(tx.History)-1].State = failed, failed
+	}
+	data, err := store.Encode(r)
 	rig.Must(b, err)
-	rig.Eventually(b, "NATS is connected", js.Conn().IsConnected)
-	var ids []string
-	var middle time.Time
-	for len(ids) < *stored {
-		records, s := make([]store.Versioned, 500), store.New(store.NewJetStream(js))
+	return store.Ended{Versioned: store.Versioned{Record: r, Revision: 1}, Data: data}
+}
+
+// growTo puts records straight into the archive, by the way that the orchestrator copies them.
+func (h *history) growTo(b *testing.B, db *archive.DB, count int) {
+	status, err := db.Status(b.Context())
+	rig.Must(b, err)
+	for h.count < count {
+		records := make([]store.Ended, min(100_000, count-h.count))
 		for i := range records {
-			tx := proto.CloneOf(model)
-			tx.IdempotencyKey = rand.Text()
-			tx.Id = lifecycle.KeyID("dev", tx.IdempotencyKey)
-			if len(ids)%1000 == 0 {
-				tx.State = failed
-			}
-			records[i].Record, ids = &lifecycle.Record{Client: "dev", Transaction: tx}, append(ids, tx.Id)
+			records[i] = h.record(b, h.count+i)
 		}
-		_, err := s.Commit(b.Context(), time.Now(), records)
-		rig.Must(b, err)
-		if len(ids) <= *stored/2 {
-			middle = time.Now()
+		rig.Must(b, db.Copy(b.Context(), status.Owner, records, 0, 0))
+		h.count += len(records)
+		fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), "archived", h.count)
+	}
+}
+
+// BenchmarkLargeStore restarts one dev with a hundredth of -stored in its archive and then with all, makes 1,000
+// payments, and reads through the API.
+func BenchmarkLargeStore(b *testing.B) {
+	// It runs for long, and must end with the build that it began with.
+	program, err := os.ReadFile(rig.Binary(b))
+	rig.Must(b, err)
+	binary := filepath.Join(b.TempDir(), "txmesh")
+	rig.Must(b, os.WriteFile(binary, program, 0o700))
+	dev := rig.StartDevFrom(b, binary, filepath.Join(b.TempDir(), "data"), nil, "--set", "archive.after=1s")
+	id := dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1"))).Id
+	dev.Depart(id)
+	db, err := archive.Open(&config.Config{DataDir: dev.Data})
+	rig.Must(b, err)
+	defer db.Close()
+	status, err := db.Status(b.Context())
+	rig.Must(b, err)
+	found, err := db.Find(b.Context(), status.Owner, []string{id})
+	rig.Must(b, err)
+	model, err := store.FromArchive(id, found[id])
+	rig.Must(b, err)
+	past := &history{model: model.Record, start: time.Now().Add(-time.Duration(*stored+3600) * time.Second)}
+	measured := figures{}
+	for _, count := range []int{*stored / 100, *stored} {
+		dev.Process.End(syscall.SIGTERM)
+		past.growTo(b, db, count)
+		for unit, value := range past.measure(b, dev) {
+			measured[fmt.Sprint(count, "-", unit)] = value
 		}
 	}
-	js.Conn().Close()
-	dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
-	timed := func(times int, call func()) float64 {
+	file, err := os.Stat(filepath.Join(dev.Data, "archive.db"))
+	rig.Must(b, err)
+	measured["archive-MB"] = float64(file.Size()) / 1e6
+	measured.report(b)
+}
+
+func (h *history) measure(b *testing.B, dev *rig.Dev) figures {
+	measured := figures{}
+	timed := func(unit string, times int, call func(n int)) {
 		var took []float64
-		for range times {
+		for turn := range times {
 			started := time.Now()
-			call()
+			call((turn + 1) * 104_729 % h.count)
 			took = append(took, time.Since(started).Seconds()*1000)
 		}
-		return percentile(took, 50)
+		measured[unit+"-p50-ms"] = percentile(took, 50)
+		measured[unit+"-p95-ms"] = percentile(took, 95)
 	}
-	measured := figures{}
-	for unit, signal := range map[string]syscall.Signal{
-		"restart-s": syscall.SIGTERM, "restart-after-kill-s": syscall.SIGKILL,
+	started := time.Now()
+	dev.Start()
+	measured["start-s"] = time.Since(started).Seconds()
+	dev.Reconnect(dev.URL)
+	ids := dev.SubmitAll(rig.Issues(rig.Fresh(), 1000))
+	dev.Succeed(ids...)
+	dev.Depart(ids[len(ids)-1])
+	timed("get", 301, func(n int) { dev.Get(h.id(n)) })
+	timed("search", 101, func(n int) {
+		query := []string{h.hash(n), h.payee(n)}[n%2]
+		found := dev.REST("GET", "/v1/transactions:search?query="+query[2:], "").JSON["transactions"].([]any)
+		equal(b, "what a search finds", len(found), 1)
+	})
+	type list = txmeshv1.ListTransactionsRequest
+	for unit, request := range map[string]func(n int) *list{
+		"list":           func(int) *list { return &list{} },
+		"list-succeeded": func(int) *list { return &list{State: "succeeded", Chain: rig.Chain} },
+		"list-failed":    func(int) *list { return &list{State: "failed"} },
+		"list-token":     func(int) *list { return &list{Token: "DEMO", Action: "issue", Client: "*"} },
+		"list-metadata":  func(n int) *list { return &list{Metadata: map[string]string{"invoice": strconv.Itoa(n)}} },
+		"list-before": func(n int) *list {
+			return &list{CreatedBefore: timestamppb.New(h.start.Add(time.Duration(n+1) * time.Second))}
+		},
 	} {
-		dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
-		dev.Process.End(signal)
-		measured[unit] = timed(1, func() { dev.Start() }) / 1000
-	}
-	turn := 0
-	measured["get-p50-ms"] = timed(301, func() { turn++; dev.Get(ids[turn*7919%len(ids)]) })
-	for unit, request := range map[string]*txmeshv1.ListTransactionsRequest{
-		"list-succeeded-ms": {State: "succeeded", Chain: rig.Chain}, "list-failed-ms": {State: "failed"},
-		"list-before-ms": {CreatedBefore: timestamppb.New(middle)},
-	} {
-		measured[unit] = timed(1, func() {
-			page, err := dev.API.ListTransactions(dev.Context(), request)
+		timed(unit, 41, func(n int) {
+			page, err := dev.API.ListTransactions(dev.Context(), request(n))
 			rig.Must(b, err)
-			equal(b, unit+": the page is full", len(page.Transactions) >= min(100, *stored/1000), true)
+			equal(b, unit+" has a transaction", len(page.Transactions) > 0, true)
 		})
 	}
 	measured["peak-MB"] = dev.Process.PeakMB()
-	measured.report(b)
+	return measured
 }

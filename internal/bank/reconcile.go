@@ -20,6 +20,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/ledger"
+	"github.com/txmesh/txmesh/internal/state/archive"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
@@ -64,27 +65,39 @@ type reconciler struct {
 	heads   map[string]uint64
 	// decimals has the dollar tokens, by chain and address.
 	decimals map[[2]string]int32
+	// orphans has the entries that went out after a backup and that no record is known to have, by their names.
+	orphans map[string]*recordpb.Orphan
 }
 
 // Reconcile reads the supply first and the records after it. An attempt is stored before it is sent, so the records
 // then know every transaction of ours that the supply counts.
-func Reconcile(ctx context.Context, records *store.JetStream, chains chain.Set, ledgers ledger.Set) (*Books, error) {
+func Reconcile(ctx context.Context, records *archive.Books, chains chain.Set, ledgers ledger.Set) (*Books, error) {
 	a := reconciler{
 		&Books{Supply: map[string]decimal.Decimal{}, Differences: map[string]*Difference{}}, chains, ledgers,
-		map[string]uint64{}, map[[2]string]int32{},
+		map[string]uint64{}, map[[2]string]int32{}, map[string]*recordpb.Orphan{},
 	}
 	if err := a.readSupply(ctx); err != nil {
 		return nil, err
 	}
 	changing := map[string]*lifecycle.Record{}
-	orphans := map[string]*recordpb.Orphan{}
 	rejected := map[string]bool{}
+	countWithLinked := func(r *lifecycle.Record) error {
+		id := r.Transaction.Bank.GetLinkedId()
+		if id == "" || changing[id] != nil {
+			return a.count(ctx, r, changing[id])
+		}
+		linked, err := records.Read(ctx, []string{id}, true)
+		if err != nil {
+			return err
+		}
+		return a.count(ctx, r, linked[0].Record)
+	}
 	err := records.Dump(ctx, func(message store.Message) error {
 		if number, file, ok := Files.Of(message); ok && file.Shown.GetState() == Rejected && file.Recalling {
 			rejected[number] = true
 		}
 		if name, orphan, ok := Orphans.Of(message); ok {
-			orphans[name] = orphan
+			a.orphans[name] = orphan
 		}
 		record, err := store.RecordOf(message)
 		if errors.Is(err, store.ErrNewerFormat) {
@@ -99,13 +112,22 @@ func Reconcile(ctx context.Context, records *store.JetStream, chains chain.Set, 
 			return a.count(ctx, record.Record, nil)
 		}
 		return nil
+	}, func(row archive.Row) error {
+		record, err := row.Record()
+		if errors.Is(err, store.ErrNewerFormat) {
+			return err
+		} else if err != nil || !lifecycle.MovesTokens(record.Record) || record.Transaction.ParentId != "" {
+			return nil
+		}
+		delete(changing, record.ID())
+		return countWithLinked(record.Record)
 	})
 	for _, id := range slices.Sorted(maps.Keys(changing)) {
 		if r := changing[id]; err == nil && r.Transaction.ParentId == "" {
-			err = a.count(ctx, r, changing[r.Transaction.Bank.GetLinkedId()])
+			err = countWithLinked(r)
 		}
 	}
-	for name, orphan := range orphans {
+	for name, orphan := range a.orphans {
 		if !orphan.Adopted && !rejected[fmt.Sprint(orphan.File)] {
 			a.explain("sent after a backup, for a request that no record has", orphan.Trace,
 				a.move(strings.HasSuffix(name, "debit"), orphan.Cents).Neg())
@@ -170,6 +192,10 @@ func (a reconciler) count(ctx context.Context, r, linked *lifecycle.Record) erro
 		difference = difference.Add(undone)
 	}
 	for i, entry := range []*recordpb.Entry{r.Leg.GetMain(), r.Leg.GetRefund()} {
+		name := OrphanName(r.Transaction.Id, i == 0 && lifecycle.Debits(r))
+		if entry != nil && a.orphans[name].GetTrace() == entry.Trace {
+			delete(a.orphans, name)
+		}
 		if entry.GetSettlesAt() != nil && entry.ReturnCode == "" {
 			difference = difference.Sub(a.move(i == 0 && lifecycle.Debits(r), r.Leg.Cents))
 		}

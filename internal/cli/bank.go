@@ -157,7 +157,7 @@ func reconcileCommand() *cobra.Command {
 		Long: `Compare the dollar tokens' supply with the dollars in and out, and explain each difference.
 It reads every record, also while the mesh runs, and exits with 1 if a difference is left unexplained.`,
 	}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
-		books, err := bank.Reconcile(c.Context(), m.Records, m.Chains, m.Ledgers)
+		books, err := bank.Reconcile(c.Context(), m.Books, m.Chains, m.Ledgers)
 		if err != nil {
 			return err
 		}

@@ -59,7 +59,8 @@ func rootCommand() *cobra.Command {
 	section("For operators, to look after the bank, the relayer and webhooks:",
 		bankCommand(), reconcileCommand(), relayerCommand(), messagesCommand(), webhooksCommand())
 	section("For operators on call:",
-		alertsCommand(), deadLettersCommand(), auditCommand(), backupCommand(), restoreCommand(), recoverCommand())
+		alertsCommand(), deadLettersCommand(), auditCommand(), archiveCommand(), backupCommand(), restoreCommand(),
+		recoverCommand())
 	root.AddCommand(versionCommand())
 	return root
 }

@@ -95,6 +95,7 @@ func (c *Config) Check() error {
 	c.checkTLS(&m)
 	c.checkBank(&m)
 	c.checkEvents(&m)
+	c.checkArchive(&m)
 	c.Signer.check(&m, c.Chains)
 	c.checkSeals(&m)
 	controlsReader{problems: &m, chains: c.AllChains()}.read(&c.Controls)

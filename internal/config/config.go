@@ -12,6 +12,7 @@ type Config struct {
 	DataDir   string              `key:"data-dir" default:"txmesh-data"`
 	API       API                 `key:"api"`
 	NATS      NATS                `key:"nats"`
+	Archive   Archive             `key:"archive"`
 	Redis     Redis               `key:"redis"`
 	Vault     Vault               `key:"vault"`
 	Keystore  Keystore            `key:"keystore"`

@@ -27,6 +27,7 @@ import (
 	"github.com/txmesh/txmesh/internal/relay"
 	"github.com/txmesh/txmesh/internal/relay/checkpoint"
 	"github.com/txmesh/txmesh/internal/relay/messages"
+	"github.com/txmesh/txmesh/internal/state/archive"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/nonce"
@@ -56,6 +57,7 @@ type Mesh struct {
 	*flow.Flow
 	Config  *config.Config
 	Records *store.JetStream
+	Books   *archive.Books
 	Queues  *queue.Queues
 	Chains  chain.Set
 	Ledgers ledger.Set
@@ -135,6 +137,9 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 		Now:    time.Now,
 		Log:    log,
 		Rules:  new(config.Rulebook),
+	}
+	if err := m.openArchive(); err != nil {
+		return err
 	}
 	m.Chains.UseFloors(m.Store, m.Now)
 	m.Intake = &intake.Intake{Flow: m.Flow, Chains: m.Chains, Ledgers: m.Ledgers, MaxBacklog: m.Config.API.MaxBacklog}

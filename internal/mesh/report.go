@@ -46,6 +46,9 @@ func (m *Mesh) report(
 	}
 	m.Observe = t.Observer(level)
 	needs = append([]need{{"NATS", m.Records.Check}}, needs...)
+	if slices.Contains(names, "gateway") {
+		needs = append(needs, need{"the archive", m.archiveAnswers})
+	}
 	t.SetReady(func(ctx context.Context) error {
 		if running.Err() != nil {
 			return errors.New("stopping")

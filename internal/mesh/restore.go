@@ -20,6 +20,7 @@ func (m *Mesh) Storage() backup.Mesh {
 		Reseal:      m.sealAfterRestore,
 		Store:       m.Store,
 		Records:     m.Records,
+		Books:       m.Books,
 		Checkpoints: m.Relay.Checkpoints,
 		Events:      m.Events(),
 		Log:         m.Log,
@@ -50,7 +51,9 @@ func (m *Mesh) Recoveries(out io.Writer) (chains []recovery.Recovery, err error)
 	}
 	for _, name := range m.Intake.Names() {
 		say := func(format string, args ...any) { fmt.Fprintf(out, "%s: %s\n", name, fmt.Sprintf(format, args...)) }
-		var r recovery.Recovery = &recovery.Chain{Flow: m.Flow, Client: m.Chains[name], Decoder: decoders[name], Say: say}
+		var r recovery.Recovery = &recovery.Chain{
+			Flow: m.Flow, Client: m.Chains[name], Decoder: decoders[name], Archived: m.Books.Explains, Say: say,
+		}
 		if client := m.Ledgers[name]; client != nil {
 			r = &recovery.Ledger{Flow: m.Flow, Client: client, Say: say}
 		}

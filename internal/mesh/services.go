@@ -91,6 +91,9 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 		}
 		m.Rules.Set(rules)
 	}
+	if err := m.checkArchive(ctx); err != nil {
+		return err
+	}
 	var secure *tls.Config
 	if slices.Contains(names, "gateway") {
 		if secure, err = m.Config.API.TLS.Load("api.tls"); err != nil {
@@ -151,7 +154,9 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 		unplaced.Add(int64(len(m.Config.Relayer.Sources)))
 	}
 	placed()
-	ready := func(ctx context.Context) bool { return unplaced.Load() == 0 && m.Records.Check(ctx) == nil }
+	ready := func(ctx context.Context) bool {
+		return unplaced.Load() == 0 && m.Records.Check(ctx) == nil && m.archiveAnswers(ctx) == nil
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	balances := m.report(ctx, names, needs)
@@ -168,6 +173,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 				Flow:     f,
 				Records:  m.Records,
 				Intake:   m.Intake.Through(f),
+				Books:    m.Books,
 				Chains:   m.Chains,
 				Relay:    m.Relay,
 				Listener: listener,
@@ -188,6 +194,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 			group.Go(func() error { m.reportDamage(ctx); return nil })
 			f := m.flowOf("orchestrator")
 			group.Go(func() error { m.encryptHolders(ctx, f, ciphers); return nil })
+			publisher := events.Publisher{Stream: m.Events(), Records: m.Records, Queues: m.Queues}
 			return orchestrator.Run(ctx, orchestrator.Deps{
 				Flow:      f,
 				Runner:    runner,
@@ -196,7 +203,8 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 				Decoders:  decoders,
 				Intake:    m.Intake.Through(f),
 				Balance:   balances,
-				Publisher: events.Publisher{Stream: m.Events(), Records: m.Records, Queues: m.Queues},
+				Publisher: publisher,
+				Archiver:  m.archiver(publisher),
 				Webhooks:  webhooks,
 				Bank:      &m.Config.Bank,
 				Ciphers:   ciphers,
@@ -241,6 +249,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 		group.Go(services[name])
 	}
 	group.Go(func() error { return m.watchBindings(ctx) })
+	group.Go(func() error { return m.watchDepartures(ctx) })
 	if m.role == Service {
 		m.Log.Info("running", "services", strings.Join(names, ","), "chains", strings.Join(m.Intake.Names(), ","))
 	}

@@ -27,6 +27,7 @@ var scopes = map[string]string{
 	txmeshv1.MeshService_SpeedUpTransaction_FullMethodName:      byRequest,
 	txmeshv1.MeshService_GetTransaction_FullMethodName:          apikey.Read,
 	txmeshv1.MeshService_ListTransactions_FullMethodName:        apikey.Read,
+	txmeshv1.MeshService_ExportTransactions_FullMethodName:      apikey.Read,
 	txmeshv1.MeshService_WatchTransactions_FullMethodName:       apikey.Read,
 	txmeshv1.MeshService_GetBalances_FullMethodName:             apikey.Read,
 	txmeshv1.RelayerService_GetMessage_FullMethodName:           apikey.Read,

@@ -25,6 +25,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/custody/marks"
 	"github.com/txmesh/txmesh/internal/evm/chain"
+	"github.com/txmesh/txmesh/internal/state/archive"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
@@ -44,6 +45,7 @@ const (
 type Deps struct {
 	Flow    *flow.Flow
 	Records *store.JetStream
+	Books   *archive.Books
 	Queues  *queue.Queues
 	Intake  *intake.Intake
 	Chains  chain.Set
@@ -92,7 +94,7 @@ func Run(ctx context.Context, deps Deps) error {
 	txmeshv1.RegisterEventServiceServer(server, eventService{api: service})
 	txmeshv1.RegisterConsoleServiceServer(server, consoleService{
 		api:   service,
-		meter: &console.Meter{Records: deps.Records, Store: deps.Flow.Store},
+		meter: &console.Meter{Books: deps.Books},
 	})
 	reflection.Register(server)
 	checks := &healthService{Server: health.NewServer(), server: server, ready: deps.Ready}

@@ -209,6 +209,11 @@ type strictQuery struct{}
 
 func (strictQuery) Parse(message proto.Message, values url.Values, filter *utilities.DoubleArray) error {
 	fields := message.ProtoReflect().Descriptor().Fields()
+	if list, ok := message.(*txmeshv1.ListTransactionsRequest); ok {
+		if err := takeMetadata(list, values); err != nil {
+			return err
+		}
+	}
 	for name := range values {
 		if fields.ByTextName(name) == nil && fields.ByJSONName(name) == nil {
 			return fmt.Errorf("query: %s is an unknown parameter", units.Quote(name))

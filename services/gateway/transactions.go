@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -14,16 +13,10 @@ import (
 	"github.com/txmesh/txmesh/internal/api/events"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
-	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
-)
-
-const (
-	defaultPage = 100
-	maxPage     = 1000
 )
 
 // api is the MeshService.
@@ -47,6 +40,11 @@ type api struct {
 
 // find returns the newest revision of the caller's own record. Another client's does not exist for it.
 func (a *api) find(ctx context.Context, field, id string) (store.Versioned, error) {
+	return a.findOf(ctx, clientOf(ctx), field, id)
+}
+
+// findOf is find for a client, or for any if that is empty.
+func (a *api) findOf(ctx context.Context, client, field, id string) (store.Versioned, error) {
 	id = strings.ToLower(strings.TrimSpace(id))
 	// An alias leads to a transaction, and never to another alias.
 	for hops := 0; hops < 2 && queue.ValidID.MatchString(id); hops++ {
@@ -58,7 +56,7 @@ func (a *api) find(ctx context.Context, field, id string) (store.Versioned, erro
 		if record.SetAside() {
 			return store.Versioned{}, store.SetAsideError(field, id)
 		}
-		if record.GetClient() != clientOf(ctx) {
+		if record.Record == nil || record.Client != cmp.Or(client, record.Client) {
 			break
 		}
 		if record.AliasOf == "" {
@@ -76,12 +74,19 @@ func (a *api) GetTransaction(
 	if (id == "") == (request.IdempotencyKey == "") {
 		return nil, fault.New(fault.Invalid, field, "give either id or idempotency_key")
 	}
+	client, err := readable(ctx, request.Client)
+	if err != nil {
+		return nil, err
+	}
 	if id == "" {
 		field = "idempotency_key"
-		id = lifecycle.KeyID(clientOf(ctx), strings.TrimSpace(request.IdempotencyKey))
+		id = lifecycle.KeyID(cmp.Or(client, clientOf(ctx)), strings.TrimSpace(request.IdempotencyKey))
 	}
-	record, err := a.find(ctx, field, id)
-	return record.GetTransaction(), err
+	record, err := a.findOf(ctx, client, field, id)
+	if err != nil {
+		return nil, err
+	}
+	return shown(ctx, record), nil
 }
 
 func (a *api) CancelTransaction(
@@ -138,54 +143,6 @@ func (a *api) change(
 		return nil, cmp.Or(err, store.SetAsideError("id", record.ID()))
 	}
 	return after[0].Transaction, nil
-}
-
-func (a *api) ListTransactions(
-	ctx context.Context, request *txmeshv1.ListTransactionsRequest,
-) (*txmeshv1.ListTransactionsResponse, error) {
-	filter, err := a.filter(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	page, err := a.list(ctx, filter, int(min(cmp.Or(request.PageSize, defaultPage), maxPage)), request.PageToken)
-	if err != nil {
-		return nil, err
-	}
-	return &txmeshv1.ListTransactionsResponse{Transactions: page.Transactions, NextPageToken: page.Next}, nil
-}
-
-func (a *api) list(ctx context.Context, filter store.Filter, size int, token string) (*store.Page, error) {
-	page, err := a.Records.List(ctx, a.Flow.Store, filter, size, token)
-	if errors.Is(err, store.ErrPageToken) {
-		return nil, fault.In("page_token", err)
-	}
-	return page, err
-}
-
-// filter selects only among the caller's own transactions.
-func (a *api) filter(ctx context.Context, request *txmeshv1.ListTransactionsRequest) (filter store.Filter, err error) {
-	filter.Client = clientOf(ctx)
-	if name := strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(request.State)), "STATE_"); name != "" {
-		state, known := txmeshv1.State_value["STATE_"+name]
-		filter.State = txmeshv1.State(state)
-		if !known {
-			return filter, fault.New(fault.Invalid, "state",
-				"%s is not one of waiting, queued, signed, pending, mined, succeeded, failed, cancelled, expired",
-				units.Quote(request.State))
-		}
-	}
-	if request.Chain != "" {
-		if filter.Chain, err = a.Intake.Name(request.Chain); err != nil {
-			return filter, err
-		}
-	}
-	if request.CreatedAfter != nil {
-		filter.After = request.CreatedAfter.AsTime()
-	}
-	if request.CreatedBefore != nil {
-		filter.Before = request.CreatedBefore.AsTime()
-	}
-	return filter, nil
 }
 
 func (a *api) ListAlerts(

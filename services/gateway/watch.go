@@ -34,6 +34,10 @@ type encodedChange struct {
 const maxKeptBytes = 4 << 10
 
 func (w *watched) encoded(record store.Versioned) *txmeshv1.Transaction {
+	// Its revision may be another record's in the present log.
+	if record.Archived {
+		return record.Transaction
+	}
 	place := &w[record.Revision%uint64(len(w))]
 	if known := place.Load(); known != nil && known.revision == record.Revision {
 		return known.transaction

@@ -18,6 +18,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/ledger"
+	"github.com/txmesh/txmesh/internal/state/archive"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/flow"
 )
@@ -34,6 +35,8 @@ type Deps struct {
 	Webhooks  []*webhook.Receiver
 	Bank      *config.Bank
 	Ciphers   bank.Ciphers
+	// Archiver is nil if there is no archive.
+	Archiver *archive.Archiver
 	// Balance, if set, is told of each reading of a key's wei.
 	Balance func(chain, address string, wei *big.Int)
 }
@@ -65,6 +68,9 @@ func Run(ctx context.Context, deps Deps) error {
 	others.Go(func() {
 		deps.Runner.Leases.Hold(ctx, "orchestrator._events", func(ctx context.Context) { announce(ctx, deps) })
 	})
+	if deps.Archiver != nil {
+		others.Go(func() { deps.Runner.Leases.Hold(ctx, "orchestrator._archive", deps.Archiver.Run) })
+	}
 	return deps.Runner.Run(ctx, jobs)
 }
 

@@ -17,10 +17,12 @@ const (
 	Submit  = "submit"
 	Admin   = "admin"
 	Approve = "approve"
+	// ReadAll is Read, also of other clients' transactions.
+	ReadAll = "read-all"
 )
 
 // Every is all that a key can be allowed.
-var Every = []string{Read, Submit, Admin, Approve}
+var Every = []string{Read, Submit, Admin, Approve, ReadAll}
 
 // Unscoped is what a key is allowed that was stored without scopes.
 var Unscoped = []string{Read, Submit, Admin}
@@ -36,7 +38,8 @@ func ParseScopes(given, chains []string) (scopes []string, err error) {
 		case parts[0] != Submit || len(parts) > 3 || !slices.Contains(actions, parts[1]):
 			return nil,
 				fmt.Errorf(
-					"%s is not read, admin, approve, submit, submit:ACTION or submit:ACTION:CHAIN, where ACTION is one of %s",
+					"%s is not read, read-all, admin, approve, submit, submit:ACTION or submit:ACTION:CHAIN, where "+
+						"ACTION is one of %s",
 					units.Quote(text), strings.Join(actions, " "))
 		case len(parts) == 3 && !slices.Contains(chains, parts[2]):
 			return nil, fmt.Errorf("%s names no chain of this mesh, which has: %s", units.Quote(text),
@@ -50,13 +53,17 @@ func ParseScopes(given, chains []string) (scopes []string, err error) {
 // Allows fails unless the key has one of some scopes, the first of which the error names.
 func (k Key) Allows(scopes ...string) error {
 	granted := func(scope string) bool {
-		return slices.Contains(k.Scopes, scope) || (len(k.Scopes) == 0 && slices.Contains(Unscoped, scope))
+		implied := (len(k.Scopes) == 0 && slices.Contains(Unscoped, scope)) || (scope == Read && k.ReadsAll())
+		return implied || slices.Contains(k.Scopes, scope)
 	}
 	if slices.ContainsFunc(scopes, granted) {
 		return nil
 	}
 	return fault.New(fault.Forbidden, "authorization", "the API key lacks the scope %s", units.Quote(scopes[0]))
 }
+
+// ReadsAll reports whether the key may read every client's transactions.
+func (k Key) ReadsAll() bool { return slices.Contains(k.Scopes, ReadAll) }
 
 // AllowsSomeRequest fails unless the key may submit anything at all.
 func (k Key) AllowsSomeRequest() error {

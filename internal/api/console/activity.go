@@ -13,6 +13,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/units"
+	"github.com/txmesh/txmesh/internal/state/archive"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -29,8 +30,7 @@ const (
 
 // Meter counts the recent transactions for the console's charts. It is safe for concurrent use.
 type Meter struct {
-	Records *store.JetStream
-	Store   *store.Store
+	Books *archive.Books
 
 	mu      sync.Mutex
 	tallies map[slot]*tally
@@ -81,22 +81,40 @@ func (m *Meter) Intervals(
 
 func (m *Meter) count(ctx context.Context, first, now time.Time) (more bool, err error) {
 	if m.askedAt.Before(first) {
-		m.tallies, m.counted = map[slot]*tally{}, 0
+		m.tallies, m.counted, m.askedAt = map[slot]*tally{}, 0, first
+	}
+	defer maps.DeleteFunc(m.tallies, func(at slot, _ *tally) bool { return at.startUnix < first.Unix() })
+	if m.Books.Marked() {
+		return false, m.recount(ctx, now)
 	}
 	m.askedAt, more = now, true
 	for batch := 0; batch < maxBatches && more && err == nil; batch++ {
 		var entries []store.Listed
-		entries, m.counted, more, err = m.Records.IndexAfter(ctx, m.counted, first)
+		entries, m.counted, more, err = m.Books.Records.IndexAfter(ctx, m.counted, first)
 		for _, entry := range entries {
-			at := slot{entry.Chain, entry.At.AsTime().Truncate(Step).Unix()}
-			if m.tallies[at] == nil {
-				m.tallies[at] = new(tally)
-			}
-			m.tallies[at].add(entry)
+			m.add(entry)
 		}
 	}
-	maps.DeleteFunc(m.tallies, func(at slot, _ *tally) bool { return at.startUnix < first.Unix() })
 	return more, err
+}
+
+// recount asks the archive for the intervals that can have changed since the last call.
+func (m *Meter) recount(ctx context.Context, now time.Time) error {
+	since := m.askedAt.Add(-Step / 2).Truncate(Step)
+	maps.DeleteFunc(m.tallies, func(at slot, _ *tally) bool { return at.startUnix >= since.Unix() })
+	if err := m.Books.Activity(ctx, since, m.add); err != nil {
+		return err
+	}
+	m.askedAt = now
+	return nil
+}
+
+func (m *Meter) add(entry store.Listed) {
+	at := slot{entry.Chain, entry.At.AsTime().Truncate(Step).Unix()}
+	if m.tallies[at] == nil {
+		m.tallies[at] = new(tally)
+	}
+	m.tallies[at].add(entry)
 }
 
 func (t *tally) add(entry store.Listed) {
@@ -130,11 +148,11 @@ func (m *Meter) measure(ctx context.Context, chain string) error {
 			}
 		}
 	}
-	records, err := m.Store.Read(ctx, ids, false)
+	records, err := m.Books.Read(ctx, ids, false)
 	for i, record := range records {
 		if tx := record.GetTransaction(); tx.GetState() == lifecycle.Succeeded {
 			unread[i].seconds = tx.UpdatedAt.AsTime().Sub(tx.CreatedAt.AsTime()).Seconds()
-			unread[i].feeWei = units.Stored(tx.Certificate.GetFeePaid())
+			unread[i].feeWei = units.Stored(tx.TotalFeePaid)
 		}
 	}
 	return err

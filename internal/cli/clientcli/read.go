@@ -2,6 +2,7 @@ package clientcli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,11 +34,25 @@ func listCommand() *cobra.Command {
 	since := command.Flags().String("since", "", "only those created at this `TIME` or date in UTC, or later")
 	before := command.Flags().String("before", "", "only those created before this `TIME` or date in UTC")
 	limit := command.Flags().Uint32("limit", 20, "the greatest `COUNT` to list; 0 lists all")
+	flags, filter := command.Flags(), new(txmeshv1.ListTransactionsRequest)
+	flags.StringVar(&filter.Address, "address", "", "only those that involve this `ADDRESS` or account id")
+	flags.StringVar(&filter.Hash, "hash", "", "only those with this `HASH` of an attempt or a block")
+	flags.StringVar(&filter.Token, "token", "", "only those that move the token with this `NAME`")
+	flags.StringVar(&filter.Action, "action", "", "only those with this `ACTION`, such as issue")
+	flags.StringVar(&filter.BankStatus, "bank-status", "", "only those whose dollars have this `STATUS`, such as returned")
+	flags.StringVar(&filter.Client, "client", "", clientUsage)
+	labels := flags.StringArray("metadata", nil, "only those with this `KEY=VALUE`; may be repeated")
+	totals := flags.Bool("totals", false, "count and sum all that match, and list none")
 	return connected(command, func(r *run) (err error) {
-		filter := &txmeshv1.ListTransactionsRequest{
-			Chain:    *chain,
-			State:    *state,
-			PageSize: min(cmp.Or(*limit, client.MaxBatch), client.MaxBatch) + 1,
+		filter.Chain, filter.State = *chain, *state
+		filter.PageSize = min(cmp.Or(*limit, client.MaxBatch), client.MaxBatch) + 1
+		filter.Metadata = map[string]string{}
+		for _, label := range *labels {
+			key, value, paired := strings.Cut(label, "=")
+			if _, twice := filter.Metadata[key]; twice || !paired {
+				return errors.New("--metadata: takes KEY=VALUE, and each key once")
+			}
+			filter.Metadata[key] = value
 		}
 		filter.CreatedAfter, err = readTime("since", *since)
 		if err != nil {
@@ -46,6 +61,9 @@ func listCommand() *cobra.Command {
 		filter.CreatedBefore, err = readTime("before", *before)
 		if err != nil {
 			return err
+		}
+		if *totals {
+			return r.showTotals(filter)
 		}
 		rows := [][]string{{"ID", "CREATED", "CHAIN", "STATE", "REQUEST"}}
 		count := uint32(0)
@@ -75,6 +93,28 @@ func listCommand() *cobra.Command {
 		}
 		return nil
 	})
+}
+
+func (r *run) showTotals(filter *txmeshv1.ListTransactionsRequest) error {
+	totals, err := r.mesh.Totals(r.ctx, filter)
+	if err != nil {
+		return err
+	}
+	rows := [][]string{{"transactions", fmt.Sprint(totals.GetCount())}}
+	for _, state := range slices.Sorted(maps.Keys(totals.GetStates())) {
+		rows = append(rows, []string{state, fmt.Sprint(totals.States[state])})
+	}
+	for _, sum := range totals.GetAmounts() {
+		rows = append(rows, []string{sum.Action + " on " + sum.Chain, sum.Amount + " " + sum.Token})
+	}
+	for _, chain := range slices.Sorted(maps.Keys(totals.GetFees())) {
+		rows = append(rows, []string{"fees on " + chain, totals.Fees[chain] + " wei"})
+	}
+	if count := totals.GetIncompleteFees(); count > 0 {
+		rows = append(rows, []string{"with fees that are too low", fmt.Sprint(count)})
+	}
+	r.show(totals, rows)
+	return nil
 }
 
 func balanceCommand() *cobra.Command {

@@ -37,6 +37,7 @@ func Accept(id, client string, request *txmeshv1.SubmitTransactionRequest, now t
 		Chain:          request.Chain,
 		IdempotencyKey: request.IdempotencyKey,
 		Request:        request,
+		TotalFeePaid:   "0",
 	}}
 	r.Awaited = slices.Clone(request.After)
 	if BankAccount(request) != "" {

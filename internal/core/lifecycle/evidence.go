@@ -108,6 +108,8 @@ func settleMined(r *Record, now time.Time) {
 	inclusion := r.Try.Inclusion
 	certificate := inclusion.Certificate
 	attempt := attemptOf(r, certificate.Hash)
+	charge(r, certificate)
+	defer SumFees(r)
 	switch {
 	case attempt.Kind == Cancellation, certificate.Status == 0 && r.Stop != nil:
 		end(r, r.Stop.State, r.Stop.Failure, certificate, now)
@@ -119,7 +121,7 @@ func settleMined(r *Record, now time.Time) {
 			reason = cmp.Or(reason, "out of gas")
 		}
 		r.LastRevert = certificate
-		retryOrFail(r, reverted(inclusion.Revert, "reverted on chain: "+cmp.Or(reason, "no reason given")), now)
+		retryOrFail(r, reverted(inclusion.Revert, revertedOnChain+cmp.Or(reason, "no reason given")), now)
 	case MovesTokens(r) && !inclusion.EffectSeen:
 		// Something may have moved, so a retry could pay twice.
 		end(r, Failed, &txmeshv1.Failure{
@@ -133,7 +135,7 @@ func settleMined(r *Record, now time.Time) {
 }
 
 func settleDisplaced(r *Record, now time.Time) {
-	detail := fmt.Sprintf("another transaction spent nonce %d of %s", r.Try.GetNonce(), r.Try.Signer)
+	detail := fmt.Sprintf(nonceSpent+"%d of %s", r.Try.GetNonce(), r.Try.Signer)
 	switch {
 	case r.Stop != nil:
 		end(r, r.Stop.State, r.Stop.Failure, nil, now)

@@ -234,3 +234,9 @@ func end(r *Record, state txmeshv1.State, failure *txmeshv1.Failure, certificate
 	release(r)
 	step(r, state, now, failure.GetDetail())
 }
+
+// Settled reports whether a record has ended and its dollars have stopped moving. Only the bank can change it again.
+func Settled(r *Record) bool {
+	task, _ := NextTask(r)
+	return Next(r) == Done && task == NoTask
+}

@@ -164,6 +164,7 @@ func Undo(r *Record, holderHas *big.Int, now time.Time) (linked *Record) {
 		Chain:      r.Transaction.Chain,
 		MaxRetries: new(uint32(10)),
 		Speed:      "standard",
+		Metadata:   r.Transaction.Request.Metadata,
 	}
 	if Debits(r) && holderHas == nil && r.Ledger {
 		closeReturn(r, amount, Holder(r)+" must sign a burn of its tokens, and the mesh holds no key for it", now)

@@ -30,16 +30,18 @@ const (
 	BackupPart_BACKUP_PART_RECORDS     BackupPart = 2
 	BackupPart_BACKUP_PART_INDEX       BackupPart = 3
 	BackupPart_BACKUP_PART_KEY_FILES   BackupPart = 4
+	BackupPart_BACKUP_PART_ARCHIVE     BackupPart = 70
 )
 
 // Enum value maps for BackupPart.
 var (
 	BackupPart_name = map[int32]string{
-		0: "BACKUP_PART_UNSPECIFIED",
-		1: "BACKUP_PART_CHECKPOINTS",
-		2: "BACKUP_PART_RECORDS",
-		3: "BACKUP_PART_INDEX",
-		4: "BACKUP_PART_KEY_FILES",
+		0:  "BACKUP_PART_UNSPECIFIED",
+		1:  "BACKUP_PART_CHECKPOINTS",
+		2:  "BACKUP_PART_RECORDS",
+		3:  "BACKUP_PART_INDEX",
+		4:  "BACKUP_PART_KEY_FILES",
+		70: "BACKUP_PART_ARCHIVE",
 	}
 	BackupPart_value = map[string]int32{
 		"BACKUP_PART_UNSPECIFIED": 0,
@@ -47,6 +49,7 @@ var (
 		"BACKUP_PART_RECORDS":     2,
 		"BACKUP_PART_INDEX":       3,
 		"BACKUP_PART_KEY_FILES":   4,
+		"BACKUP_PART_ARCHIVE":     70,
 	}
 )
 
@@ -158,10 +161,13 @@ func (x *BackupHeader) GetSealKeys() []string {
 
 // A later entry with the same part and key stands in place of an earlier one, but in the index.
 type BackupEntry struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Part          BackupPart             `protobuf:"varint,1,opt,name=part,proto3,enum=txmesh.record.v1.BackupPart" json:"part,omitempty"`
-	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	Data          []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Part  BackupPart             `protobuf:"varint,1,opt,name=part,proto3,enum=txmesh.record.v1.BackupPart" json:"part,omitempty"`
+	Key   string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Data  []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	// Of a record in the archive: which of two is newer.
+	RestoredNs    int64  `protobuf:"varint,70,opt,name=restored_ns,json=restoredNs,proto3" json:"restored_ns,omitempty"`
+	Revision      uint64 `protobuf:"varint,71,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -217,6 +223,20 @@ func (x *BackupEntry) GetData() []byte {
 	return nil
 }
 
+func (x *BackupEntry) GetRestoredNs() int64 {
+	if x != nil {
+		return x.RestoredNs
+	}
+	return 0
+}
+
+func (x *BackupEntry) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 var File_txmesh_record_v1_backup_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_backup_proto_rawDesc = "" +
@@ -227,18 +247,22 @@ const file_txmesh_record_v1_backup_proto_rawDesc = "" +
 	"\x06format\x18\x02 \x01(\rR\x06format\x125\n" +
 	"\btaken_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\atakenAt\x12\x16\n" +
 	"\x06chains\x18\x04 \x03(\tR\x06chains\x12\x1b\n" +
-	"\tseal_keys\x18\x1e \x03(\tR\bsealKeys\"e\n" +
+	"\tseal_keys\x18\x1e \x03(\tR\bsealKeys\"\xa2\x01\n" +
 	"\vBackupEntry\x120\n" +
 	"\x04part\x18\x01 \x01(\x0e2\x1c.txmesh.record.v1.BackupPartR\x04part\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data*\x91\x01\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12\x1f\n" +
+	"\vrestored_ns\x18F \x01(\x03R\n" +
+	"restoredNs\x12\x1a\n" +
+	"\brevision\x18G \x01(\x04R\brevision*\xaa\x01\n" +
 	"\n" +
 	"BackupPart\x12\x1b\n" +
 	"\x17BACKUP_PART_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17BACKUP_PART_CHECKPOINTS\x10\x01\x12\x17\n" +
 	"\x13BACKUP_PART_RECORDS\x10\x02\x12\x15\n" +
 	"\x11BACKUP_PART_INDEX\x10\x03\x12\x19\n" +
-	"\x15BACKUP_PART_KEY_FILES\x10\x04B1Z/github.com/txmesh/txmesh/internal/core/recordpbb\x06proto3"
+	"\x15BACKUP_PART_KEY_FILES\x10\x04\x12\x17\n" +
+	"\x13BACKUP_PART_ARCHIVE\x10FB1Z/github.com/txmesh/txmesh/internal/core/recordpbb\x06proto3"
 
 var (
 	file_txmesh_record_v1_backup_proto_rawDescOnce sync.Once

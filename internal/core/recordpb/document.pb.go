@@ -827,6 +827,8 @@ type LiveCheckpoint struct {
 	OlderIds []string `protobuf:"bytes,2,rep,name=older_ids,json=olderIds,proto3" json:"older_ids,omitempty"`
 	// The same for messages that are not delivered, by their keys.
 	OlderMessages []string `protobuf:"bytes,3,rep,name=older_messages,json=olderMessages,proto3" json:"older_messages,omitempty"`
+	// The store has an archive. Every release reads this document first, and those that know no archive cannot.
+	Archived      bool `protobuf:"varint,70,opt,name=archived,proto3" json:"archived,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -882,6 +884,77 @@ func (x *LiveCheckpoint) GetOlderMessages() []string {
 	return nil
 }
 
+func (x *LiveCheckpoint) GetArchived() bool {
+	if x != nil {
+		return x.Archived
+	}
+	return false
+}
+
+// Exists once records may be in the archive alone.
+type Archive struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The archive's round in which records last left. An archive with a lower one lacks some.
+	Round int64 `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
+	// How many tombstones have been written.
+	Tombstones uint64 `protobuf:"varint,2,opt,name=tombstones,proto3" json:"tombstones,omitempty"`
+	// No later revision has left.
+	Through       uint64 `protobuf:"varint,3,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Archive) Reset() {
+	*x = Archive{}
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Archive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Archive) ProtoMessage() {}
+
+func (x *Archive) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Archive.ProtoReflect.Descriptor instead.
+func (*Archive) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Archive) GetRound() int64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *Archive) GetTombstones() uint64 {
+	if x != nil {
+		return x.Tombstones
+	}
+	return 0
+}
+
+func (x *Archive) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
 // Transactions that were about to be accepted, or to end, at one instant. Their records say whether they did.
 type IndexEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -896,7 +969,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +981,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +994,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{12}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *IndexEntry) GetAt() *timestamppb.Timestamp {
@@ -964,7 +1037,7 @@ type IndexSpan struct {
 
 func (x *IndexSpan) Reset() {
 	*x = IndexSpan{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1049,7 @@ func (x *IndexSpan) String() string {
 func (*IndexSpan) ProtoMessage() {}
 
 func (x *IndexSpan) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1062,7 @@ func (x *IndexSpan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexSpan.ProtoReflect.Descriptor instead.
 func (*IndexSpan) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{13}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *IndexSpan) GetAt() *timestamppb.Timestamp {
@@ -1031,7 +1104,7 @@ type Recovery struct {
 
 func (x *Recovery) Reset() {
 	*x = Recovery{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1116,7 @@ func (x *Recovery) String() string {
 func (*Recovery) ProtoMessage() {}
 
 func (x *Recovery) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1129,7 @@ func (x *Recovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
 func (*Recovery) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{14}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Recovery) GetStage() RecoveryStage {
@@ -1115,7 +1188,7 @@ type Strays struct {
 
 func (x *Strays) Reset() {
 	*x = Strays{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[15]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1200,7 @@ func (x *Strays) String() string {
 func (*Strays) ProtoMessage() {}
 
 func (x *Strays) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[15]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1213,7 @@ func (x *Strays) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Strays.ProtoReflect.Descriptor instead.
 func (*Strays) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{15}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Strays) GetTo() string {
@@ -1252,11 +1325,18 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\bTreasury\x12\x10\n" +
 	"\x03day\x18\x01 \x01(\tR\x03day\x12\x14\n" +
 	"\x05spent\x18\x02 \x01(\tR\x05spent\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x04R\x05count\"y\n" +
+	"\x05count\x18\x03 \x01(\x04R\x05count\"\x95\x01\n" +
 	"\x0eLiveCheckpoint\x12#\n" +
 	"\rfrom_sequence\x18\x01 \x01(\x04R\ffromSequence\x12\x1b\n" +
 	"\tolder_ids\x18\x02 \x03(\tR\bolderIds\x12%\n" +
-	"\x0eolder_messages\x18\x03 \x03(\tR\rolderMessages\"\xb2\x01\n" +
+	"\x0eolder_messages\x18\x03 \x03(\tR\rolderMessages\x12\x1a\n" +
+	"\barchived\x18F \x01(\bR\barchived\"Y\n" +
+	"\aArchive\x12\x14\n" +
+	"\x05round\x18\x01 \x01(\x03R\x05round\x12\x1e\n" +
+	"\n" +
+	"tombstones\x18\x02 \x01(\x04R\n" +
+	"tombstones\x12\x18\n" +
+	"\athrough\x18\x03 \x01(\x04R\athrough\"\xb2\x01\n" +
 	"\n" +
 	"IndexEntry\x12*\n" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x10\n" +
@@ -1304,7 +1384,7 @@ func file_txmesh_record_v1_document_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_record_v1_document_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(RecoveryStage)(0),            // 0: txmesh.record.v1.RecoveryStage
 	(*Mesh)(nil),                  // 1: txmesh.record.v1.Mesh
@@ -1319,33 +1399,34 @@ var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(*Floor)(nil),                 // 10: txmesh.record.v1.Floor
 	(*Treasury)(nil),              // 11: txmesh.record.v1.Treasury
 	(*LiveCheckpoint)(nil),        // 12: txmesh.record.v1.LiveCheckpoint
-	(*IndexEntry)(nil),            // 13: txmesh.record.v1.IndexEntry
-	(*IndexSpan)(nil),             // 14: txmesh.record.v1.IndexSpan
-	(*Recovery)(nil),              // 15: txmesh.record.v1.Recovery
-	(*Strays)(nil),                // 16: txmesh.record.v1.Strays
-	nil,                           // 17: txmesh.record.v1.Spending.AmountsEntry
-	nil,                           // 18: txmesh.record.v1.Spending.TotalsEntry
-	nil,                           // 19: txmesh.record.v1.Recovery.FencesEntry
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Archive)(nil),               // 13: txmesh.record.v1.Archive
+	(*IndexEntry)(nil),            // 14: txmesh.record.v1.IndexEntry
+	(*IndexSpan)(nil),             // 15: txmesh.record.v1.IndexSpan
+	(*Recovery)(nil),              // 16: txmesh.record.v1.Recovery
+	(*Strays)(nil),                // 17: txmesh.record.v1.Strays
+	nil,                           // 18: txmesh.record.v1.Spending.AmountsEntry
+	nil,                           // 19: txmesh.record.v1.Spending.TotalsEntry
+	nil,                           // 20: txmesh.record.v1.Recovery.FencesEntry
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
 }
 var file_txmesh_record_v1_document_proto_depIdxs = []int32{
-	20, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
-	20, // 1: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	20, // 2: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	20, // 3: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
-	17, // 4: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
-	18, // 5: txmesh.record.v1.Spending.totals:type_name -> txmesh.record.v1.Spending.TotalsEntry
-	20, // 6: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
-	20, // 7: txmesh.record.v1.Floor.learned_at:type_name -> google.protobuf.Timestamp
-	20, // 8: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
-	20, // 9: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
-	20, // 10: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
-	20, // 11: txmesh.record.v1.IndexSpan.at:type_name -> google.protobuf.Timestamp
-	20, // 12: txmesh.record.v1.IndexSpan.oldest:type_name -> google.protobuf.Timestamp
-	20, // 13: txmesh.record.v1.IndexSpan.newest:type_name -> google.protobuf.Timestamp
+	21, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
+	21, // 1: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	21, // 2: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	21, // 3: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	18, // 4: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
+	19, // 5: txmesh.record.v1.Spending.totals:type_name -> txmesh.record.v1.Spending.TotalsEntry
+	21, // 6: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	21, // 7: txmesh.record.v1.Floor.learned_at:type_name -> google.protobuf.Timestamp
+	21, // 8: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
+	21, // 9: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
+	21, // 10: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
+	21, // 11: txmesh.record.v1.IndexSpan.at:type_name -> google.protobuf.Timestamp
+	21, // 12: txmesh.record.v1.IndexSpan.oldest:type_name -> google.protobuf.Timestamp
+	21, // 13: txmesh.record.v1.IndexSpan.newest:type_name -> google.protobuf.Timestamp
 	0,  // 14: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
-	20, // 15: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
-	19, // 16: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
+	21, // 15: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
+	20, // 16: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
 	17, // [17:17] is the sub-list for method output_type
 	17, // [17:17] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name
@@ -1364,7 +1445,7 @@ func file_txmesh_record_v1_document_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_document_proto_rawDesc), len(file_txmesh_record_v1_document_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

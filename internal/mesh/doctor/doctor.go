@@ -67,6 +67,7 @@ func (r *Report) Check(ctx context.Context, cfg *config.Config, log *slog.Logger
 	} else {
 		defer m.Close()
 		r.nats(ctx, m)
+		r.archive(ctx, m)
 		r.names(ctx, m)
 	}
 	r.redis(ctx, cfg.Redis)

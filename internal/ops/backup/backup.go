@@ -21,6 +21,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/custody/keys"
 	"github.com/txmesh/txmesh/internal/relay/checkpoint"
+	"github.com/txmesh/txmesh/internal/state/archive"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
@@ -28,12 +29,15 @@ const (
 	magic = "txmesh backup"
 	// format 1 differs only in that none of its values is packed.
 	format = 2
+	// archivedFormat is that of a mesh whose records have begun to leave NATS.
+	archivedFormat = 3
 )
 
 // Mesh is where things are stored.
 type Mesh struct {
 	*store.Store
 	Records     *store.JetStream
+	Books       *archive.Books
 	Checkpoints *checkpoint.Buckets
 	Events      events.Stream
 	// Bank says that there is one.
@@ -59,6 +63,9 @@ func Write(ctx context.Context, m Mesh, out io.Writer, now time.Time) error {
 		TakenAt:  timestamppb.New(now),
 		Chains:   m.Chains,
 		SealKeys: m.SealKeys,
+	}
+	if m.Marked() {
+		header.Format = archivedFormat
 	}
 	if _, err := protodelim.MarshalTo(packed, header); err != nil {
 		return err
@@ -93,11 +100,20 @@ func Write(ctx context.Context, m Mesh, out io.Writer, now time.Time) error {
 			files[entry.Name()] = true
 		}
 	}
-	err = m.Records.Dump(ctx, func(message store.Message) error {
+	err = m.Books.Dump(ctx, func(message store.Message) error {
 		if _, key, ok := store.Keys.Of(message); ok && key.Backend == keys.InKeystore {
 			files[filepath.Base(key.Wrapped)] = true
 		}
 		return into(recordpb.BackupPart_BACKUP_PART_RECORDS)(message)
+	}, func(row archive.Row) error {
+		_, err := protodelim.MarshalTo(packed, &recordpb.BackupEntry{
+			Part:       recordpb.BackupPart_BACKUP_PART_ARCHIVE,
+			Key:        row.ID,
+			Data:       row.Data,
+			RestoredNs: row.RestoredNs,
+			Revision:   row.Revision,
+		})
+		return err
 	})
 	if err == nil {
 		err = m.Records.DumpIndex(ctx, into(recordpb.BackupPart_BACKUP_PART_INDEX))
@@ -140,7 +156,7 @@ func read(file io.ReadSeeker, take func(*recordpb.BackupEntry) error) (*recordpb
 	in := bufio.NewReader(packed)
 	if protodelim.UnmarshalFrom(in, header) != nil || header.Magic != magic {
 		return nil, foreign
-	} else if header.Format > format {
+	} else if header.Format > archivedFormat {
 		return nil, store.ErrNewerFormat
 	}
 	for {

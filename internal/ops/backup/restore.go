@@ -14,6 +14,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/relay/messages"
+	"github.com/txmesh/txmesh/internal/state/archive"
 	"github.com/txmesh/txmesh/internal/state/disk"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
@@ -28,9 +29,16 @@ const (
 // stopped until it is recovered, and returns when the backup was taken.
 func Restore(ctx context.Context, m Mesh, file io.ReadSeeker, now func() time.Time) (time.Time, error) {
 	earlier := map[string]*recordpb.Recovery{}
+	var meshID string
+	var marked bool
 	header, err := read(file, func(entry *recordpb.BackupEntry) error {
-		if chain, recovery, ok := store.Recoveries.Of(store.Message{Key: entry.Key, Data: entry.Data}); ok {
+		message := store.Message{Key: entry.Key, Data: entry.Data}
+		if chain, recovery, ok := store.Recoveries.Of(message); ok {
 			earlier[chain] = recovery
+		} else if _, mesh, ok := store.Meshes.Of(message); ok {
+			meshID = mesh.Id
+		} else if _, _, ok := store.Archives.Of(message); ok {
+			marked = true
 		}
 		return ctx.Err()
 	})
@@ -39,6 +47,9 @@ func Restore(ctx context.Context, m Mesh, file io.ReadSeeker, now func() time.Ti
 	}
 	taken := header.TakenAt.AsTime()
 	chains := slices.Concat(m.Chains, header.Chains)
+	if err := m.checkArchive(ctx, meshID, marked); err != nil {
+		return taken, err
+	}
 	if err := m.makeRoom(ctx, header); err != nil {
 		return taken, err
 	}
@@ -51,7 +62,7 @@ func Restore(ctx context.Context, m Mesh, file io.ReadSeeker, now func() time.Ti
 			return taken, err
 		}
 	}
-	if err := m.copyIn(ctx, file); err != nil {
+	if err := m.copyIn(ctx, file, meshID); err != nil {
 		return taken, fmt.Errorf("the restore is not complete; run it again: %w", err)
 	}
 	if err := errors.Join(m.Records.Sync(ctx, m.View), m.Checkpoint(ctx)); err != nil {
@@ -60,7 +71,27 @@ func Restore(ctx context.Context, m Mesh, file io.ReadSeeker, now func() time.Ti
 	if err := m.Reseal(ctx, header.SealKeys); err != nil {
 		return taken, err
 	}
+	if marked {
+		if err := m.Books.DB.Adopt(ctx, m.Owner()); err != nil {
+			return taken, err
+		}
+	}
 	return taken, m.stop(ctx, chains, taken, now(), func(chain string) *recordpb.Recovery { return earlier[chain] })
+}
+
+// checkArchive fails unless the archive is empty, or is the one that the backup's mesh had.
+func (m Mesh) checkArchive(ctx context.Context, meshID string, needed bool) error {
+	if m.Books.DB == nil && needed {
+		return errors.New("archive.url: is missing, and the backup has transactions that belong in an archive")
+	} else if m.Books.DB == nil {
+		return nil
+	}
+	status, err := m.Books.DB.Status(ctx)
+	if err == nil && status.Mesh != "" && status.Mesh != meshID {
+		err = fmt.Errorf("the archive, %s, has another mesh's transactions; restore into an empty NATS and an empty "+
+			"archive, or an empty data-dir", m.Books.DB.Name)
+	}
+	return err
 }
 
 func (m Mesh) makeRoom(ctx context.Context, header *recordpb.BackupHeader) error {
@@ -76,17 +107,21 @@ func (m Mesh) makeRoom(ctx context.Context, header *recordpb.BackupHeader) error
 	return err
 }
 
-func (m Mesh) copyIn(ctx context.Context, file io.ReadSeeker) error {
+func (m Mesh) copyIn(ctx context.Context, file io.ReadSeeker, meshID string) error {
 	var batch []store.Message
+	var rows []archive.Row
 	var part recordpb.BackupPart
 	var size int
 	flush := func() (err error) {
-		if len(batch) > 0 && part == recordpb.BackupPart_BACKUP_PART_RECORDS {
+		switch {
+		case len(rows) > 0:
+			err = m.Books.DB.Load(ctx, meshID, rows)
+		case len(batch) > 0 && part == recordpb.BackupPart_BACKUP_PART_RECORDS:
 			err = m.Records.Overwrite(ctx, batch)
-		} else {
+		default:
 			err = m.Records.AppendInOrder(ctx, batch)
 		}
-		batch, size = nil, 0
+		batch, rows, size = nil, nil, 0
 		return err
 	}
 	_, err := read(file, func(entry *recordpb.BackupEntry) error {
@@ -100,6 +135,11 @@ func (m Mesh) copyIn(ctx context.Context, file io.ReadSeeker) error {
 		switch part {
 		case recordpb.BackupPart_BACKUP_PART_CHECKPOINTS:
 			return m.Checkpoints.Overwrite(ctx, entry.Key, entry.Data)
+		case recordpb.BackupPart_BACKUP_PART_ARCHIVE:
+			row := archive.Row{ID: entry.Key, RestoredNs: entry.RestoredNs, Revision: entry.Revision, Data: entry.Data}
+			rows = append(rows, row)
+			size += len(entry.Data)
+			return nil
 		case recordpb.BackupPart_BACKUP_PART_KEY_FILES:
 			return disk.Write(filepath.Join(m.KeyFiles, filepath.Base(entry.Key)), entry.Data)
 		case recordpb.BackupPart_BACKUP_PART_RECORDS, recordpb.BackupPart_BACKUP_PART_INDEX:
@@ -148,8 +188,19 @@ func (m Mesh) stop(
 		bank.Restored = m.Bank || bank.LastFile > 0
 		return bank.Restored
 	})
-	if err := errors.Join(noMesh, noBank, m.Events.Reset(ctx, m.Records)); err != nil {
+	if err := errors.Join(noMesh, noBank); err != nil {
 		return err
+	}
+	dropped, unjoined := m.Books.Rejoin(ctx)
+	for _, id := range dropped {
+		m.Log.Warn("the archive had a transaction from after the backup whose dollars were still moving; its client "+
+			"must repeat it", "id", id)
+	}
+	if err := m.Events.Reset(ctx, m.Records); err != nil {
+		return err
+	}
+	if unjoined != nil && m.Restoring() {
+		return unjoined
 	}
 	for _, chain := range chains {
 		before := earlier(chain)
@@ -178,6 +229,9 @@ func (m Mesh) stop(
 		if err != nil {
 			return err
 		}
+	}
+	if unjoined != nil {
+		return fmt.Errorf("the chains are stopped, and this must be run again before txmesh recover: %w", unjoined)
 	}
 	return nil
 }

@@ -26,6 +26,8 @@ type Chain struct {
 	*flow.Flow
 	Client  *chain.Client
 	Decoder *calldata.Decoder
+	// Archived, if set, reports whether a transaction is an attempt of a record that has ended since the backup.
+	Archived func(ctx context.Context, chain, hash string) (bool, error)
 	// Say tells the operator what is going on.
 	Say func(format string, args ...any)
 }

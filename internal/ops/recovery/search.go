@@ -115,14 +115,22 @@ func (c *Chain) addReceipts(ctx context.Context, spenders []*spender) error {
 	return nil
 }
 
-// keepUnexplained stores the spenders that did something, and whose nonce no record holds.
+// keepUnexplained stores the spenders that did something, and that no record explains.
 func (c *Chain) keepUnexplained(ctx context.Context, lanes map[common.Address]*lane, spenders []*spender) error {
 	groups := map[string][]*spender{}
 	for _, s := range spenders {
-		if lanes[s.From].open[uint64(s.Nonce)] == "" && !s.onlySpends(nil) && !s.onlySpends(mark) {
-			digest := unexplained.Digest(s.try())
-			groups[digest] = append(groups[digest], s)
+		if lanes[s.From].open[uint64(s.Nonce)] != "" || s.onlySpends(nil) || s.onlySpends(mark) {
+			continue
 		}
+		if c.Archived != nil {
+			if known, err := c.Archived(ctx, c.Client.Name, s.Hash.Hex()); err != nil {
+				return err
+			} else if known {
+				continue
+			}
+		}
+		digest := unexplained.Digest(s.try())
+		groups[digest] = append(groups[digest], s)
 	}
 	for digests := range slices.Chunk(slices.Sorted(maps.Keys(groups)), queue.MaxBatch) {
 		documents, err := unexplained.Read(ctx, c.Store, c.Client.Name, digests...)

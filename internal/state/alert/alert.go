@@ -36,6 +36,8 @@ const (
 	RulesInvalid      Kind = "RULES_INVALID"
 	MarksUnavailable  Kind = "MARKS_UNAVAILABLE"
 	RedisDown         Kind = "REDIS_DOWN"
+	ArchiveDown       Kind = "ARCHIVE_DOWN"
+	ArchiveWrong      Kind = "ARCHIVE_WRONG"
 	SetAside          Kind = "SET_ASIDE"
 	RecordTooLarge    Kind = "RECORD_TOO_LARGE"
 	SendRefused       Kind = "SEND_REFUSED"
@@ -82,6 +84,10 @@ var remedies = map[Kind]string{
 	RulesInvalid:     "Mend the file that the cause names. The earlier rules stay in force meanwhile.",
 	MarksUnavailable: "Mend Vault or the data folder, as the cause says. What has a daily cap goes on by itself.",
 	RedisDown:        "Bring Redis back, with or without its data. Payments go on meanwhile.",
+	ArchiveDown: "Mend what the cause names. Nothing leaves NATS meanwhile, and no request is accepted that may be a " +
+		"repeat.",
+	ArchiveWrong: "Correct archive.url, or bring back the newest copy of the archive. No new request is paid " +
+		"meanwhile. If its records are lost for good, see: txmesh archive accept --help",
 	SetAside: "If it is a transaction, look on the chain for its payment. If it is a pause, a halt or a recovery, " +
 		"it counts as in force until you end it. Then run: txmesh alerts clear ID",
 	RecordTooLarge: "Raise max_payload on every NATS server, or cancel the transaction.",

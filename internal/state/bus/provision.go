@@ -37,6 +37,7 @@ func Provision(ctx context.Context, js jetstream.JetStream, settings *config.Con
 		AllowDirect:        true,
 		DenyDelete:         true,
 		DenyPurge:          true,
+		AllowMsgTTL:        settings.Archive.URL != "",
 	}, {
 		Name:             IndexStream,
 		Subjects:         []string{IndexWrite + ">"},

@@ -94,7 +94,7 @@ func (b *Batch) Decide(stored store.Versioned, decide Decision) bool {
 		record = proto.CloneOf(stored.Record)
 	}
 	if fits || (lifecycle.HoldTooLarge(record) && b.flow.Fits(record, 0)) {
-		b.add(store.Versioned{Record: record, Revision: stored.Revision}, stored.Record)
+		b.add(store.Versioned{Record: record, Revision: stored.Revision, Archived: stored.Archived}, stored.Record)
 	}
 	return fits
 }

@@ -75,7 +75,8 @@ func (v *View) pass(message Message, record Versioned, err error) {
 	if v.tap == nil {
 		return
 	}
-	undecoded := err == nil && record.Record == nil && strings.HasPrefix(message.Key, recordPrefix)
+	holdsRecord := strings.HasPrefix(message.Key, recordPrefix) && !message.Departed()
+	undecoded := err == nil && record.Record == nil && holdsRecord
 	if len(v.tap) == tapBuffer || errors.Is(err, ErrNewerFormat) || undecoded {
 		close(v.tap)
 		v.tap = nil

@@ -37,7 +37,7 @@ func (l *JetStream) Prime(ctx context.Context, s *Store) error {
 		s.View.learn(nil, []Message{document})
 		next = document.Revision + 1
 	}
-	if _, err := s.Read(ctx, checkpoint.Value.OlderIds, true); err != nil {
+	if _, err := s.readLog(ctx, checkpoint.Value.OlderIds, true); err != nil {
 		return err
 	}
 	messages, err := l.Read(ctx, checkpoint.Value.OlderMessages, true)
@@ -72,6 +72,7 @@ func (s *Store) Checkpoint(ctx context.Context) error {
 	olderIDs, from := oldest(append(live, records...), position+1)
 	olderKeys, from := oldest(values, from)
 	checkpoint.Value = &recordpb.LiveCheckpoint{FromSequence: from, OlderIds: olderIDs, OlderMessages: olderKeys}
+	checkpoint.Value.Archived = s.Marked()
 	// The next start must meet what has no alert yet.
 	for _, damage := range s.View.Unreported() {
 		if strings.HasPrefix(damage.Key, recordPrefix) || s.View.trackerOf(damage.Key) != nil {

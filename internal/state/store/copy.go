@@ -18,7 +18,7 @@ func (l *JetStream) Dump(ctx context.Context, emit func(Message) error) error {
 	var whole bool
 	return l.tail(ctx, bus.RecordStream, bus.RecordStored, 1, func(message Message) (_ bool, err error) {
 		// The checkpoint names sequences, which a copy does not keep.
-		if message.Key != checkpoints.key(Only) {
+		if message.Key != checkpoints.key(Only) && !message.Departed() {
 			err = emit(message)
 		}
 		whole = whole && message.Revision == seen+1

@@ -59,7 +59,7 @@ var documentKinds = []interface {
 	check(kind string, message Message) (matches bool, err error)
 }{
 	Meshes, Lanes, Spendings, Keys, APIKeys, Chains, Treasuries, Pauses, Recoveries, Banks, Announcements, Alerts,
-	Floors, Bindings,
+	Floors, Bindings, Archives,
 	checkpoints,
 }
 

@@ -45,6 +45,8 @@ const (
 	// Banks and Announcements have one document each, named by Only.
 	Banks         Kind[*recordpb.Bank]      = "bank"
 	Announcements Kind[*recordpb.Announced] = "announced"
+	// Archives has one document, named by Only, which is the store's mark.
+	Archives Kind[*recordpb.Archive] = "archive"
 	// Alerts are named by their id.
 	Alerts Kind[*txmeshv1.Alert] = "alert"
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/txmesh/txmesh/internal/core/fees"
@@ -17,6 +18,10 @@ type Entry struct {
 	*Terms
 	Created, Entered int64
 
+	// place is that of Versioned.Position.
+	place int64
+	// sketch is that of its terms, or 0 until a list has needed it.
+	sketch atomic.Uint64
 	// record is nil unless it is in flight or soon will be, since far more can be waiting or in the backlog.
 	record *lifecycle.Record
 	// change numbers the entries in the order in which the view took them in.
@@ -73,6 +78,7 @@ func entryOf(record Versioned) *Entry {
 	return &Entry{
 		Ref:     Ref{ID: record.ID(), Revision: record.Revision},
 		Terms:   termsOf(record.Record),
+		place:   record.Position().Place,
 		Created: tx.CreatedAt.AsTime().UnixNano(),
 		Entered: lifecycle.Entered(tx.History).GetAt().AsTime().UnixNano(),
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/txmesh/txmesh/internal/core/recordpb"
 )
 
 // Every stored value starts with magic and one byte that is its format.
@@ -17,6 +19,8 @@ const (
 	plain = 1
 	// packed is protobuf in an S2 block. NATS keeps ten seconds of writes in memory, so their size sets its own.
 	packed = 2
+	// archiving is protobuf that only a store with an archive has, so that the releases which know none refuse it.
+	archiving = 16
 
 	// minPacked is the shortest protobuf that has enough repeats to be worth packing.
 	minPacked = 256
@@ -44,7 +48,9 @@ func Encode(value proto.Message) (data []byte, err error) {
 		return nil, err
 	}
 	format, body := byte(plain), s.plain
-	if len(body) >= minPacked && len(body) <= maxPacked {
+	if checkpoint, ok := value.(*recordpb.LiveCheckpoint); ok && checkpoint.Archived {
+		format = archiving
+	} else if len(body) >= minPacked && len(body) <= maxPacked {
 		s.packed = s2.Encode(s.packed[:cap(s.packed)], body)
 		if len(s.packed) < len(body)*7/8 {
 			format, body = packed, s.packed
@@ -74,9 +80,9 @@ func decode(options proto.UnmarshalOptions, message Message, value proto.Message
 	body, ours := bytes.CutPrefix(message.Data, []byte(magic))
 	switch {
 	case !ours || len(body) == 0:
-	case body[0] > packed && body[0] < ' ':
+	case body[0] > packed && body[0] < ' ' && body[0] != archiving:
 		return fmt.Errorf("%s has format %d: %w", message.Key, body[0], ErrNewerFormat)
-	case body[0] == plain && options.Unmarshal(body[1:], value) == nil:
+	case (body[0] == plain || body[0] == archiving) && options.Unmarshal(body[1:], value) == nil:
 		return nil
 	case body[0] == packed && unpack(options, body[1:], value):
 		return nil

@@ -27,8 +27,12 @@ func indexKey(client, chain string, state txmeshv1.State) string {
 }
 
 // index lists records that are about to be made or to end. It comes before their write, so no stored record
-// is unlisted. An entry whose write then fails is told by its time, which its record does not have.
+// is unlisted. An entry whose write then fails is told by its time, which its record does not have. Once
+// the store is marked, the archive has taken the index's place.
 func (s *Store) index(ctx context.Context, at *timestamppb.Timestamp, records []Versioned) error {
+	if s.Marked() {
+		return nil
+	}
 	entries := map[string]*recordpb.IndexEntry{}
 	add := func(tx *txmeshv1.Transaction, key string) {
 		entry := entries[key]

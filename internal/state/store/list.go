@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/txmesh/txmesh/internal/core/books"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/state/bus"
@@ -21,6 +22,8 @@ const (
 	pageBytes = 3 << 20
 	// pageEntries bounds the index entries that one page looks at.
 	pageEntries = 20_000
+	// pageRecords bounds the records that one page reads through.
+	pageRecords = 2000
 	// indexBatch is the most index entries in one answer.
 	indexBatch = 1024
 	// clockSkew is how far the order of the index is trusted to follow the writers' clocks.
@@ -30,36 +33,34 @@ const (
 // ErrPageToken means that no list of this kind gave the token.
 var ErrPageToken = errors.New("is not a token that this list gave")
 
-// Filter selects one client's transactions. Its other fields are ignored when zero.
-type Filter struct {
-	Client, Chain string
-	State         txmeshv1.State
-	After, Before time.Time
-}
-
-func (f Filter) spans(oldest, newest time.Time) bool {
-	return !newest.Before(f.After) && (f.Before.IsZero() || oldest.Before(f.Before))
-}
-
 // Page is part of a list, newest first.
 type Page struct {
-	Transactions []*txmeshv1.Transaction
+	Records []Versioned
 	// Next is empty on the last page.
 	Next string
+	// Size is the most records that it may have.
+	Size int
+	// Examined counts the records that were read through for it without an archive, and Reached is the last of them.
+	Examined int
+	Reached  *txmeshv1.Transaction
 
-	size, bytes int
+	bytes int
 }
 
-func (p *Page) full() bool { return len(p.Transactions) >= p.size || p.bytes >= pageBytes }
-
-func (p *Page) add(tx *txmeshv1.Transaction) {
-	p.Transactions = append(p.Transactions, tx)
-	p.bytes += proto.Size(tx)
+// Full reports whether the page takes no more.
+func (p *Page) Full() bool {
+	return len(p.Records) >= p.Size || p.bytes >= pageBytes || p.Examined >= pageRecords
 }
 
-// List returns the page that token names, or the first.
-func (l *JetStream) List(ctx context.Context, s *Store, filter Filter, size int, token string) (*Page, error) {
-	page := &Page{size: size}
+// Add puts a record at the page's end.
+func (p *Page) Add(record Versioned) {
+	p.Records = append(p.Records, record)
+	p.bytes += proto.Size(record.Transaction)
+}
+
+// List returns the page that token names, or the first, of a store that has all of its records in the log.
+func (l *JetStream) List(ctx context.Context, s *Store, filter books.Filter, size int, token string) (*Page, error) {
+	page := &Page{Size: size}
 	if filter.State == txmeshv1.State_STATE_UNSPECIFIED || lifecycle.Terminal(filter.State) {
 		return page, l.listIndexed(ctx, s, filter, page, token)
 	}
@@ -69,33 +70,25 @@ func (l *JetStream) List(ctx context.Context, s *Store, filter Filter, size int,
 	return page, listLive(ctx, s, filter, page, token)
 }
 
-func listLive(ctx context.Context, s *Store, filter Filter, page *Page, token string) error {
-	newestFirst := func(a, b *Entry) int { return cmp.Or(cmp.Compare(b.Created, a.Created), cmp.Compare(b.ID, a.ID)) }
-	var last Entry
-	if _, err := fmt.Sscanf(token, "live-%d-%s", &last.Created, &last.ID); token != "" && err != nil {
+func listLive(ctx context.Context, s *Store, filter books.Filter, page *Page, token string) error {
+	after := books.Newest
+	if _, err := fmt.Sscanf(token, "live-%d-%d", &after.At, &after.Place); token != "" && err != nil {
 		return ErrPageToken
 	}
-	entries := s.View.Select(func(e *Entry) bool {
-		created := time.Unix(0, e.Created)
-		onChain := filter.Chain == "" || e.Chain == filter.Chain
-		matches := e.Client == filter.Client && e.State == filter.State && onChain
-		return matches && filter.spans(created, created) && (token == "" || newestFirst(&last, e) < 0)
-	})
-	slices.SortFunc(entries, newestFirst)
-	records, err := s.Load(ctx, Refs(entries[:min(len(entries), page.size)]))
-	for i, record := range records {
-		if record.GetTransaction().GetState() == filter.State {
-			page.add(record.Transaction)
+	for record, err := range s.Unfinished(ctx, filter, after) {
+		if err != nil {
+			return err
 		}
-		page.Next = ""
-		if i+1 < len(entries) {
-			page.Next = fmt.Sprintf("live-%d-%s", entries[i].Created, entries[i].ID)
-		}
-		if page.full() {
+		if page.Full() {
+			page.Next = fmt.Sprintf("live-%d-%d", after.At, after.Place)
 			break
 		}
+		if filter.Matches(record.Record) {
+			page.Add(record)
+			after = record.Position()
+		}
 	}
-	return err
+	return nil
 }
 
 // listing is one id of an index entry.
@@ -108,7 +101,7 @@ type listing struct {
 
 // pageStart returns the index entry with which a page starts, and how many of its ids earlier pages have had.
 func (l *JetStream) pageStart(
-	ctx context.Context, s *Store, filter Filter, token string,
+	ctx context.Context, s *Store, filter books.Filter, token string,
 ) (sequence, skip uint64, err error) {
 	if token == "" {
 		sequence, err = l.indexEnd(ctx, filter, Meshes.Get(s, Only).Value.RestoredAt.AsTime())
@@ -124,12 +117,12 @@ func (l *JetStream) pageStart(
 	return sequence, skip, err
 }
 
-func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter Filter, page *Page, token string) error {
+func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter books.Filter, page *Page, token string) error {
 	sequence, skip, err := l.pageStart(ctx, s, filter, token)
 	if err != nil {
 		return err
 	}
-	subject := bus.IndexStored + indexKey(filter.Client, cmp.Or(filter.Chain, "*"), filter.State)
+	subject := bus.IndexStored + indexKey(cmp.Or(filter.Client, "*"), cmp.Or(filter.Chain, "*"), filter.State)
 	var listings []listing
 	// The server reads forward only, so the index is read in windows that go back and grow.
 	for window, seen := uint64(64), 0; sequence > 0; {
@@ -144,7 +137,7 @@ func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter Filter, pa
 		for _, message := range slices.Backward(messages) {
 			span := new(recordpb.IndexSpan)
 			entry := new(recordpb.IndexEntry)
-			inRange := skim(message, span) == nil && filter.spans(span.Oldest.AsTime(), span.Newest.AsTime())
+			inRange := skim(message, span) == nil && filter.Spans(span.Oldest.AsTime(), span.Newest.AsTime())
 			if inRange && Decode(message, entry) != nil {
 				entry.Ids = nil
 			}
@@ -156,7 +149,7 @@ func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter Filter, pa
 					})
 				}
 			}
-			if len(listings) > page.size {
+			if len(listings) > page.Size {
 				if err := fill(ctx, s, filter, page, listings); err != nil || page.Next != "" {
 					return err
 				}
@@ -189,8 +182,8 @@ func nextWindow(window uint64, messages []Message) uint64 {
 }
 
 // fill adds the listings that their records bear out, and sets Next at the first that does not fit.
-func fill(ctx context.Context, s *Store, filter Filter, page *Page, listings []listing) error {
-	for chunk := range slices.Chunk(listings, min(page.size+1, 250)) {
+func fill(ctx context.Context, s *Store, filter books.Filter, page *Page, listings []listing) error {
+	for chunk := range slices.Chunk(listings, min(page.Size+1+200*len(filter.Terms), 250)) {
 		refs := make([]Ref, len(chunk))
 		for i, listed := range chunk {
 			refs[i].ID = listed.id
@@ -207,29 +200,32 @@ func fill(ctx context.Context, s *Store, filter Filter, page *Page, listings []l
 				if err != nil {
 					return err
 				}
-				tx = newest[0].GetTransaction()
+				record, tx = newest[0], newest[0].GetTransaction()
 			}
-			created := tx.GetCreatedAt().AsTime()
 			listedAt := tx.GetCreatedAt()
 			if lifecycle.Terminal(filter.State) {
 				listedAt = tx.GetUpdatedAt()
 			}
-			current := tx != nil && record.Client == filter.Client && listedAt.AsTime().Equal(chunk[i].at)
-			if !current || !filter.spans(created, created) {
+			if tx == nil || !listedAt.AsTime().Equal(chunk[i].at) {
 				continue
 			}
-			if page.full() {
+			matches := filter.Matches(record.Record)
+			if page.Full() && (matches || page.Examined >= pageRecords) {
 				page.Next = chunk[i].token
 				return nil
 			}
-			page.add(tx)
+			page.Examined++
+			page.Reached = tx
+			if matches {
+				page.Add(record)
+			}
 		}
 	}
 	return nil
 }
 
 // indexEnd returns the last sequence of the index that can hold a match.
-func (l *JetStream) indexEnd(ctx context.Context, filter Filter, restored time.Time) (uint64, error) {
+func (l *JetStream) indexEnd(ctx context.Context, filter books.Filter, restored time.Time) (uint64, error) {
 	start := filter.Before.Add(clockSkew)
 	indexedAtCreation := !lifecycle.Terminal(filter.State) && filter.Before.After(restored)
 	if !filter.Before.IsZero() && indexedAtCreation && start.Before(time.Now()) {

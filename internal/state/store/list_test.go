@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/txmesh/txmesh/internal/core/books"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/store"
@@ -19,18 +20,19 @@ import (
 )
 
 func listAll(
-	t *testing.T, b *bustest.Bus, s *store.Store, filter store.Filter, size int, token string,
+	t *testing.T, b *bustest.Bus, s *store.Store, filter books.Filter, size int, token string,
 ) (listed []string) {
 	t.Helper()
 	for range 1000 {
 		page, err := b.Records.List(t.Context(), s, filter, size, token)
 		bustest.Check(t, err)
 		bytes := 0
-		for _, tx := range page.Transactions {
+		for _, record := range page.Records {
+			tx := record.Transaction
 			listed, bytes = append(listed, tx.Id), bytes+proto.Size(tx)
 		}
-		if len(page.Transactions) > size || bytes >= 4<<20 {
-			t.Fatalf("a page of %d has %d transactions and %d bytes", size, len(page.Transactions), bytes)
+		if len(page.Records) > size || bytes >= 4<<20 {
+			t.Fatalf("a page of %d has %d transactions and %d bytes", size, len(page.Records), bytes)
 		}
 		token = page.Next
 		if token == "" {
@@ -69,7 +71,7 @@ func TestAListHasEachMatchOnceNewestFirstAtAnyPageSize(t *testing.T) {
 	for _, state := range []txmeshv1.State{
 		0, lifecycle.Queued, lifecycle.Signed, lifecycle.Cancelled, lifecycle.Failed,
 	} {
-		for _, filter := range []store.Filter{
+		for _, filter := range []books.Filter{
 			{Client: "shop"}, {Client: "bank"}, {Client: "nobody"}, {Client: "shop", Chain: "beta"},
 			{Client: "shop", After: at(70)}, {Client: "shop", Before: at(10)},
 			{Client: "shop", Chain: "alpha", After: at(20), Before: at(40)},
@@ -96,7 +98,7 @@ func TestArrivalsBetweenPagesShiftNothing(t *testing.T) {
 	t.Parallel()
 	for _, state := range []txmeshv1.State{0, lifecycle.Queued} {
 		b := bustest.Start(t)
-		s, filter := b.Following(), store.Filter{Client: "shop", State: state}
+		s, filter := b.Following(), books.Filter{Client: "shop", State: state}
 		want := newestFirst(commit(t, s, accepted(1, 10)))
 		page, err := b.Records.List(t.Context(), s, filter, 4, "")
 		bustest.Check(t, err)
@@ -118,10 +120,10 @@ func TestWritesThatLostAndAliasesAreNotListed(t *testing.T) {
 	commitAt(t, s, later, append(accepted(1, 1), alias))
 	commitAt(t, s, later, changed(lifecycle.Cancel, first...))
 	commitAt(t, s, later, []store.Versioned{bustest.Accepted(1, "bank", "alpha")})
-	for filter, want := range map[store.Filter][]string{
+	for filter, want := range map[*books.Filter][]string{
 		{Client: "shop"}: numbered(1), {Client: "shop", State: lifecycle.Cancelled}: nil, {Client: "bank"}: nil,
 	} {
-		if got := listAll(t, b, s, filter, 10, ""); !slices.Equal(got, want) {
+		if got := listAll(t, b, s, *filter, 10, ""); !slices.Equal(got, want) {
 			t.Errorf("%+v: got %v", filter, got)
 		}
 	}
@@ -132,7 +134,7 @@ func TestAnEndThatThisProcessHasNotSeenIsListed(t *testing.T) {
 	b := bustest.Start(t)
 	lagging := b.Store()
 	commit(t, b.Store(), changed(lifecycle.Cancel, commit(t, lagging, changed(planned(keyA), accepted(1, 1)...))...))
-	if got := listAll(t, b, lagging, store.Filter{Client: "shop", State: lifecycle.Cancelled}, 10,
+	if got := listAll(t, b, lagging, books.Filter{Client: "shop", State: lifecycle.Cancelled}, 10,
 		""); !slices.Equal(got, numbered(1)) {
 		t.Errorf("got %v", got)
 	}
@@ -147,7 +149,7 @@ func TestAPageOfLargeTransactionsFitsOneReply(t *testing.T) {
 	}
 	want := newestFirst(commit(t, s, records))
 	for _, state := range []txmeshv1.State{0, lifecycle.Queued} {
-		if got := listAll(t, b, s, store.Filter{Client: "shop", State: state}, 100, ""); !slices.Equal(got, want) {
+		if got := listAll(t, b, s, books.Filter{Client: "shop", State: state}, 100, ""); !slices.Equal(got, want) {
 			t.Errorf("%v: got %v", state, got)
 		}
 	}
@@ -162,7 +164,7 @@ func TestAListReachesPastALongStretchOfTheIndexWithNoMatch(t *testing.T) {
 		{Key: "shop.alpha.accepted", Data: []byte("garbage")},
 	}, 1500)))
 	want := newestFirst(append(oldest, commit(t, s, accepted(3, 4))...))
-	if got := listAll(t, b, s, store.Filter{Client: "shop"}, 3, ""); !slices.Equal(got, want) {
+	if got := listAll(t, b, s, books.Filter{Client: "shop"}, 3, ""); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -176,7 +178,7 @@ func TestATokenThatNoListGaveIsRefused(t *testing.T) {
 		lifecycle.Queued: {"x", "live-", "index-1-0"},
 	} {
 		for _, token := range tokens {
-			if _, err := b.Records.List(t.Context(), s, store.Filter{Client: "shop", State: state}, 10,
+			if _, err := b.Records.List(t.Context(), s, books.Filter{Client: "shop", State: state}, 10,
 				token); !errors.Is(err, store.ErrPageToken) {
 				t.Errorf("%v with %q: got %v", state, token, err)
 			}
@@ -197,7 +199,7 @@ func TestATokenFarPastTheIndexCostsFewRequests(t *testing.T) {
 			}
 		}
 	})
-	_, err := b.Records.List(ctx, b.Store(), store.Filter{Client: "shop"}, 10, fmt.Sprintf("index-%d-0", uint64(1)<<63))
+	_, err := b.Records.List(ctx, b.Store(), books.Filter{Client: "shop"}, 10, fmt.Sprintf("index-%d-0", uint64(1)<<63))
 	if err != nil && !errors.Is(err, store.ErrPageToken) {
 		t.Errorf("after %d requests: %v", b.JS.Conn().Stats().OutMsgs-before, err)
 	}

@@ -21,6 +21,8 @@ type Versioned struct {
 	*lifecycle.Record
 	// Revision is 0 for a record that is not stored.
 	Revision uint64
+	// Archived says that it has left the log. Its revision is then one that it once had.
+	Archived bool
 }
 
 // ID is the transaction's id.
@@ -36,6 +38,8 @@ type Ref struct {
 type Store struct {
 	Log  Log
 	View *View
+	// Archive is nil if this process has none.
+	Archive Archive
 }
 
 // New returns a store with an empty view. Something must feed the view, such as JetStream.Follow.
@@ -67,8 +71,21 @@ func (s *Store) Load(ctx context.Context, refs []Ref) ([]Versioned, error) {
 	return records, nil
 }
 
-// Read asks the log for records. Unless fresh, one may be stale or seem not to exist.
+// Read asks the log for records, and the archive for those that it lacks. Unless fresh, one may be stale or seem not to
+// exist.
 func (s *Store) Read(ctx context.Context, ids []string, fresh bool) ([]Versioned, error) {
+	records, err := s.readLog(ctx, ids, fresh)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.fillFromArchive(ctx, ids, records); err != nil {
+		return nil, err
+	}
+	return records, nil
+}
+
+// readLog returns an empty value for a record that has left, or never was.
+func (s *Store) readLog(ctx context.Context, ids []string, fresh bool) ([]Versioned, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
@@ -76,13 +93,17 @@ func (s *Store) Read(ctx context.Context, ids []string, fresh bool) ([]Versioned
 	for i, id := range ids {
 		keys[i] = recordPrefix + id
 	}
+	shown := s.View.Position()
 	messages, err := s.Log.Read(ctx, keys, fresh)
 	if err != nil {
 		return nil, err
 	}
 	records := make([]Versioned, len(ids))
 	for i, message := range messages {
-		if message.Revision == 0 {
+		if message.Revision == 0 || message.Departed() {
+			if fresh {
+				s.View.departed(ids[i], max(shown, message.Revision))
+			}
 			continue
 		}
 		records[i], err = decodeRecord(message)
@@ -100,7 +121,7 @@ func (s *Store) Read(ctx context.Context, ids []string, fresh bool) ([]Versioned
 
 // RecordOf returns no record for a message that is something else.
 func RecordOf(message Message) (Versioned, error) {
-	if !strings.HasPrefix(message.Key, recordPrefix) {
+	if !strings.HasPrefix(message.Key, recordPrefix) || message.Departed() {
 		return Versioned{}, nil
 	}
 	return decodeRecord(message)
@@ -117,6 +138,9 @@ func decodeRecord(message Message) (Versioned, error) {
 	if err := misshapen(message, shape.Record(record.Record)); err != nil {
 		return Versioned{}, err
 	}
+	if record.Transaction.TotalFeePaid == "" || len(record.Transaction.Attempts) > 0 {
+		lifecycle.SumFees(record.Record)
+	}
 	return record, nil
 }
 
@@ -125,10 +149,24 @@ func decodeRecord(message Message) (Versioned, error) {
 func (s *Store) Commit(
 	ctx context.Context, now time.Time, records []Versioned, documents ...Pending,
 ) ([]Versioned, error) {
+	expected, err := s.expectations(ctx, records)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := s.commit(ctx, now, records, expected, documents)
+	if err != nil {
+		return stored, err
+	}
+	return stored, s.withdrawRepeats(ctx, records, stored)
+}
+
+func (s *Store) commit(
+	ctx context.Context, now time.Time, records []Versioned, expected []uint64, documents []Pending,
+) ([]Versioned, error) {
 	messages := make([]Message, 0, len(records)+len(documents))
 	stamp := timestamppb.New(now)
 	var listed []Versioned
-	for _, record := range records {
+	for i, record := range records {
 		// A record that ended earlier keeps its time, and its place in the lists, while its dollars move on.
 		tx := record.Transaction
 		if record.Leg == nil || !lifecycle.Terminal(tx.State) || len(record.StepRevisions) < len(tx.History) {
@@ -143,7 +181,7 @@ func (s *Store) Commit(
 		if err != nil {
 			return nil, err
 		}
-		messages = append(messages, Message{Key: recordPrefix + record.ID(), Revision: record.Revision, Data: data})
+		messages = append(messages, Message{Key: recordPrefix + record.ID(), Revision: expected[i], Data: data})
 	}
 	// Documents go last, so a view that shows one has been shown its records.
 	last, err := messagesOf(documents)

@@ -28,7 +28,8 @@ type View struct {
 	documents map[string]map[string]Message
 	tracked   map[AnyTracker]*tracked
 	// damaged has the values that are set aside, by their keys, until they are reported.
-	damaged map[string]Damage
+	damaged    map[string]Damage
+	departures departures
 	// writing has what this process is storing, by its key, until following the log shows it.
 	writing map[string]*written
 	// tap is nil unless Changes is reading along.
@@ -76,7 +77,7 @@ func newView(trackers []AnyTracker) *View {
 func (v *View) Follow(message Message) (err error) {
 	var record Versioned
 	isRecord := strings.HasPrefix(message.Key, recordPrefix)
-	if isRecord {
+	if isRecord && !message.Departed() {
 		record, err = v.recordIn(message)
 	}
 	v.mu.Lock()
@@ -86,6 +87,10 @@ func (v *View) Follow(message Message) (err error) {
 		v.applyRecord(record)
 	case !isRecord:
 		err = v.applyValue(message)
+		v.departures.follow(message)
+	case message.Departed():
+		v.forget(strings.TrimPrefix(message.Key, recordPrefix), message.Revision)
+		v.departures.follow(message)
 	case errors.Is(err, ErrGarbage):
 		// No write can follow garbage, so a record that it has replaced must not keep its place in a lane.
 		v.forget(strings.TrimPrefix(message.Key, recordPrefix), message.Revision)

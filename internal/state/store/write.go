@@ -101,11 +101,15 @@ func (l *JetStream) writeBatch(ctx context.Context, messages []Message, revision
 }
 
 func conditional(message Message) *nats.Msg {
-	return &nats.Msg{
+	msg := &nats.Msg{
 		Subject: bus.RecordWrite + message.Key,
 		Data:    message.Data,
 		Header:  nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(message.Revision, 10)}},
 	}
+	if message.Expires() {
+		msg.Header.Set(jetstream.MsgTTLHeader, tombstoneLife.String())
+	}
+	return msg
 }
 
 func hasCode(err error, code jetstream.ErrorCode) bool {

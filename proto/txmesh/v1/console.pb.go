@@ -491,13 +491,14 @@ func (x *Interval) GetHighestFee() string {
 
 type SearchTransactionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// An id or an idempotency key is looked up, whatever the filters. A hash or an address is searched for,
-	// newest first. Left out, everything matches.
+	// An id or an idempotency key is looked up, whatever the filters. A hash, an address or a trace number is
+	// searched for, newest first. Left out, everything matches.
 	Query string `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
 	// As for listing.
 	State         string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	Chain         string `protobuf:"bytes,3,opt,name=chain,proto3" json:"chain,omitempty"`
 	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Client        string `protobuf:"bytes,70,opt,name=client,proto3" json:"client,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -560,13 +561,20 @@ func (x *SearchTransactionsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *SearchTransactionsRequest) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
 type SearchTransactionsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each comes without its history, attempts, events and calldata.
 	Transactions []*Transaction `protobuf:"bytes,1,rep,name=transactions,proto3" json:"transactions,omitempty"`
 	// Empty once the oldest transaction has been read. A page before that may be empty.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	// How many transactions this call has read through.
+	// How many transactions this call has read through. It is 0 if the archive has answered.
 	Searched uint32 `protobuf:"varint,3,opt,name=searched,proto3" json:"searched,omitempty"`
 	// When the last of them was accepted or, with a terminal state as the filter, ended.
 	SearchedBackTo *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=searched_back_to,json=searchedBackTo,proto3" json:"searched_back_to,omitempty"`
@@ -1052,13 +1060,14 @@ const file_txmesh_v1_console_proto_rawDesc = "" +
 	"\n" +
 	"median_fee\x18\b \x01(\tR\tmedianFee\x12\x1f\n" +
 	"\vhighest_fee\x18\t \x01(\tR\n" +
-	"highestFee\"|\n" +
+	"highestFee\"\x94\x01\n" +
 	"\x19SearchTransactionsRequest\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\tR\x05query\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
 	"\x05chain\x18\x03 \x01(\tR\x05chain\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"\xe2\x01\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x12\x16\n" +
+	"\x06client\x18F \x01(\tR\x06client\"\xe2\x01\n" +
 	"\x1aSearchTransactionsResponse\x12:\n" +
 	"\ftransactions\x18\x01 \x03(\v2\x16.txmesh.v1.TransactionR\ftransactions\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1a\n" +

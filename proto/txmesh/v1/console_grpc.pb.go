@@ -34,7 +34,7 @@ const (
 type ConsoleServiceClient interface {
 	// Gives the whole mesh's queues and endpoints, and one chain's last ten minutes. It needs the scope admin.
 	GetOverview(ctx context.Context, in *GetOverviewRequest, opts ...grpc.CallOption) (*Overview, error)
-	// Finds the client's transactions by id, idempotency key, hash or address. One call reads at most 2,000.
+	// Finds the client's transactions by id, idempotency key, hash, address or trace number.
 	SearchTransactions(ctx context.Context, in *SearchTransactionsRequest, opts ...grpc.CallOption) (*SearchTransactionsResponse, error)
 	// Gives the chains' block explorers. Any valid key may ask.
 	ListExplorers(ctx context.Context, in *ListExplorersRequest, opts ...grpc.CallOption) (*ListExplorersResponse, error)
@@ -110,7 +110,7 @@ func (c *consoleServiceClient) RedriveDeadLetter(ctx context.Context, in *Redriv
 type ConsoleServiceServer interface {
 	// Gives the whole mesh's queues and endpoints, and one chain's last ten minutes. It needs the scope admin.
 	GetOverview(context.Context, *GetOverviewRequest) (*Overview, error)
-	// Finds the client's transactions by id, idempotency key, hash or address. One call reads at most 2,000.
+	// Finds the client's transactions by id, idempotency key, hash, address or trace number.
 	SearchTransactions(context.Context, *SearchTransactionsRequest) (*SearchTransactionsResponse, error)
 	// Gives the chains' block explorers. Any valid key may ask.
 	ListExplorers(context.Context, *ListExplorersRequest) (*ListExplorersResponse, error)

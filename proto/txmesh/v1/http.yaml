@@ -14,6 +14,8 @@ http:
         - get: /v1/transactions:lookup
     - selector: txmesh.v1.MeshService.ListTransactions
       get: /v1/transactions
+    - selector: txmesh.v1.MeshService.ExportTransactions
+      get: /v1/transactions:export
     - selector: txmesh.v1.MeshService.WatchTransactions
       get: /v1/transactions/{id}:watch
       additional_bindings:

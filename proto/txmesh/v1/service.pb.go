@@ -259,8 +259,10 @@ type GetTransactionRequest struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Id             string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	IdempotencyKey string                 `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// As for listing. An idempotency key needs one client's name.
+	Client        string `protobuf:"bytes,70,opt,name=client,proto3" json:"client,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetTransactionRequest) Reset() {
@@ -307,6 +309,13 @@ func (x *GetTransactionRequest) GetIdempotencyKey() string {
 	return ""
 }
 
+func (x *GetTransactionRequest) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
 type ListTransactionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Such as "STATE_FAILED" or "failed". A terminal state lists in the order of ending.
@@ -317,8 +326,25 @@ type ListTransactionsRequest struct {
 	// Exclusive.
 	CreatedBefore *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created_before,json=createdBefore,proto3" json:"created_before,omitempty"`
 	// Default 100, at most 1,000.
-	PageSize      uint32 `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  uint32 `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// A party, a signer, a contract or an event's argument; or a ledger's account id. 0x may be left out.
+	Address string `protobuf:"bytes,70,opt,name=address,proto3" json:"address,omitempty"`
+	// That of any attempt, of the block, or in an event. 0x may be left out.
+	Hash string `protobuf:"bytes,71,opt,name=hash,proto3" json:"hash,omitempty"`
+	// A token's name.
+	Token string `protobuf:"bytes,72,opt,name=token,proto3" json:"token,omitempty"`
+	// issue, redeem, transfer, call, raw or sequence. A sequence also matches its steps' actions.
+	Action string `protobuf:"bytes,73,opt,name=action,proto3" json:"action,omitempty"`
+	// Each must match exactly. In a URL: metadata.KEY=VALUE.
+	Metadata map[string]string `protobuf:"bytes,74,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Such as "BANK_STATUS_RETURNED" or "returned".
+	BankStatus string `protobuf:"bytes,75,opt,name=bank_status,json=bankStatus,proto3" json:"bank_status,omitempty"`
+	// A client's name, or * for all, which needs the scope read-all. Left out, it is the key's own client; but all
+	// for a key that has read-all without read.
+	Client string `protobuf:"bytes,76,opt,name=client,proto3" json:"client,omitempty"`
+	// Also counts all that match, on every page. That takes longer the more they are.
+	Totals        bool `protobuf:"varint,77,opt,name=totals,proto3" json:"totals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,18 +421,386 @@ func (x *ListTransactionsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListTransactionsRequest) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *ListTransactionsRequest) GetHash() string {
+	if x != nil {
+		return x.Hash
+	}
+	return ""
+}
+
+func (x *ListTransactionsRequest) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *ListTransactionsRequest) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *ListTransactionsRequest) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *ListTransactionsRequest) GetBankStatus() string {
+	if x != nil {
+		return x.BankStatus
+	}
+	return ""
+}
+
+func (x *ListTransactionsRequest) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
+func (x *ListTransactionsRequest) GetTotals() bool {
+	if x != nil {
+		return x.Totals
+	}
+	return false
+}
+
+type Totals struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Count uint64                 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// By state, such as "succeeded".
+	States map[string]uint64 `protobuf:"bytes,2,rep,name=states,proto3" json:"states,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The sum of total_fee_paid, in wei, by chain.
+	Fees map[string]string `protobuf:"bytes,3,rep,name=fees,proto3" json:"fees,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// How many have total_fee_incomplete.
+	IncompleteFees uint64 `protobuf:"varint,4,opt,name=incomplete_fees,json=incompleteFees,proto3" json:"incomplete_fees,omitempty"`
+	// What those that succeeded have moved.
+	Amounts       []*AmountTotal `protobuf:"bytes,5,rep,name=amounts,proto3" json:"amounts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Totals) Reset() {
+	*x = Totals{}
+	mi := &file_txmesh_v1_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Totals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Totals) ProtoMessage() {}
+
+func (x *Totals) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Totals.ProtoReflect.Descriptor instead.
+func (*Totals) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Totals) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Totals) GetStates() map[string]uint64 {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *Totals) GetFees() map[string]string {
+	if x != nil {
+		return x.Fees
+	}
+	return nil
+}
+
+func (x *Totals) GetIncompleteFees() uint64 {
+	if x != nil {
+		return x.IncompleteFees
+	}
+	return 0
+}
+
+func (x *Totals) GetAmounts() []*AmountTotal {
+	if x != nil {
+		return x.Amounts
+	}
+	return nil
+}
+
+type AmountTotal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Chain string                 `protobuf:"bytes,1,opt,name=chain,proto3" json:"chain,omitempty"`
+	// issue, redeem or transfer.
+	Action string `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
+	Token  string `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	// Whole tokens.
+	Amount        string `protobuf:"bytes,4,opt,name=amount,proto3" json:"amount,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AmountTotal) Reset() {
+	*x = AmountTotal{}
+	mi := &file_txmesh_v1_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AmountTotal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AmountTotal) ProtoMessage() {}
+
+func (x *AmountTotal) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AmountTotal.ProtoReflect.Descriptor instead.
+func (*AmountTotal) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *AmountTotal) GetChain() string {
+	if x != nil {
+		return x.Chain
+	}
+	return ""
+}
+
+func (x *AmountTotal) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *AmountTotal) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *AmountTotal) GetAmount() string {
+	if x != nil {
+		return x.Amount
+	}
+	return ""
+}
+
+type ExportTransactionsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the transactions ended. Inclusive.
+	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	// Exclusive.
+	Before *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
+	// "csv" (the default) or "jsonl".
+	Format string `protobuf:"bytes,3,opt,name=format,proto3" json:"format,omitempty"`
+	// A client's name, or * for all. Left out, it is all for a key with the scope read-all, and else the key's own.
+	Client string `protobuf:"bytes,4,opt,name=client,proto3" json:"client,omitempty"`
+	Chain  string `protobuf:"bytes,5,opt,name=chain,proto3" json:"chain,omitempty"`
+	// A terminal state.
+	State string `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
+	// Keys of metadata that get a column of their own, named metadata.KEY.
+	MetadataColumns []string `protobuf:"bytes,7,rep,name=metadata_columns,json=metadataColumns,proto3" json:"metadata_columns,omitempty"`
+	PageToken       string   `protobuf:"bytes,8,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *ExportTransactionsRequest) Reset() {
+	*x = ExportTransactionsRequest{}
+	mi := &file_txmesh_v1_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportTransactionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportTransactionsRequest) ProtoMessage() {}
+
+func (x *ExportTransactionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportTransactionsRequest.ProtoReflect.Descriptor instead.
+func (*ExportTransactionsRequest) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ExportTransactionsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ExportTransactionsRequest) GetBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *ExportTransactionsRequest) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *ExportTransactionsRequest) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
+func (x *ExportTransactionsRequest) GetChain() string {
+	if x != nil {
+		return x.Chain
+	}
+	return ""
+}
+
+func (x *ExportTransactionsRequest) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *ExportTransactionsRequest) GetMetadataColumns() []string {
+	if x != nil {
+		return x.MetadataColumns
+	}
+	return nil
+}
+
+func (x *ExportTransactionsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ExportTransactionsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whole lines. The first part of a CSV file starts with its header.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// Empty after the last part. A part before that may be empty.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportTransactionsResponse) Reset() {
+	*x = ExportTransactionsResponse{}
+	mi := &file_txmesh_v1_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportTransactionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportTransactionsResponse) ProtoMessage() {}
+
+func (x *ExportTransactionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportTransactionsResponse.ProtoReflect.Descriptor instead.
+func (*ExportTransactionsResponse) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ExportTransactionsResponse) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *ExportTransactionsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 type ListTransactionsResponse struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Transactions []*Transaction         `protobuf:"bytes,1,rep,name=transactions,proto3" json:"transactions,omitempty"`
 	// Empty on the last page. A page before the last may be short.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// Set if asked for.
+	Totals        *Totals `protobuf:"bytes,70,opt,name=totals,proto3" json:"totals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListTransactionsResponse) Reset() {
 	*x = ListTransactionsResponse{}
-	mi := &file_txmesh_v1_service_proto_msgTypes[6]
+	mi := &file_txmesh_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -418,7 +812,7 @@ func (x *ListTransactionsResponse) String() string {
 func (*ListTransactionsResponse) ProtoMessage() {}
 
 func (x *ListTransactionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_service_proto_msgTypes[6]
+	mi := &file_txmesh_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -431,7 +825,7 @@ func (x *ListTransactionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTransactionsResponse.ProtoReflect.Descriptor instead.
 func (*ListTransactionsResponse) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListTransactionsResponse) GetTransactions() []*Transaction {
@@ -448,6 +842,13 @@ func (x *ListTransactionsResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListTransactionsResponse) GetTotals() *Totals {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
 type WatchTransactionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Left out, every transaction of the client that changes from now on.
@@ -460,7 +861,7 @@ type WatchTransactionsRequest struct {
 
 func (x *WatchTransactionsRequest) Reset() {
 	*x = WatchTransactionsRequest{}
-	mi := &file_txmesh_v1_service_proto_msgTypes[7]
+	mi := &file_txmesh_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +873,7 @@ func (x *WatchTransactionsRequest) String() string {
 func (*WatchTransactionsRequest) ProtoMessage() {}
 
 func (x *WatchTransactionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_service_proto_msgTypes[7]
+	mi := &file_txmesh_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +886,7 @@ func (x *WatchTransactionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchTransactionsRequest.ProtoReflect.Descriptor instead.
 func (*WatchTransactionsRequest) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WatchTransactionsRequest) GetId() string {
@@ -511,7 +912,7 @@ type CancelTransactionRequest struct {
 
 func (x *CancelTransactionRequest) Reset() {
 	*x = CancelTransactionRequest{}
-	mi := &file_txmesh_v1_service_proto_msgTypes[8]
+	mi := &file_txmesh_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +924,7 @@ func (x *CancelTransactionRequest) String() string {
 func (*CancelTransactionRequest) ProtoMessage() {}
 
 func (x *CancelTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_service_proto_msgTypes[8]
+	mi := &file_txmesh_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +937,7 @@ func (x *CancelTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTransactionRequest.ProtoReflect.Descriptor instead.
 func (*CancelTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CancelTransactionRequest) GetId() string {
@@ -555,7 +956,7 @@ type SpeedUpTransactionRequest struct {
 
 func (x *SpeedUpTransactionRequest) Reset() {
 	*x = SpeedUpTransactionRequest{}
-	mi := &file_txmesh_v1_service_proto_msgTypes[9]
+	mi := &file_txmesh_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +968,7 @@ func (x *SpeedUpTransactionRequest) String() string {
 func (*SpeedUpTransactionRequest) ProtoMessage() {}
 
 func (x *SpeedUpTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_service_proto_msgTypes[9]
+	mi := &file_txmesh_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,7 +981,7 @@ func (x *SpeedUpTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpeedUpTransactionRequest.ProtoReflect.Descriptor instead.
 func (*SpeedUpTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SpeedUpTransactionRequest) GetId() string {
@@ -603,7 +1004,7 @@ type GetBalancesRequest struct {
 
 func (x *GetBalancesRequest) Reset() {
 	*x = GetBalancesRequest{}
-	mi := &file_txmesh_v1_service_proto_msgTypes[10]
+	mi := &file_txmesh_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +1016,7 @@ func (x *GetBalancesRequest) String() string {
 func (*GetBalancesRequest) ProtoMessage() {}
 
 func (x *GetBalancesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_service_proto_msgTypes[10]
+	mi := &file_txmesh_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +1029,7 @@ func (x *GetBalancesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBalancesRequest.ProtoReflect.Descriptor instead.
 func (*GetBalancesRequest) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetBalancesRequest) GetChain() string {
@@ -666,7 +1067,7 @@ type Balances struct {
 
 func (x *Balances) Reset() {
 	*x = Balances{}
-	mi := &file_txmesh_v1_service_proto_msgTypes[11]
+	mi := &file_txmesh_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +1079,7 @@ func (x *Balances) String() string {
 func (*Balances) ProtoMessage() {}
 
 func (x *Balances) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_service_proto_msgTypes[11]
+	mi := &file_txmesh_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +1092,7 @@ func (x *Balances) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Balances.ProtoReflect.Descriptor instead.
 func (*Balances) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Balances) GetBlockNumber() uint64 {
@@ -731,7 +1132,7 @@ type ListAlertsRequest struct {
 
 func (x *ListAlertsRequest) Reset() {
 	*x = ListAlertsRequest{}
-	mi := &file_txmesh_v1_service_proto_msgTypes[12]
+	mi := &file_txmesh_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +1144,7 @@ func (x *ListAlertsRequest) String() string {
 func (*ListAlertsRequest) ProtoMessage() {}
 
 func (x *ListAlertsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_service_proto_msgTypes[12]
+	mi := &file_txmesh_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +1157,7 @@ func (x *ListAlertsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAlertsRequest.ProtoReflect.Descriptor instead.
 func (*ListAlertsRequest) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListAlertsRequest) GetIncludeCleared() bool {
@@ -776,7 +1177,7 @@ type ListAlertsResponse struct {
 
 func (x *ListAlertsResponse) Reset() {
 	*x = ListAlertsResponse{}
-	mi := &file_txmesh_v1_service_proto_msgTypes[13]
+	mi := &file_txmesh_v1_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +1189,7 @@ func (x *ListAlertsResponse) String() string {
 func (*ListAlertsResponse) ProtoMessage() {}
 
 func (x *ListAlertsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_service_proto_msgTypes[13]
+	mi := &file_txmesh_v1_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +1202,7 @@ func (x *ListAlertsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAlertsResponse.ProtoReflect.Descriptor instead.
 func (*ListAlertsResponse) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListAlertsResponse) GetAlerts() []*Alert {
@@ -833,7 +1234,7 @@ type Alert struct {
 
 func (x *Alert) Reset() {
 	*x = Alert{}
-	mi := &file_txmesh_v1_service_proto_msgTypes[14]
+	mi := &file_txmesh_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +1246,7 @@ func (x *Alert) String() string {
 func (*Alert) ProtoMessage() {}
 
 func (x *Alert) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_service_proto_msgTypes[14]
+	mi := &file_txmesh_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +1259,7 @@ func (x *Alert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alert.ProtoReflect.Descriptor instead.
 func (*Alert) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_txmesh_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Alert) GetId() string {
@@ -940,10 +1341,11 @@ const file_txmesh_v1_service_proto_rawDesc = "" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12.\n" +
-	"\adetails\x18\x03 \x03(\v2\x14.google.protobuf.AnyR\adetails\"P\n" +
+	"\adetails\x18\x03 \x03(\v2\x14.google.protobuf.AnyR\adetails\"h\n" +
 	"\x15GetTransactionRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
-	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\"\x85\x02\n" +
+	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x16\n" +
+	"\x06client\x18F \x01(\tR\x06client\"\xbd\x04\n" +
 	"\x17ListTransactionsRequest\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x14\n" +
 	"\x05chain\x18\x02 \x01(\tR\x05chain\x12?\n" +
@@ -951,10 +1353,53 @@ const file_txmesh_v1_service_proto_rawDesc = "" +
 	"\x0ecreated_before\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\rcreatedBefore\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x06 \x01(\tR\tpageToken\"~\n" +
+	"page_token\x18\x06 \x01(\tR\tpageToken\x12\x18\n" +
+	"\aaddress\x18F \x01(\tR\aaddress\x12\x12\n" +
+	"\x04hash\x18G \x01(\tR\x04hash\x12\x14\n" +
+	"\x05token\x18H \x01(\tR\x05token\x12\x16\n" +
+	"\x06action\x18I \x01(\tR\x06action\x12L\n" +
+	"\bmetadata\x18J \x03(\v20.txmesh.v1.ListTransactionsRequest.MetadataEntryR\bmetadata\x12\x1f\n" +
+	"\vbank_status\x18K \x01(\tR\n" +
+	"bankStatus\x12\x16\n" +
+	"\x06client\x18L \x01(\tR\x06client\x12\x16\n" +
+	"\x06totals\x18M \x01(\bR\x06totals\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x02\n" +
+	"\x06Totals\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x04R\x05count\x125\n" +
+	"\x06states\x18\x02 \x03(\v2\x1d.txmesh.v1.Totals.StatesEntryR\x06states\x12/\n" +
+	"\x04fees\x18\x03 \x03(\v2\x1b.txmesh.v1.Totals.FeesEntryR\x04fees\x12'\n" +
+	"\x0fincomplete_fees\x18\x04 \x01(\x04R\x0eincompleteFees\x120\n" +
+	"\aamounts\x18\x05 \x03(\v2\x16.txmesh.v1.AmountTotalR\aamounts\x1a9\n" +
+	"\vStatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1a7\n" +
+	"\tFeesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +
+	"\vAmountTotal\x12\x14\n" +
+	"\x05chain\x18\x01 \x01(\tR\x05chain\x12\x16\n" +
+	"\x06action\x18\x02 \x01(\tR\x06action\x12\x14\n" +
+	"\x05token\x18\x03 \x01(\tR\x05token\x12\x16\n" +
+	"\x06amount\x18\x04 \x01(\tR\x06amount\"\xa7\x02\n" +
+	"\x19ExportTransactionsRequest\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x122\n" +
+	"\x06before\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x06before\x12\x16\n" +
+	"\x06format\x18\x03 \x01(\tR\x06format\x12\x16\n" +
+	"\x06client\x18\x04 \x01(\tR\x06client\x12\x14\n" +
+	"\x05chain\x18\x05 \x01(\tR\x05chain\x12\x14\n" +
+	"\x05state\x18\x06 \x01(\tR\x05state\x12)\n" +
+	"\x10metadata_columns\x18\a \x03(\tR\x0fmetadataColumns\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\b \x01(\tR\tpageToken\"X\n" +
+	"\x1aExportTransactionsResponse\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa9\x01\n" +
 	"\x18ListTransactionsResponse\x12:\n" +
 	"\ftransactions\x18\x01 \x03(\v2\x16.txmesh.v1.TransactionR\ftransactions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"I\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12)\n" +
+	"\x06totals\x18F \x01(\v2\x11.txmesh.v1.TotalsR\x06totals\"I\n" +
 	"\x18WatchTransactionsRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -990,12 +1435,13 @@ const file_txmesh_v1_service_proto_rawDesc = "" +
 	"\traised_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\braisedAt\x129\n" +
 	"\n" +
 	"cleared_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tclearedAt\x12\x14\n" +
-	"\x05count\x18\t \x01(\rR\x05count2\x82\x06\n" +
+	"\x05count\x18\t \x01(\rR\x05count2\xe5\x06\n" +
 	"\vMeshService\x12P\n" +
 	"\x11SubmitTransaction\x12#.txmesh.v1.SubmitTransactionRequest\x1a\x16.txmesh.v1.Transaction\x12p\n" +
 	"\x17BatchSubmitTransactions\x12).txmesh.v1.BatchSubmitTransactionsRequest\x1a*.txmesh.v1.BatchSubmitTransactionsResponse\x12J\n" +
 	"\x0eGetTransaction\x12 .txmesh.v1.GetTransactionRequest\x1a\x16.txmesh.v1.Transaction\x12[\n" +
-	"\x10ListTransactions\x12\".txmesh.v1.ListTransactionsRequest\x1a#.txmesh.v1.ListTransactionsResponse\x12R\n" +
+	"\x10ListTransactions\x12\".txmesh.v1.ListTransactionsRequest\x1a#.txmesh.v1.ListTransactionsResponse\x12a\n" +
+	"\x12ExportTransactions\x12$.txmesh.v1.ExportTransactionsRequest\x1a%.txmesh.v1.ExportTransactionsResponse\x12R\n" +
 	"\x11WatchTransactions\x12#.txmesh.v1.WatchTransactionsRequest\x1a\x16.txmesh.v1.Transaction0\x01\x12P\n" +
 	"\x11CancelTransaction\x12#.txmesh.v1.CancelTransactionRequest\x1a\x16.txmesh.v1.Transaction\x12R\n" +
 	"\x12SpeedUpTransaction\x12$.txmesh.v1.SpeedUpTransactionRequest\x1a\x16.txmesh.v1.Transaction\x12A\n" +
@@ -1015,7 +1461,7 @@ func file_txmesh_v1_service_proto_rawDescGZIP() []byte {
 	return file_txmesh_v1_service_proto_rawDescData
 }
 
-var file_txmesh_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_txmesh_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_txmesh_v1_service_proto_goTypes = []any{
 	(*BatchSubmitTransactionsRequest)(nil),  // 0: txmesh.v1.BatchSubmitTransactionsRequest
 	(*BatchSubmitTransactionsResponse)(nil), // 1: txmesh.v1.BatchSubmitTransactionsResponse
@@ -1023,57 +1469,73 @@ var file_txmesh_v1_service_proto_goTypes = []any{
 	(*Error)(nil),                           // 3: txmesh.v1.Error
 	(*GetTransactionRequest)(nil),           // 4: txmesh.v1.GetTransactionRequest
 	(*ListTransactionsRequest)(nil),         // 5: txmesh.v1.ListTransactionsRequest
-	(*ListTransactionsResponse)(nil),        // 6: txmesh.v1.ListTransactionsResponse
-	(*WatchTransactionsRequest)(nil),        // 7: txmesh.v1.WatchTransactionsRequest
-	(*CancelTransactionRequest)(nil),        // 8: txmesh.v1.CancelTransactionRequest
-	(*SpeedUpTransactionRequest)(nil),       // 9: txmesh.v1.SpeedUpTransactionRequest
-	(*GetBalancesRequest)(nil),              // 10: txmesh.v1.GetBalancesRequest
-	(*Balances)(nil),                        // 11: txmesh.v1.Balances
-	(*ListAlertsRequest)(nil),               // 12: txmesh.v1.ListAlertsRequest
-	(*ListAlertsResponse)(nil),              // 13: txmesh.v1.ListAlertsResponse
-	(*Alert)(nil),                           // 14: txmesh.v1.Alert
-	nil,                                     // 15: txmesh.v1.Balances.TokensEntry
-	(*SubmitTransactionRequest)(nil),        // 16: txmesh.v1.SubmitTransactionRequest
-	(*Transaction)(nil),                     // 17: txmesh.v1.Transaction
-	(*anypb.Any)(nil),                       // 18: google.protobuf.Any
-	(*timestamppb.Timestamp)(nil),           // 19: google.protobuf.Timestamp
+	(*Totals)(nil),                          // 6: txmesh.v1.Totals
+	(*AmountTotal)(nil),                     // 7: txmesh.v1.AmountTotal
+	(*ExportTransactionsRequest)(nil),       // 8: txmesh.v1.ExportTransactionsRequest
+	(*ExportTransactionsResponse)(nil),      // 9: txmesh.v1.ExportTransactionsResponse
+	(*ListTransactionsResponse)(nil),        // 10: txmesh.v1.ListTransactionsResponse
+	(*WatchTransactionsRequest)(nil),        // 11: txmesh.v1.WatchTransactionsRequest
+	(*CancelTransactionRequest)(nil),        // 12: txmesh.v1.CancelTransactionRequest
+	(*SpeedUpTransactionRequest)(nil),       // 13: txmesh.v1.SpeedUpTransactionRequest
+	(*GetBalancesRequest)(nil),              // 14: txmesh.v1.GetBalancesRequest
+	(*Balances)(nil),                        // 15: txmesh.v1.Balances
+	(*ListAlertsRequest)(nil),               // 16: txmesh.v1.ListAlertsRequest
+	(*ListAlertsResponse)(nil),              // 17: txmesh.v1.ListAlertsResponse
+	(*Alert)(nil),                           // 18: txmesh.v1.Alert
+	nil,                                     // 19: txmesh.v1.ListTransactionsRequest.MetadataEntry
+	nil,                                     // 20: txmesh.v1.Totals.StatesEntry
+	nil,                                     // 21: txmesh.v1.Totals.FeesEntry
+	nil,                                     // 22: txmesh.v1.Balances.TokensEntry
+	(*SubmitTransactionRequest)(nil),        // 23: txmesh.v1.SubmitTransactionRequest
+	(*Transaction)(nil),                     // 24: txmesh.v1.Transaction
+	(*anypb.Any)(nil),                       // 25: google.protobuf.Any
+	(*timestamppb.Timestamp)(nil),           // 26: google.protobuf.Timestamp
 }
 var file_txmesh_v1_service_proto_depIdxs = []int32{
-	16, // 0: txmesh.v1.BatchSubmitTransactionsRequest.transactions:type_name -> txmesh.v1.SubmitTransactionRequest
+	23, // 0: txmesh.v1.BatchSubmitTransactionsRequest.transactions:type_name -> txmesh.v1.SubmitTransactionRequest
 	2,  // 1: txmesh.v1.BatchSubmitTransactionsResponse.results:type_name -> txmesh.v1.BatchResult
-	17, // 2: txmesh.v1.BatchResult.transaction:type_name -> txmesh.v1.Transaction
+	24, // 2: txmesh.v1.BatchResult.transaction:type_name -> txmesh.v1.Transaction
 	3,  // 3: txmesh.v1.BatchResult.error:type_name -> txmesh.v1.Error
-	18, // 4: txmesh.v1.Error.details:type_name -> google.protobuf.Any
-	19, // 5: txmesh.v1.ListTransactionsRequest.created_after:type_name -> google.protobuf.Timestamp
-	19, // 6: txmesh.v1.ListTransactionsRequest.created_before:type_name -> google.protobuf.Timestamp
-	17, // 7: txmesh.v1.ListTransactionsResponse.transactions:type_name -> txmesh.v1.Transaction
-	15, // 8: txmesh.v1.Balances.tokens:type_name -> txmesh.v1.Balances.TokensEntry
-	14, // 9: txmesh.v1.ListAlertsResponse.alerts:type_name -> txmesh.v1.Alert
-	19, // 10: txmesh.v1.Alert.raised_at:type_name -> google.protobuf.Timestamp
-	19, // 11: txmesh.v1.Alert.cleared_at:type_name -> google.protobuf.Timestamp
-	16, // 12: txmesh.v1.MeshService.SubmitTransaction:input_type -> txmesh.v1.SubmitTransactionRequest
-	0,  // 13: txmesh.v1.MeshService.BatchSubmitTransactions:input_type -> txmesh.v1.BatchSubmitTransactionsRequest
-	4,  // 14: txmesh.v1.MeshService.GetTransaction:input_type -> txmesh.v1.GetTransactionRequest
-	5,  // 15: txmesh.v1.MeshService.ListTransactions:input_type -> txmesh.v1.ListTransactionsRequest
-	7,  // 16: txmesh.v1.MeshService.WatchTransactions:input_type -> txmesh.v1.WatchTransactionsRequest
-	8,  // 17: txmesh.v1.MeshService.CancelTransaction:input_type -> txmesh.v1.CancelTransactionRequest
-	9,  // 18: txmesh.v1.MeshService.SpeedUpTransaction:input_type -> txmesh.v1.SpeedUpTransactionRequest
-	10, // 19: txmesh.v1.MeshService.GetBalances:input_type -> txmesh.v1.GetBalancesRequest
-	12, // 20: txmesh.v1.MeshService.ListAlerts:input_type -> txmesh.v1.ListAlertsRequest
-	17, // 21: txmesh.v1.MeshService.SubmitTransaction:output_type -> txmesh.v1.Transaction
-	1,  // 22: txmesh.v1.MeshService.BatchSubmitTransactions:output_type -> txmesh.v1.BatchSubmitTransactionsResponse
-	17, // 23: txmesh.v1.MeshService.GetTransaction:output_type -> txmesh.v1.Transaction
-	6,  // 24: txmesh.v1.MeshService.ListTransactions:output_type -> txmesh.v1.ListTransactionsResponse
-	17, // 25: txmesh.v1.MeshService.WatchTransactions:output_type -> txmesh.v1.Transaction
-	17, // 26: txmesh.v1.MeshService.CancelTransaction:output_type -> txmesh.v1.Transaction
-	17, // 27: txmesh.v1.MeshService.SpeedUpTransaction:output_type -> txmesh.v1.Transaction
-	11, // 28: txmesh.v1.MeshService.GetBalances:output_type -> txmesh.v1.Balances
-	13, // 29: txmesh.v1.MeshService.ListAlerts:output_type -> txmesh.v1.ListAlertsResponse
-	21, // [21:30] is the sub-list for method output_type
-	12, // [12:21] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	25, // 4: txmesh.v1.Error.details:type_name -> google.protobuf.Any
+	26, // 5: txmesh.v1.ListTransactionsRequest.created_after:type_name -> google.protobuf.Timestamp
+	26, // 6: txmesh.v1.ListTransactionsRequest.created_before:type_name -> google.protobuf.Timestamp
+	19, // 7: txmesh.v1.ListTransactionsRequest.metadata:type_name -> txmesh.v1.ListTransactionsRequest.MetadataEntry
+	20, // 8: txmesh.v1.Totals.states:type_name -> txmesh.v1.Totals.StatesEntry
+	21, // 9: txmesh.v1.Totals.fees:type_name -> txmesh.v1.Totals.FeesEntry
+	7,  // 10: txmesh.v1.Totals.amounts:type_name -> txmesh.v1.AmountTotal
+	26, // 11: txmesh.v1.ExportTransactionsRequest.since:type_name -> google.protobuf.Timestamp
+	26, // 12: txmesh.v1.ExportTransactionsRequest.before:type_name -> google.protobuf.Timestamp
+	24, // 13: txmesh.v1.ListTransactionsResponse.transactions:type_name -> txmesh.v1.Transaction
+	6,  // 14: txmesh.v1.ListTransactionsResponse.totals:type_name -> txmesh.v1.Totals
+	22, // 15: txmesh.v1.Balances.tokens:type_name -> txmesh.v1.Balances.TokensEntry
+	18, // 16: txmesh.v1.ListAlertsResponse.alerts:type_name -> txmesh.v1.Alert
+	26, // 17: txmesh.v1.Alert.raised_at:type_name -> google.protobuf.Timestamp
+	26, // 18: txmesh.v1.Alert.cleared_at:type_name -> google.protobuf.Timestamp
+	23, // 19: txmesh.v1.MeshService.SubmitTransaction:input_type -> txmesh.v1.SubmitTransactionRequest
+	0,  // 20: txmesh.v1.MeshService.BatchSubmitTransactions:input_type -> txmesh.v1.BatchSubmitTransactionsRequest
+	4,  // 21: txmesh.v1.MeshService.GetTransaction:input_type -> txmesh.v1.GetTransactionRequest
+	5,  // 22: txmesh.v1.MeshService.ListTransactions:input_type -> txmesh.v1.ListTransactionsRequest
+	8,  // 23: txmesh.v1.MeshService.ExportTransactions:input_type -> txmesh.v1.ExportTransactionsRequest
+	11, // 24: txmesh.v1.MeshService.WatchTransactions:input_type -> txmesh.v1.WatchTransactionsRequest
+	12, // 25: txmesh.v1.MeshService.CancelTransaction:input_type -> txmesh.v1.CancelTransactionRequest
+	13, // 26: txmesh.v1.MeshService.SpeedUpTransaction:input_type -> txmesh.v1.SpeedUpTransactionRequest
+	14, // 27: txmesh.v1.MeshService.GetBalances:input_type -> txmesh.v1.GetBalancesRequest
+	16, // 28: txmesh.v1.MeshService.ListAlerts:input_type -> txmesh.v1.ListAlertsRequest
+	24, // 29: txmesh.v1.MeshService.SubmitTransaction:output_type -> txmesh.v1.Transaction
+	1,  // 30: txmesh.v1.MeshService.BatchSubmitTransactions:output_type -> txmesh.v1.BatchSubmitTransactionsResponse
+	24, // 31: txmesh.v1.MeshService.GetTransaction:output_type -> txmesh.v1.Transaction
+	10, // 32: txmesh.v1.MeshService.ListTransactions:output_type -> txmesh.v1.ListTransactionsResponse
+	9,  // 33: txmesh.v1.MeshService.ExportTransactions:output_type -> txmesh.v1.ExportTransactionsResponse
+	24, // 34: txmesh.v1.MeshService.WatchTransactions:output_type -> txmesh.v1.Transaction
+	24, // 35: txmesh.v1.MeshService.CancelTransaction:output_type -> txmesh.v1.Transaction
+	24, // 36: txmesh.v1.MeshService.SpeedUpTransaction:output_type -> txmesh.v1.Transaction
+	15, // 37: txmesh.v1.MeshService.GetBalances:output_type -> txmesh.v1.Balances
+	17, // 38: txmesh.v1.MeshService.ListAlerts:output_type -> txmesh.v1.ListAlertsResponse
+	29, // [29:39] is the sub-list for method output_type
+	19, // [19:29] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_service_proto_init() }
@@ -1093,7 +1555,7 @@ func file_txmesh_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_service_proto_rawDesc), len(file_txmesh_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

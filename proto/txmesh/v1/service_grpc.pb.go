@@ -23,6 +23,7 @@ const (
 	MeshService_BatchSubmitTransactions_FullMethodName = "/txmesh.v1.MeshService/BatchSubmitTransactions"
 	MeshService_GetTransaction_FullMethodName          = "/txmesh.v1.MeshService/GetTransaction"
 	MeshService_ListTransactions_FullMethodName        = "/txmesh.v1.MeshService/ListTransactions"
+	MeshService_ExportTransactions_FullMethodName      = "/txmesh.v1.MeshService/ExportTransactions"
 	MeshService_WatchTransactions_FullMethodName       = "/txmesh.v1.MeshService/WatchTransactions"
 	MeshService_CancelTransaction_FullMethodName       = "/txmesh.v1.MeshService/CancelTransaction"
 	MeshService_SpeedUpTransaction_FullMethodName      = "/txmesh.v1.MeshService/SpeedUpTransaction"
@@ -34,7 +35,8 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Every call needs the metadata "authorization: Bearer API_KEY". A client sees only its own transactions.
+// Every call needs the metadata "authorization: Bearer API_KEY". A client sees only its own transactions,
+// unless its key has the scope read-all.
 type MeshServiceClient interface {
 	// Answers as soon as the request is stored.
 	SubmitTransaction(ctx context.Context, in *SubmitTransactionRequest, opts ...grpc.CallOption) (*Transaction, error)
@@ -44,6 +46,8 @@ type MeshServiceClient interface {
 	GetTransaction(ctx context.Context, in *GetTransactionRequest, opts ...grpc.CallOption) (*Transaction, error)
 	// Lists transactions, newest first.
 	ListTransactions(ctx context.Context, in *ListTransactionsRequest, opts ...grpc.CallOption) (*ListTransactionsResponse, error)
+	// Gives the next part of a file with one row for each movement of the transactions that ended in a period.
+	ExportTransactions(ctx context.Context, in *ExportTransactionsRequest, opts ...grpc.CallOption) (*ExportTransactionsResponse, error)
 	// Streams one transaction until it ends, or all of the client's from now on.
 	WatchTransactions(ctx context.Context, in *WatchTransactionsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Transaction], error)
 	// Ends an unsigned transaction at once, and races a signed one with a cancellation.
@@ -98,6 +102,16 @@ func (c *meshServiceClient) ListTransactions(ctx context.Context, in *ListTransa
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListTransactionsResponse)
 	err := c.cc.Invoke(ctx, MeshService_ListTransactions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *meshServiceClient) ExportTransactions(ctx context.Context, in *ExportTransactionsRequest, opts ...grpc.CallOption) (*ExportTransactionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExportTransactionsResponse)
+	err := c.cc.Invoke(ctx, MeshService_ExportTransactions_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +181,8 @@ func (c *meshServiceClient) ListAlerts(ctx context.Context, in *ListAlertsReques
 // All implementations must embed UnimplementedMeshServiceServer
 // for forward compatibility.
 //
-// Every call needs the metadata "authorization: Bearer API_KEY". A client sees only its own transactions.
+// Every call needs the metadata "authorization: Bearer API_KEY". A client sees only its own transactions,
+// unless its key has the scope read-all.
 type MeshServiceServer interface {
 	// Answers as soon as the request is stored.
 	SubmitTransaction(context.Context, *SubmitTransactionRequest) (*Transaction, error)
@@ -177,6 +192,8 @@ type MeshServiceServer interface {
 	GetTransaction(context.Context, *GetTransactionRequest) (*Transaction, error)
 	// Lists transactions, newest first.
 	ListTransactions(context.Context, *ListTransactionsRequest) (*ListTransactionsResponse, error)
+	// Gives the next part of a file with one row for each movement of the transactions that ended in a period.
+	ExportTransactions(context.Context, *ExportTransactionsRequest) (*ExportTransactionsResponse, error)
 	// Streams one transaction until it ends, or all of the client's from now on.
 	WatchTransactions(*WatchTransactionsRequest, grpc.ServerStreamingServer[Transaction]) error
 	// Ends an unsigned transaction at once, and races a signed one with a cancellation.
@@ -208,6 +225,9 @@ func (UnimplementedMeshServiceServer) GetTransaction(context.Context, *GetTransa
 }
 func (UnimplementedMeshServiceServer) ListTransactions(context.Context, *ListTransactionsRequest) (*ListTransactionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTransactions not implemented")
+}
+func (UnimplementedMeshServiceServer) ExportTransactions(context.Context, *ExportTransactionsRequest) (*ExportTransactionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExportTransactions not implemented")
 }
 func (UnimplementedMeshServiceServer) WatchTransactions(*WatchTransactionsRequest, grpc.ServerStreamingServer[Transaction]) error {
 	return status.Error(codes.Unimplemented, "method WatchTransactions not implemented")
@@ -317,6 +337,24 @@ func _MeshService_ListTransactions_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MeshService_ExportTransactions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExportTransactionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MeshServiceServer).ExportTransactions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MeshService_ExportTransactions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MeshServiceServer).ExportTransactions(ctx, req.(*ExportTransactionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _MeshService_WatchTransactions_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(WatchTransactionsRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -422,6 +460,10 @@ var MeshService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListTransactions",
 			Handler:    _MeshService_ListTransactions_Handler,
+		},
+		{
+			MethodName: "ExportTransactions",
+			Handler:    _MeshService_ExportTransactions_Handler,
 		},
 		{
 			MethodName: "CancelTransaction",

@@ -256,7 +256,13 @@ type Transaction struct {
 	// Set if the mesh made this one to undo another, whose dollars the bank returned.
 	ParentId string `protobuf:"bytes,16,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
 	// Set if a rule has asked for approvals.
-	Approval      *Approval `protobuf:"bytes,30,opt,name=approval,proto3" json:"approval,omitempty"`
+	Approval *Approval `protobuf:"bytes,30,opt,name=approval,proto3" json:"approval,omitempty"`
+	// Wei, over every attempt that was mined and is final: reverts and cancellations too.
+	TotalFeePaid string `protobuf:"bytes,70,opt,name=total_fee_paid,json=totalFeePaid,proto3" json:"total_fee_paid,omitempty"`
+	// An earlier release did not keep the fee of one of its reverts, so total_fee_paid is too low.
+	TotalFeeIncomplete bool `protobuf:"varint,71,opt,name=total_fee_incomplete,json=totalFeeIncomplete,proto3" json:"total_fee_incomplete,omitempty"`
+	// Whose it is. Set only in the answers to a key with the scope read-all, for another client's transaction.
+	Client        string `protobuf:"bytes,72,opt,name=client,proto3" json:"client,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -408,6 +414,27 @@ func (x *Transaction) GetApproval() *Approval {
 		return x.Approval
 	}
 	return nil
+}
+
+func (x *Transaction) GetTotalFeePaid() string {
+	if x != nil {
+		return x.TotalFeePaid
+	}
+	return ""
+}
+
+func (x *Transaction) GetTotalFeeIncomplete() bool {
+	if x != nil {
+		return x.TotalFeeIncomplete
+	}
+	return false
+}
+
+func (x *Transaction) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
 }
 
 // A transaction waits, with no nonce and no debit, until it has as many approvals as are required.
@@ -833,7 +860,11 @@ type Attempt struct {
 	// The name of the endpoint that took it last.
 	Endpoint string `protobuf:"bytes,12,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
 	// The node's words, if it refused these bytes.
-	Refusal       string `protobuf:"bytes,13,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Refusal string `protobuf:"bytes,13,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// Wei, with any L1 data fee. Set once this attempt is in a final block, whatever its status.
+	FeePaid string `protobuf:"bytes,70,opt,name=fee_paid,json=feePaid,proto3" json:"fee_paid,omitempty"`
+	// That block.
+	BlockNumber   uint64 `protobuf:"varint,71,opt,name=block_number,json=blockNumber,proto3" json:"block_number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -957,6 +988,20 @@ func (x *Attempt) GetRefusal() string {
 		return x.Refusal
 	}
 	return ""
+}
+
+func (x *Attempt) GetFeePaid() string {
+	if x != nil {
+		return x.FeePaid
+	}
+	return ""
+}
+
+func (x *Attempt) GetBlockNumber() uint64 {
+	if x != nil {
+		return x.BlockNumber
+	}
+	return 0
 }
 
 // What the chain says of the attempt that was mined, at finality.
@@ -1437,7 +1482,7 @@ var File_txmesh_v1_transaction_proto protoreflect.FileDescriptor
 
 const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\n" +
-	"\x1btxmesh/v1/transaction.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/request.proto\"\xd0\x05\n" +
+	"\x1btxmesh/v1/transaction.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/request.proto\"\xc0\x06\n" +
 	"\vTransaction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05chain\x18\x02 \x01(\tR\x05chain\x12&\n" +
@@ -1458,7 +1503,10 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\x10cancel_requested\x18\x0e \x01(\bR\x0fcancelRequested\x12&\n" +
 	"\x04bank\x18\x0f \x01(\v2\x12.txmesh.v1.BankLegR\x04bank\x12\x1b\n" +
 	"\tparent_id\x18\x10 \x01(\tR\bparentId\x12/\n" +
-	"\bapproval\x18\x1e \x01(\v2\x13.txmesh.v1.ApprovalR\bapproval\"\xeb\x01\n" +
+	"\bapproval\x18\x1e \x01(\v2\x13.txmesh.v1.ApprovalR\bapproval\x12$\n" +
+	"\x0etotal_fee_paid\x18F \x01(\tR\ftotalFeePaid\x120\n" +
+	"\x14total_fee_incomplete\x18G \x01(\bR\x12totalFeeIncomplete\x12\x16\n" +
+	"\x06client\x18H \x01(\tR\x06client\"\xeb\x01\n" +
 	"\bApproval\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x1a\n" +
 	"\brequired\x18\x02 \x01(\rR\brequired\x12-\n" +
@@ -1493,7 +1541,7 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.txmesh.v1.StateR\x05state\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x1a\n" +
-	"\bapproval\x18\x1e \x01(\tR\bapproval\"\xcd\x03\n" +
+	"\bapproval\x18\x1e \x01(\tR\bapproval\"\x8b\x04\n" +
 	"\aAttempt\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
 	"\x06signer\x18\x02 \x01(\tR\x06signer\x12\x14\n" +
@@ -1508,7 +1556,9 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\bsignedAt\x123\n" +
 	"\asent_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x06sentAt\x12\x1a\n" +
 	"\bendpoint\x18\f \x01(\tR\bendpoint\x12\x18\n" +
-	"\arefusal\x18\r \x01(\tR\arefusal\"\x93\x03\n" +
+	"\arefusal\x18\r \x01(\tR\arefusal\x12\x19\n" +
+	"\bfee_paid\x18F \x01(\tR\afeePaid\x12!\n" +
+	"\fblock_number\x18G \x01(\x04R\vblockNumber\"\x93\x03\n" +
 	"\vCertificate\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12!\n" +
 	"\fblock_number\x18\x02 \x01(\x04R\vblockNumber\x12\x1d\n" +
