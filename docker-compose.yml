@@ -110,6 +110,7 @@ services:
       - cli-secrets:/volumes/cli
       - nats-secrets:/volumes/nats
       - redis-secrets:/volumes/redis
+      - postgres-secrets:/volumes/postgres
       - operator-secrets:/volumes/operator
       - gateway-secrets:/volumes/gateway
       - orchestrator-secrets:/volumes/orchestrator
@@ -143,6 +144,7 @@ services:
       nats-2: {condition: service_healthy}
       nats-3: {condition: service_healthy}
       redis: {condition: service_healthy}
+      postgres: {condition: service_healthy}
       vault: {condition: service_healthy}
       alpha: {condition: service_healthy}
       beta: {condition: service_healthy}
@@ -171,6 +173,18 @@ services:
       secrets: {condition: service_completed_successfully}
     healthcheck:
       test: [CMD-SHELL, "redis-cli -p 6379 ping | grep -q NOAUTH"]
+      <<: *probe
+  postgres:
+    image: postgres:18.6-alpine
+    user: postgres
+    entrypoint: [sh, /etc/postgres/start.sh]
+    restart: unless-stopped
+    expose: ["5432"]
+    volumes: ["./deploy/postgres:/etc/postgres:ro", "postgres-secrets:/secrets:ro", "postgres:/var/lib/postgresql"]
+    depends_on:
+      secrets: {condition: service_completed_successfully}
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -p, "5432", -U, reader, -d, txmesh]
       <<: *probe
   vault:
     image: hashicorp/vault:2.0.1
@@ -225,6 +239,7 @@ volumes:
   nats-1:
   nats-2:
   nats-3:
+  postgres:
   vault:
   plugins:
   alpha:
@@ -238,6 +253,7 @@ volumes:
   cli-secrets:
   nats-secrets:
   redis-secrets:
+  postgres-secrets:
   operator-secrets:
   gateway-secrets:
   orchestrator-secrets:

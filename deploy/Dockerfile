@@ -11,7 +11,7 @@ RUN go -C vaultplugin build -trimpath -ldflags=-s -o /txmesh-vault-plugin .
 FROM alpine:3.22.2
 # A new volume takes the owner of the folder that it is mounted on.
 RUN adduser -D -u 65532 txmesh && mkdir /volumes && cd /volumes \
- && mkdir /secrets /bank /contracts /plugins bootstrap cli contracts nats redis operator \
+ && mkdir /secrets /bank /contracts /plugins bootstrap cli contracts nats redis postgres operator \
           gateway orchestrator signer sender pending-watcher replacer relayer \
  && chown -R txmesh:txmesh /volumes /secrets /bank /contracts /plugins
 COPY --from=build /txmesh /txmesh-vault-plugin /usr/local/bin/

@@ -98,10 +98,13 @@ type stackInfo struct {
 
 // openStack looks for the tools first, since a stack that lacks one only seems slow to start.
 func openStack(t *testing.T) *compose.Stack {
-	for _, name := range []string{"nats-server", "redis-server", "vault", "txmesh-vault-plugin", "anvil", "wget", "curl"} {
+	for _, name := range strings.Fields("nats-server redis-server postgres vault txmesh-vault-plugin anvil wget curl") {
 		tool(t, name)
 	}
-	project, err := compose.Open(t.TempDir(), rig.Binary(t))
+	dir := t.TempDir()
+	// PostgreSQL may run as another user.
+	rig.Must(t, os.Chmod(filepath.Dir(dir), 0o711))
+	project, err := compose.Open(dir, rig.Binary(t))
 	rig.Must(t, err)
 	return project
 }
@@ -192,7 +195,7 @@ func TestTheComposeStackRunsTwiceOverTheSameState(t *testing.T) {
 	}()
 	for _, name := range rig.Services {
 		c.Services[name].Environment = map[string]string{
-			"TXMESH_TELEMETRY_TRACES_URL": traces.URL, "TXMESH_LOG_LEVEL": "debug",
+			"TXMESH_TELEMETRY_TRACES_URL": traces.URL, "TXMESH_LOG_LEVEL": "debug", "TXMESH_ARCHIVE_AFTER": "1s",
 			"TXMESH_CHAINS_ALPHA_ENDPOINTS": "http://" + testtool.FreeAddress() + "/" + urlSecret +
 				",http://alpha:8545/?key=" + urlSecret,
 		}
@@ -242,6 +245,7 @@ func TestTheComposeStackRunsTwiceOverTheSameState(t *testing.T) {
 		equal(t, path, response.Status, http.StatusOK)
 		c.told.WriteString(response.Text)
 	}
+	contains(t, c.txmesh("doctor"), "settled records leave NATS")
 	c.redrive()
 	var metrics string
 	for name := range c.Processes {

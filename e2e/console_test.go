@@ -7,12 +7,15 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 	"github.com/ethereum/go-ethereum/common"
 	"google.golang.org/protobuf/proto"
@@ -62,7 +65,7 @@ func TestTheConsoleInChromium(t *testing.T) {
 		{"a transaction shows its steps, dependencies and dollars", (*operator).seesDetails},
 		{"the relayer shows what is parked", (*operator).seesTheRelayer},
 		{"a blocked lane is seen and cleared", (*operator).clearsALane},
-		{"search says how far it has looked", (*operator).searches},
+		{"search finds what is old, and an export is saved", (*operator).searches},
 		{"other sites and lesser keys can do nothing", (*operator).isGuarded},
 		{"any replica serves, and an outage is told", (*operator).usesReplicas},
 	} {
@@ -271,7 +274,7 @@ func (o *operator) clearsALane() {
 	contains(o.t, strings.Join(strings.Fields(o.Command("audit")), " "), "of dev speed-up "+head,
 		"of dev cancel "+ids[0])
 	// The attempt that lost is found too.
-	o.open("transactions?q="+o.Get(head).Attempts[0].Hash, head[:8], "Searched all")
+	o.open("transactions?q="+o.Get(head).Attempts[0].Hash, head[:8])
 	o.open("transactions", "cancelled")
 	o.fits("transactions")
 }
@@ -292,10 +295,15 @@ func (o *operator) searches() {
 	o.open("lanes", "Stopped: beta is paused")
 	o.do(chromedp.KeyEvent("/"))
 	rig.Eventually(o.t, "the search has the focus", func() bool { return o.eval("document.activeElement.id") == "q" })
-	o.do(chromedp.KeyEvent(o.first.Certificate.Hash + "\r"))
-	o.sees("No match so far", "Searched the newest 2,000 transactions, back to", "Older ones are not searched yet")
-	o.press("Search further back")
-	o.sees(o.first.Id[:8], "Searched all 2,0")
+	o.do(chromedp.KeyEvent(o.first.Certificate.Hash[2:] + "\r"))
+	o.sees(o.first.Id[:8])
+	saved := o.t.TempDir()
+	o.do(cdpbrowser.SetDownloadBehavior(cdpbrowser.SetDownloadBehaviorBehaviorAllow).WithDownloadPath(saved))
+	o.press("Export")
+	rig.Eventually(o.t, "the export is saved", func() bool {
+		text, _ := os.ReadFile(filepath.Join(saved, "txmesh-movements.csv"))
+		return strings.Contains(string(text), o.first.Certificate.Hash)
+	})
 	rows := func(query string) string {
 		o.open("transactions?" + query)
 		return o.eval("document.querySelectorAll('tbody tr').length")

@@ -14,6 +14,8 @@ nats:
   url: nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
   monitors: ["http://nats-1:8222", "http://nats-2:8222", "http://nats-3:8222"]
   replicas: 3
+archive:
+  url: postgres://postgres:5432/txmesh?sslmode=disable
 redis:
   url: redis://redis:6379
 vault:

@@ -67,7 +67,27 @@ func (c container) mount() error {
 			return err
 		}
 	}
+	if c.unprivileged() {
+		return c.giveAway()
+	}
 	return nil
+}
+
+// unprivileged reports whether the container's program refuses to be root.
+func (c container) unprivileged() bool { return c.User == "postgres" }
+
+// giveAway lets nobody have the container's folder and volumes, and pass through the stack's folders to them.
+func (c container) giveAway() error {
+	errs := []error{testtool.GiveToNobody(c.root())}
+	for _, volume := range c.Volumes {
+		if source, _, _ := strings.Cut(volume, ":"); !strings.HasPrefix(source, ".") {
+			errs = append(errs, testtool.GiveToNobody(c.stack.Volume(source)))
+		}
+	}
+	for _, dir := range []string{c.stack.Dir, c.stack.Volume(""), filepath.Dir(c.root())} {
+		errs = append(errs, os.Chmod(dir, 0o711))
+	}
+	return errors.Join(errs...)
 }
 
 func (c container) copyFiles(files fs.FS, target string) error {
@@ -91,10 +111,11 @@ func (c container) process(own, users []string) (*testtool.Process, error) {
 	if args[0] != "txmesh" {
 		path, err = testtool.Find(args[0])
 	}
-	env := []string{
-		"HOME=" + c.root(), "XDG_CONFIG_HOME=" + c.root(),
-		"PATH=" + filepath.Join(testtool.Root(), ".tools", "bin") + ":" + os.Getenv("PATH"),
+	programs := filepath.Join(testtool.Root(), ".tools", "bin")
+	if c.unprivileged() && err == nil {
+		programs, err = testtool.PostgresPrograms()
 	}
+	env := []string{"HOME=" + c.root(), "XDG_CONFIG_HOME=" + c.root(), "PATH=" + programs + ":" + os.Getenv("PATH")}
 	for name, value := range c.Environment {
 		env = append(env, name+"="+c.translate(value))
 	}
@@ -104,6 +125,8 @@ func (c container) process(own, users []string) (*testtool.Process, error) {
 		Env:  env,
 		Dir:  filepath.Join(c.root(), c.WorkingDir),
 		Log:  filepath.Join(c.stack.Dir, "logs", c.name+".log"),
+
+		Unprivileged: c.unprivileged(),
 	}, err
 }
 

@@ -16,7 +16,7 @@ import (
 
 // Service is what this package reads of a container.
 type Service struct {
-	Image                            string
+	Image, User                      string
 	Entrypoint, Command              []string
 	Environment                      map[string]string
 	WorkingDir                       string `yaml:"working_dir"`

@@ -9,6 +9,7 @@ import (
 // Archive is the SQL database of the transactions that have ended. Its URL may hold a password.
 type Archive struct {
 	URL      string        `key:"url"`
+	User     string        `key:"user"`
 	Password string        `key:"password"`
 	After    time.Duration `key:"after" default:"1h"`
 }
@@ -28,5 +29,6 @@ func (c *Config) checkArchive(m *problems) {
 	postgres := strings.HasPrefix(c.Archive.URL, "postgres://") || strings.HasPrefix(c.Archive.URL, "postgresql://")
 	m.unless(c.Archive.URL == "" || postgres || c.ArchiveFile() != "", "archive.url",
 		"must be postgres://USER@HOST:PORT/DATABASE, or sqlite:FILE")
+	m.unless(c.Archive.User == "" || postgres, "archive.user", "goes only with a postgres:// URL in archive.url")
 	m.unless(c.Archive.Password == "" || postgres, "archive.password", "goes only with a postgres:// URL in archive.url")
 }

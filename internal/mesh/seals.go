@@ -75,7 +75,7 @@ func (m *Mesh) checkSealers(services []string) error {
 
 // Adoption finds and seals what lacks its seal.
 func (m *Mesh) Adoption() adoption.Mesh {
-	return adoption.Mesh{Flow: m.Flow, Records: m.Records, Marks: m.Marks, Chains: m.Intake.Names()}
+	return adoption.Mesh{Flow: m.Flow, Records: m.Records, Books: m.Books, Marks: m.Marks, Chains: m.Intake.Names()}
 }
 
 // TurnOnSeals makes keys in the data folder if there are none, and then seals all that the mesh holds. It reports

@@ -101,6 +101,19 @@ func describeProgress(tx *client.Transaction) string {
 	return describeState(tx) + with(": ", detail)
 }
 
+// describeFee is all that its attempts were charged.
+func describeFee(tx *client.Transaction) string {
+	// A mesh of an earlier release has no total.
+	total := cmp.Or(tx.TotalFeePaid, tx.Certificate.GetFeePaid())
+	switch {
+	case tx.TotalFeeIncomplete:
+		return "at least " + ether(total)
+	case total == "0" && tx.Certificate.GetFeePaid() == "":
+		return ""
+	}
+	return ether(total)
+}
+
 func describeTransaction(tx *client.Transaction) [][]string {
 	certificate, hash, block := tx.Certificate, "", ""
 	if n := len(tx.Attempts); n > 0 && !client.Ended(tx) {
@@ -116,6 +129,7 @@ func describeTransaction(tx *client.Transaction) [][]string {
 	}
 	rows := facts(
 		"id", tx.Id,
+		"client", tx.Client,
 		"state", lifecycle.Name(tx.State),
 		"held by", tx.HeldBy, "approved", describeApproval(tx.Approval),
 		"failure", describeFailure(tx.Failure),
@@ -128,7 +142,7 @@ func describeTransaction(tx *client.Transaction) [][]string {
 		"hash", hash,
 		"block", block,
 		"round", round,
-		"fee", ether(certificate.GetFeePaid()),
+		"fee", describeFee(tx),
 		"contract", certificate.GetContractAddress(),
 		"after", strings.Join(tx.Request.GetAfter(), ", "),
 		"undoes", tx.ParentId,

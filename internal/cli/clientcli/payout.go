@@ -25,6 +25,7 @@ type payoutRun struct {
 	file, results                    string
 	yes, dryRun, resume, retryFailed bool
 	rows                             []*payout.Row
+	carried                          []string
 }
 
 func payoutCommand() *cobra.Command {
@@ -48,6 +49,7 @@ another time, give a new --batch.`,
 	flags.StringVar(&p.From, "from", "", fromUsage)
 	flags.StringVar(&p.Signer, "signer", "", signerUsage)
 	flags.StringVar(&p.results, "results", "", "the `FILE` for the results (default NAME.results.csv, beside the file)")
+	flags.StringSliceVar(&p.carried, "metadata-columns", nil, "carry these other `COLUMNS` into each row's metadata")
 	flags.BoolVarP(&p.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&p.dryRun, "dry-run", false, "check the file and show what would be paid; send and write nothing")
 	flags.BoolVar(&p.resume, "resume", false, "send the rest of a file that is partly paid")
@@ -95,7 +97,7 @@ func (p *payoutRun) read() error {
 	if target, err := os.Stat(p.results); err == nil && (os.SameFile(source, target) || !target.Mode().IsRegular()) {
 		return errors.New("--results: must be a plain file, and not the one that is paid")
 	}
-	sheet, err := payout.Read(file, p.Token)
+	sheet, err := payout.Read(file, p.Token, p.carried...)
 	if err != nil {
 		return exit(refused, "%s: %v", p.file, err)
 	}

@@ -3,20 +3,14 @@ package payout
 import (
 	"encoding/csv"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/txmesh/txmesh/internal/core/books"
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/state/disk"
 )
-
-// formula finds where a spreadsheet could start one. That is after a semicolon or a comma too, since it may
-// split the file at either, whatever the quotes say.
-var formula = regexp.MustCompile(`(^|[;,])([\s"]*[-=+@＝＋－＠])`)
-
-func inert(text string) string { return formula.ReplaceAllString(text, "$1'$2") }
 
 // WriteResults replaces a file with one line for each row. If sending, it calls the rows that are about to
 // go unknown, which stays true if the process is killed.
@@ -28,7 +22,7 @@ func (t Terms) WriteResults(path string, rows []*Row, sending bool) error {
 		}
 		out := csv.NewWriter(file)
 		_ = out.Write(strings.Fields(
-			"line address amount reference status date transaction_id hash idempotency_key detail"))
+			"line address amount reference status date transaction_id hash idempotency_key detail fee_wei"))
 		for _, row := range rows {
 			status, date := row.Status, ""
 			if sending && status == NotSent {
@@ -38,8 +32,8 @@ func (t Terms) WriteResults(path string, rows []*Row, sending bool) error {
 				date = row.At.Format(time.RFC3339)
 			}
 			_ = out.Write([]string{
-				strconv.Itoa(row.Line), row.Address, row.Amount, inert(row.Reference), string(status), date,
-				row.ID, row.Hash, t.Key(row), inert(units.Printable(row.Detail)),
+				strconv.Itoa(row.Line), row.Address, row.Amount, books.NoFormula(row.Reference), string(status), date,
+				row.ID, row.Hash, t.Key(row), books.NoFormula(units.Printable(row.Detail)), row.fee(),
 			})
 		}
 		out.Flush()

@@ -3,9 +3,12 @@
 package payout
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +16,7 @@ import (
 
 	"github.com/txmesh/txmesh/client"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
+	"github.com/txmesh/txmesh/internal/core/units"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
@@ -59,6 +63,8 @@ type Row struct {
 	// Amount is whole tokens, without needless zeros.
 	Amount    string
 	Reference string
+	// Metadata has the cells of the columns that were asked for. It is no part of a key.
+	Metadata map[string]string
 	// Occurrence counts equal rows from 1, and First is the line of the first of them.
 	Occurrence, First int
 
@@ -69,6 +75,8 @@ type Row struct {
 	// retries counts its transactions that failed before the present one.
 	retries int
 	mined   bool
+	// fees has what each of its transactions was charged, in wei, by the retries before it.
+	fees []string
 }
 
 // Key is the idempotency key of a row's present transaction. It is a stored format: any change to it, or to
@@ -116,6 +124,7 @@ func (t Terms) Request(row *Row) *client.Request {
 	request.Speed = t.Speed
 	request.Signer = t.Signer
 	request.Metadata = map[string]string{"batch": tidy(t.Batch)}
+	maps.Copy(request.Metadata, row.Metadata)
 	if row.Reference != "" {
 		request.Metadata["reference"] = row.Reference
 	}
@@ -130,6 +139,7 @@ var harmless = []string{
 
 func (row *Row) see(tx *client.Transaction) {
 	row.ID = tx.Id
+	row.fees = append(row.fees[:min(row.retries, len(row.fees))], cmp.Or(tx.TotalFeePaid, tx.Certificate.GetFeePaid()))
 	row.Hash = tx.Certificate.GetHash()
 	row.At = tx.UpdatedAt.AsTime()
 	row.mined = tx.State == lifecycle.Mined
@@ -146,6 +156,18 @@ func (row *Row) see(tx *client.Transaction) {
 	default:
 		row.Status = Unconfirmed
 	}
+}
+
+// fee is what all of its transactions were charged, or empty if it has none.
+func (row *Row) fee() string {
+	if len(row.fees) == 0 {
+		return ""
+	}
+	sum := new(big.Int)
+	for _, fee := range row.fees {
+		sum.Add(sum, units.Stored(fee))
+	}
+	return sum.String()
 }
 
 // With returns the rows that have one of some statuses.

@@ -41,17 +41,26 @@ type Sheet struct {
 	Problems []Problem
 	// Ignored names the other columns.
 	Ignored []string
+
+	// carried names the columns that go into metadata.
+	carried []string
 }
 
 // Read checks a whole CSV file. Its error is about the file as a whole, and reads on from the file's name.
-func Read(file io.Reader, token *txmeshv1.Token) (*Sheet, error) {
+// The columns that it is to carry go into each row's metadata.
+func Read(file io.Reader, token *txmeshv1.Token, carry ...string) (*Sheet, error) {
 	t, err := readTable(file)
 	if err != nil {
 		return nil, err
 	}
+	carried, err := t.carried(carry)
+	if err != nil {
+		return nil, err
+	}
 	s := &Sheet{
+		carried: carried,
 		Ignored: slices.DeleteFunc(slices.Clone(t.names), func(name string) bool {
-			return name == "" || slices.Contains(known, name)
+			return name == "" || slices.Contains(known, name) || slices.Contains(carried, name)
 		}),
 	}
 	s.checkAbove(t)
@@ -147,6 +156,7 @@ func (s *Sheet) add(t *table, line int, cells []string, token *txmeshv1.Token, m
 			s.blame(line, pair[0]+": ", fmt.Errorf("is %s, and this payout's is %s", units.Quote(given), pair[1]))
 		}
 	}
+	s.carry(t, row, cells)
 	s.Rows = append(s.Rows, row)
 }
 

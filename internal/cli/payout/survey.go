@@ -51,8 +51,8 @@ func (p Payout) Survey(ctx context.Context, rows []*Row) ([]Problem, error) {
 		var failed []*Row
 		err := find(ctx, p, open, func(row *Row) string { return p.key(row, normalReference(row.Reference), retries) },
 			func(row *Row, tx *client.Transaction) {
-				row.see(tx)
 				row.retries = retries
+				row.see(tx)
 				switch row.Status {
 				case Paid:
 					row.Status = PaidBefore

@@ -36,6 +36,11 @@ func Mesh(ctx context.Context, v Volumes, cfg *config.Config, log *slog.Logger) 
 		return errors.New("NATS is empty, though it was set up before; restore a backup, or remove every volume " +
 			"to start anew")
 	}
+	if m.Books.DB != nil {
+		if err := m.Books.Prepare(ctx); err != nil {
+			return err
+		}
+	}
 	if err := v.sealOnce(ctx, m); err != nil {
 		return err
 	}

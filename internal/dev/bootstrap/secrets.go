@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,6 +34,15 @@ var roles = map[string]string{
 	"gateway":      "gateway",
 	"orchestrator": "orchestrator",
 }
+
+// archiveWriters may change the archive. A gateway copies what has just ended, so that its lists show that.
+var archiveWriters = []string{operator, "gateway", "orchestrator"}
+
+// postgresRoles has one statement to a line.
+const postgresRoles = `CREATE ROLE txmesh LOGIN PASSWORD '%s'
+CREATE ROLE reader LOGIN PASSWORD '%s'
+CREATE DATABASE txmesh OWNER txmesh
+`
 
 func (v Volumes) path(names ...string) string {
 	return filepath.Join(append([]string{string(v)}, names...)...)
@@ -83,6 +93,11 @@ func Secrets(v Volumes, routes []string) error {
 		if user == "signer" || user == operator {
 			settings["redis"] = object{"password": seed.password("redis", "")}
 		}
+		login := "reader"
+		if slices.Contains(archiveWriters, user) {
+			login = "txmesh"
+		}
+		settings["archive"] = object{"user": login, "password": seed.password("postgres", login)}
 		text, err := yaml.Marshal(settings)
 		errs = append(errs, err, v.share(user, "logins.yaml", text))
 	}
@@ -94,6 +109,8 @@ func Secrets(v Volumes, routes []string) error {
 	return errors.Join(errors.Join(errs...),
 		v.share("nats", "passwords.conf", []byte(nats.String())),
 		v.share("redis", "password.conf", fmt.Appendf(nil, "requirepass %s\n", seed.password("redis", ""))),
+		v.share("postgres", "roles.sql",
+			fmt.Appendf(nil, postgresRoles, seed.password("postgres", "txmesh"), seed.password("postgres", "reader"))),
 		v.share("cli", "context.json",
 			fmt.Appendf(nil, `{"user": %q, "password": %q}`, operator, seed.password("nats", operator))))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/seal"
 	"github.com/txmesh/txmesh/internal/custody/marks"
 	"github.com/txmesh/txmesh/internal/relay/messages"
+	"github.com/txmesh/txmesh/internal/state/archive"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
@@ -24,6 +25,7 @@ import (
 type Mesh struct {
 	*flow.Flow
 	Records *store.JetStream
+	Books   *archive.Books
 	Marks   *marks.Marks
 	// Chains are those whose ids the seals know.
 	Chains []string
@@ -151,9 +153,8 @@ func (a *adoption) records(ctx context.Context) error {
 		return err
 	}
 	seen := map[string]bool{}
-	err := a.Records.Dump(ctx, func(message store.Message) error {
-		// A damaged record has an alert of its own.
-		record, _ := store.RecordOf(message)
+	// A damaged record has an alert of its own.
+	take := func(record store.Versioned, _ error) error {
 		if record.Record == nil || seen[record.ID()] || !a.lacksSeal(record.Record) {
 			return nil
 		}
@@ -167,7 +168,10 @@ func (a *adoption) records(ctx context.Context) error {
 			return nil
 		}
 		return flush()
-	})
+	}
+	err := a.Books.Dump(ctx,
+		func(message store.Message) error { return take(store.RecordOf(message)) },
+		func(row archive.Row) error { return take(row.Record()) })
 	return errors.Join(err, flush())
 }
 

@@ -68,13 +68,13 @@ func Restore(ctx context.Context, m Mesh, file io.ReadSeeker, now func() time.Ti
 	if err := errors.Join(m.Records.Sync(ctx, m.View), m.Checkpoint(ctx)); err != nil {
 		return taken, err
 	}
-	if err := m.Reseal(ctx, header.SealKeys); err != nil {
-		return taken, err
-	}
 	if marked {
 		if err := m.Books.DB.Adopt(ctx, m.Owner()); err != nil {
 			return taken, err
 		}
+	}
+	if err := m.Reseal(ctx, header.SealKeys); err != nil {
+		return taken, err
 	}
 	return taken, m.stop(ctx, chains, taken, now(), func(chain string) *recordpb.Recovery { return earlier[chain] })
 }

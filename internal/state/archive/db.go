@@ -59,6 +59,7 @@ func Open(settings *config.Config) (*DB, error) {
 		// The library's words may repeat the password.
 		return nil, errors.New("archive.url: is no URL that PostgreSQL's client takes, or names a file that is missing")
 	}
+	server.User = cmp.Or(settings.Archive.User, server.User)
 	server.Password = cmp.Or(settings.Archive.Password, server.Password)
 	// A row that is committed may be the only one, whatever the server's default.
 	server.RuntimeParams["synchronous_commit"] = cmp.Or(server.RuntimeParams["synchronous_commit"], "on")

@@ -44,6 +44,8 @@ type witness struct {
 	unsimulated map[string]int
 	// overtaken counts the tries that were planned while each client's urgent request waited.
 	overtaken map[string]int
+	// left has the records that are in the archive alone, and repeats those of them that the log has a repeat of.
+	left, repeats map[string]bool
 }
 
 // maxWrites is far above what a record needs in a seed, and far below what two services make that undo each other.
@@ -60,7 +62,7 @@ func newWitness(w *world) witness {
 		payloads: map[common.Hash][]byte{},
 		claims:   map[slot]string{}, cancelled: map[string]bool{}, reverts: map[string]bool{},
 		stops: map[fault]uint64{}, writes: map[string]int{}, spent: map[string]int64{},
-		unsimulated: map[string]int{},
+		unsimulated: map[string]int{}, left: map[string]bool{}, repeats: map[string]bool{},
 	}
 }
 
@@ -81,6 +83,9 @@ func (wt *witness) stored(m store.Message) {
 	id, isRecord := strings.CutPrefix(m.Key, "tx.")
 	if !isRecord {
 		wt.storedDocument(m)
+		return
+	}
+	if wt.w.archive != nil && wt.sawArchiving(id, m) {
 		return
 	}
 	records, err := wt.store.Read(context.Background(), []string{id}, true)

@@ -60,6 +60,9 @@ func (l *recordLog) Write(_ context.Context, messages []store.Message, _ bool) (
 		l.entries = append(l.entries, entry{Message: m, at: l.w.now, previous: previous})
 		l.newest[m.Key], revisions[i] = m.Revision, m.Revision
 		l.w.witness.stored(m)
+		if m.Expires() {
+			l.expire(m)
+		}
 	}
 	for _, p := range l.w.processes {
 		p.followSoon()

@@ -136,6 +136,7 @@ func (w *world) countOutcomes(old, now *recordpb.Record) {
 // expected names all that is counted.
 func expected() []string {
 	names := []string{lostRace, redelivered, repeatedSubmit, refusedAccount, sharedProcess, rushed}
+	names = append(names, string(archiveDown), leftTheLog, cameBack, repeatStored)
 	for _, kind := range faults {
 		names = append(names, string(kind))
 	}

@@ -99,6 +99,9 @@ func (w *world) start(name string, services []string) *process {
 	p.intake = &intake.Intake{Flow: p.flow, Chains: chains, MaxBacklog: 1000}
 	p.intake.Ledgers = p.ledgers()
 	p.follow()
+	if w.archive != nil {
+		p.useArchive(services)
+	}
 	for _, service := range services {
 		r := &role{process: p, service: service, jobs: p.jobsOf(service, chains)}
 		p.roles = append(p.roles, r)

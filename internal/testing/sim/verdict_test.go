@@ -12,7 +12,8 @@ import (
 )
 
 func (w *world) settled() bool {
-	return w.dollarsAtRest() && w.witness.acknowledged == len(w.requests) && w.witness.live == 0
+	return w.dollarsAtRest() && w.witness.acknowledged == len(w.requests) && w.witness.live == 0 &&
+		len(w.witness.repeats) == 0
 }
 
 // judge ends a seed: everything has ended, every nonce is spent, and the auditor agrees.
@@ -31,6 +32,9 @@ func (w *world) judge() {
 	}
 	for _, leg := range bank.Legs.All(w.witness.store.View) {
 		live = append(live, fmt.Sprintf("the dollars of %.6s have task %d, held by %q", leg.ID, leg.Task, leg.HeldBy))
+	}
+	for _, id := range slices.Sorted(maps.Keys(w.witness.repeats)) {
+		live = append(live, fmt.Sprintf("a repeat of %.6s is not withdrawn", id))
 	}
 	if len(live) > 0 {
 		w.fail("guarantee 5: %s after healing, %s", settleWithin, strings.Join(live, "; "))

@@ -65,7 +65,9 @@ type world struct {
 	witness   witness
 	operator  *operator
 
-	// Only some seeds have a policy, and only some a bank.
+	// Only some seeds have a policy, only some a bank, and only some an archive.
+	archives bool
+	archive  *modelArchive
 	signing  config.Signer
 	policy   *config.ChainPolicy
 	bank     *modelBank
@@ -83,6 +85,7 @@ func emptyWorld(seed uint64, trace io.Writer) *world {
 
 func newWorld(seed uint64, trace io.Writer) *world {
 	w := emptyWorld(seed, trace)
+	w.archives = seed%archiveEvery == 0
 	w.build()
 	return w
 }
@@ -139,6 +142,9 @@ func (w *world) build() {
 		w.openAccounts()
 	}
 	w.chooseFaults(faults)
+	if w.archives {
+		w.openArchive()
+	}
 	w.startServices()
 	w.planRequests()
 }

@@ -22,6 +22,8 @@ type Process struct {
 	Log       string
 	// Dir is where it runs, by default the folder of Log.
 	Dir string
+	// Unprivileged has root start it as nobody.
+	Unprivileged bool
 
 	mu      sync.Mutex
 	command *exec.Cmd
@@ -57,6 +59,10 @@ func (p *Process) Start() error {
 	command.Stdout = log
 	command.Stderr = log
 	command.SysProcAttr = diesWithParent()
+	if p.Unprivileged && os.Geteuid() == 0 {
+		command.SysProcAttr = cmp.Or(command.SysProcAttr, new(syscall.SysProcAttr))
+		command.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
 	if err := command.Start(); err != nil {
 		return err
 	}

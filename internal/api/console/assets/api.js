@@ -43,7 +43,7 @@ export const get = (path, fields = {}) => call(path + query(fields));
 export const post = (path, body = {}) => call(path, { method: 'POST', body: JSON.stringify(body) });
 
 /** Only hides what would be refused; the gateway decides. @param {string} scope @returns {boolean} */
-export const may = (scope) => session.mesh.scopes.some((/** @type {string} */ held) => held.split(':')[0] === scope);
+export const may = (scope) => session.mesh.scopes.some((/** @type {string} */ held) => held.split(':')[0] === scope || held === `${scope}-all`);
 
 /** @returns {boolean} */
 export const hasKey = () => stored in sessionStorage;

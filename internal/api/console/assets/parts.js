@@ -42,6 +42,9 @@ export const ago = (time) => time && h('time', { datetime: time, title: moment(t
 /** @param {string} amount In wei. @returns {Child} */
 export const wei = (amount) => amount && h('span.whole', { title: `${amount} wei` }, native(amount));
 
+/** All that a transaction was charged. @param {any} tx @returns {Child} */
+export const totalFee = (tx) => Number(tx.total_fee_paid) > 0 && [tx.total_fee_incomplete && 'at least ', wei(tx.total_fee_paid)];
+
 /** @param {string} id @param {string} [text] @returns {HTMLElement} */
 export const transactionLink = (id, text = short(id)) => h('a.mono', { href: `#/transactions/${encodeURIComponent(id)}`, title: id }, text);
 
@@ -70,7 +73,7 @@ export function table(columns, rows) {
 export const onward = (path, fields, text) => fields.page && h('a.button', { href: `#/${path}${query(fields)}` }, text);
 
 /** @param {Tone} tone @param {string} text */
-function toast(tone, text) {
+export function toast(tone, text) {
   const shown = h(`span.note.${tone}`, null, text, h('button.quiet', { onclick: () => shown.remove() }, 'Dismiss'));
   document.querySelector('#toast').replaceChildren(shown);
   if (tone === 'good') setTimeout(() => shown.remove(), 8000);

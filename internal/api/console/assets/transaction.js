@@ -5,7 +5,7 @@ import { approvers } from './approvals.js';
 import { h } from './dom.js';
 import { between, count, counted, moment, short, word } from './format.js';
 import { ledgerCertificate, ledgerTries } from './ledger.js';
-import { action, ago, badge, card, explored, facts, heading, muted, note, table, toneOf, transactionLink, wei } from './parts.js';
+import { action, ago, badge, card, explored, facts, heading, muted, note, table, toneOf, totalFee, transactionLink, wei } from './parts.js';
 import { describe } from './request.js';
 
 /** @typedef {import('./dom.js').Child} Child */
@@ -18,7 +18,7 @@ const ended = (/** @type {any} */ tx) => ['succeeded', 'failed', 'cancelled', 'e
 /** @param {string} id @returns {Promise<Child[]>} */
 export async function transaction(id) {
   if (!/^[0-9a-f]{32}$/i.test(id)) throw new Refusal(404, 'A transaction\'s id is 32 hex digits');
-  const tx = await get(`v1/transactions/${id}`), { request, chain } = tx;
+  const tx = await get(`v1/transactions/${id}`, { client: may('read-all') && '*' }), { request, chain } = tx;
   const steps = request.sequence?.steps, metadata = Object.entries(request.metadata);
   return [
     heading(h('span.mono', null, tx.id), badge(tx.state), h('div.buttons', null, actions(tx))),
@@ -32,6 +32,7 @@ export async function transaction(id) {
         steps && card('Steps', 'all happen, or none', h('ol.steps', null, steps.map((step) => h('li', null, describe(chain, step), calldata(step.call?.data))))),
         request.after.length > 0 && await dependencies(request.after)),
       h('div', null, tx.certificate && (isLedger(chain) ? ledgerCertificate(tx.certificate) : certificate(chain, tx.certificate)), tx.bank && bankLeg(tx.bank), card('Request', null, facts({
+        Client: tx.client, 'All fees': totalFee(tx),
         'Idempotency key': tx.idempotency_key, Accepted: [moment(tx.created_at), ' ', muted(ago(tx.created_at))], Speed: !isLedger(chain) && request.speed,
         Retries: `${tx.retries} of ${request.max_retries ?? 0}`, Expires: request.expires_at && moment(request.expires_at),
         Approved: tx.approval && approvers(tx.approval),
@@ -45,7 +46,7 @@ export async function transaction(id) {
 
 /** @param {any} tx @returns {Child} */
 function actions(tx) {
-  if (ended(tx) || tx.request.raw) return null;
+  if (ended(tx) || tx.request.raw || tx.client) return null;
   if (!may('submit')) return muted('Cancelling and speeding up need the scope submit.');
   /** @type {(verb: string, done: string) => () => Promise<string>} */
   const ask = (verb, done) => async () => {
@@ -90,7 +91,7 @@ function tries({ chain, attempts, certificate: mined }) {
   return [...Map.groupBy(attempts, (a) => a.try)].map(([number, own]) => card(`Try ${number}`,
     [`nonce ${own[0].nonce} of `, explored(chain, 'address', own[0].signer, short(own[0].signer))],
     table(['Attempt', 'Hash', '>Max fee per gas', '>Tip', '>Gas limit', 'Sent'], own.map((a) => [
-      [word(a.kind), ' ', a.hash === mined?.hash && (mined.status ? badge('mined') : badge('reverted', 'bad'))], explored(chain, 'tx', a.hash, short(a.hash)),
+      [word(a.kind), ' ', a.hash === mined?.hash && (mined.status ? badge('mined') : badge('reverted', 'bad')), a.fee_paid && h('div.muted', null, 'paid ', wei(a.fee_paid))], explored(chain, 'tx', a.hash, short(a.hash)),
       wei(a.max_fee_per_gas), wei(a.max_priority_fee_per_gas), count(a.gas_limit),
       [a.sent_at ? [`at block ${count(a.sent_at_block)}`, muted(` to ${a.endpoint}`)] : muted('no node has taken it'), a.refusal && h('div', null, badge('refused', 'bad'), ' ', a.refusal)],
     ]))));
