@@ -55,9 +55,12 @@ func unpackRelease(t *testing.T, folder string) release {
 
 func TestAReleasesDataFolderOpensAndFinishes(t *testing.T) {
 	eachRelease(t, func(_ *testing.T, r release) {
-		dev := r.start()
+		// Its records move to the archive while it serves.
+		dev := r.start(hasty...)
 		r.finishes(dev)
 		r.wasUnderWay(dev, r.KilledAt)
+		dev.Depart(r.Requests[0].ID)
+		r.finishes(dev)
 	})
 }
 
@@ -81,8 +84,8 @@ func TestAReleasesBackupRestoresAndFinishes(t *testing.T) {
 	})
 }
 
-func (r release) start() *rig.Dev {
-	dev := rig.StartDevFrom(r.t, rig.Binary(r.t), r.data, nil, briskBank...)
+func (r release) start(args ...string) *rig.Dev {
+	dev := rig.StartDevFrom(r.t, rig.Binary(r.t), r.data, nil, append(args, briskBank...)...)
 	// Dev would make a new key in place of one that it does not know.
 	dev.Key = r.APIKey
 	return dev

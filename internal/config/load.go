@@ -75,6 +75,10 @@ func Load(path string, environ, sets []string) (cfg *Config, warnings []string, 
 		return nil, nil, errors.New("include: works only in the file that --config names")
 	}
 	resolve(&cfg.DataDir)
+	if file := cfg.ArchiveFile(); file != "" && cfg.Archive.URL != "" {
+		resolve(&file)
+		cfg.Archive.URL = "sqlite:" + file
+	}
 	for _, name := range append(cfg.Bank.localPaths(), cfg.Controls.files()...) {
 		resolve(name)
 	}
