@@ -207,6 +207,9 @@ func writeConfig(m *mesh.Mesh) error {
 	if url := m.Config.NATS.URL; url != "" {
 		settings["nats"] = object{"url": url}
 	}
+	if archive := m.Config.Archive; archive.URL != "" {
+		settings["archive"] = object{"url": archive.URL, "user": archive.User}
+	}
 	if b := m.Config.Bank; b.Enabled() {
 		settings["bank"] = object{
 			"routing-number": b.RoutingNumber,
