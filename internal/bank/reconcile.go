@@ -21,6 +21,7 @@ import (
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/ledger"
 	"github.com/txmesh/txmesh/internal/state/archive"
+	"github.com/txmesh/txmesh/internal/state/deposits"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
@@ -34,6 +35,9 @@ type Books struct {
 	Differences map[string]*Difference
 	// Unexplained is what is left: tokens that something else made or burnt.
 	Unexplained decimal.Decimal
+	// Deposits are by their token and chain. Exceeded has the ids of those that are smaller than their redeems.
+	Deposits map[string]*Deposited
+	Exceeded []string
 }
 
 // Difference is the sum of one cause, with some of its transactions.
@@ -66,15 +70,17 @@ type reconciler struct {
 	// decimals has the dollar tokens, by chain and address.
 	decimals map[[2]string]int32
 	// orphans has the entries that went out after a backup and that no record is known to have, by their names.
-	orphans map[string]*recordpb.Orphan
+	orphans  map[string]*recordpb.Orphan
+	followed followed
 }
 
 // Reconcile reads the supply first and the records after it. An attempt is stored before it is sent, so the records
 // then know every transaction of ours that the supply counts.
-func Reconcile(ctx context.Context, records *archive.Books, chains chain.Set, ledgers ledger.Set) (*Books, error) {
+func Reconcile(ctx context.Context, arrived deposits.Deposits, chains chain.Set, ledgers ledger.Set) (*Books, error) {
+	records := arrived.Books
 	a := reconciler{
 		&Books{Supply: map[string]decimal.Decimal{}, Differences: map[string]*Difference{}}, chains, ledgers,
-		map[string]uint64{}, map[[2]string]int32{}, map[string]*recordpb.Orphan{},
+		map[string]uint64{}, map[[2]string]int32{}, map[string]*recordpb.Orphan{}, followed{},
 	}
 	if err := a.readSupply(ctx); err != nil {
 		return nil, err
@@ -98,6 +104,9 @@ func Reconcile(ctx context.Context, records *archive.Books, chains chain.Set, le
 		}
 		if name, orphan, ok := Orphans.Of(message); ok {
 			a.orphans[name] = orphan
+		}
+		if _, deposit, ok := deposits.Stored.Of(message); ok && arrived.Sound(deposit) {
+			a.followed.receive(deposit)
 		}
 		record, err := store.RecordOf(message)
 		if errors.Is(err, store.ErrNewerFormat) {
@@ -134,6 +143,7 @@ func Reconcile(ctx context.Context, records *archive.Books, chains chain.Set, le
 		}
 	}
 	a.Unexplained = a.Unexplained.Sub(a.In).Add(a.Out)
+	a.Deposits, a.Exceeded = a.followed.sum()
 	return a.Books, err
 }
 
@@ -201,6 +211,7 @@ func (a reconciler) count(ctx context.Context, r, linked *lifecycle.Record) erro
 		}
 	}
 	a.explain(cause(r), r.Transaction.Id, difference)
+	a.followed.redeem(r)
 	return err
 }
 

@@ -157,7 +157,7 @@ func reconcileCommand() *cobra.Command {
 		Long: `Compare the dollar tokens' supply with the dollars in and out, and explain each difference.
 It reads every record, also while the mesh runs, and exits with 1 if a difference is left unexplained.`,
 	}, func(c *cobra.Command, m *mesh.Mesh, _ []string) error {
-		books, err := bank.Reconcile(c.Context(), m.Books, m.Chains, m.Ledgers)
+		books, err := bank.Reconcile(c.Context(), m.Intake.Deposits, m.Chains, m.Ledgers)
 		if err != nil {
 			return err
 		}
@@ -183,7 +183,19 @@ It reads every record, also while the mesh runs, and exits with 1 if a differenc
 			})
 		}
 		rows = append(rows, []string{"  unexplained", money(books.Unexplained)})
-		if err := table(c.OutOrStdout(), "WHAT AMOUNT", rows); err != nil || books.Unexplained.IsZero() {
+		for _, name := range slices.Sorted(maps.Keys(books.Deposits)) {
+			d := books.Deposits[name]
+			rows = append(rows,
+				[]string{"deposits of " + name, fmt.Sprintf("%s  (%d; %s own)", money(d.Received), d.Count, money(d.Own))},
+				[]string{"  burnt and credited", money(d.Credited)},
+				[]string{"  burnt, with no credit at the bank", money(d.Uncredited)},
+				[]string{"  not redeemed", money(d.Received.Sub(d.Credited).Sub(d.Uncredited))})
+		}
+		switch err := table(c.OutOrStdout(), "WHAT AMOUNT", rows); {
+		case len(books.Exceeded) > 0:
+			return fmt.Errorf("%d deposits are missing, or smaller than their redeems, such as %s", len(books.Exceeded),
+				books.Exceeded[0])
+		case err != nil || books.Unexplained.IsZero():
 			return err
 		}
 		return errors.New("tokens were made or burnt by something other than an issue or a redeem of this mesh, " +

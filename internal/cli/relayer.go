@@ -26,7 +26,24 @@ func relayerCommand() *cobra.Command {
 		return err
 	})
 	return group("relayer", "See and steer the relayer", list, backfillCommand(), rewindCommand(),
-		deployGatewayCommand())
+		rescanDepositsCommand(), deployGatewayCommand())
+}
+
+func rescanDepositsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "rescan-deposits NAME --from-block BLOCK",
+		Short: "Read a watch's blocks again, such as for an address that was listed late",
+		Args:  cobra.ExactArgs(1),
+	}
+	from := command.Flags().Uint64("from-block", 0, "the first `BLOCK` to read again")
+	_ = command.MarkFlagRequired("from-block")
+	return changing(command, func(c *cobra.Command, m *mesh.Mesh, args []string) error {
+		if err := m.RescanDeposits(c.Context(), args[0], *from); err != nil {
+			return err
+		}
+		fmt.Fprintf(c.OutOrStdout(), "It reads again from block %d, and stores only what it lacks.\n", *from)
+		return nil
+	})
 }
 
 func showRelayers(c *cobra.Command, relayers ...*txmeshv1.Relayer) error {

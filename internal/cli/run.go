@@ -33,8 +33,8 @@ func runCommand() *cobra.Command {
 			return errors.New("nats.url: is missing; services in separate processes need a NATS server, and only " +
 				"\"run all\" embeds one")
 		}
-		if slices.Equal(names, []string{"relayer"}) && len(cfg.Relayer.Sources) == 0 {
-			return errors.New("relayer.sources: name at least one")
+		if slices.Equal(names, []string{"relayer"}) && len(cfg.Relayer.Sources)+len(cfg.Deposits) == 0 {
+			return errors.New("relayer.sources: name at least one, or a watch under deposits")
 		}
 		var listener net.Listener
 		if slices.Contains(names, "gateway") {

@@ -96,6 +96,7 @@ func (c *Config) Check() error {
 	c.checkBank(&m)
 	c.checkEvents(&m)
 	c.checkArchive(&m)
+	c.checkDeposits(&m)
 	c.Signer.check(&m, c.Chains)
 	c.checkSeals(&m)
 	controlsReader{problems: &m, chains: c.AllChains()}.read(&c.Controls)

@@ -24,6 +24,7 @@ type Config struct {
 	Seals     Seals               `key:"seals"`
 	Controls  Controls            `key:"controls"`
 	Relayer   Relayer             `key:"relayer"`
+	Deposits  map[string]*Watch   `key:"deposits"`
 	Bank      Bank                `key:"bank"`
 	Events    Events              `key:"events"`
 	Webhooks  map[string]*Webhook `key:"webhooks"`

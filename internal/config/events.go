@@ -30,6 +30,7 @@ type Webhook struct {
 func (c *Config) checkEvents(m *problems) {
 	m.unless(c.Events.Keep >= time.Hour, "events.keep", "must be at least 1h")
 	types := []string{"transaction", "bank", "approval", "approval.requested", "approval.given", "approval.rejected"}
+	types = append(types, "deposit", "deposit.received")
 	for _, name := range txmeshv1.State_name {
 		types = append(types, "transaction."+strings.ToLower(strings.TrimPrefix(name, "STATE_")))
 	}
@@ -52,7 +53,7 @@ func (c *Config) checkEvents(m *problems) {
 		for i, given := range hook.Types {
 			hook.Types[i] = strings.TrimSuffix(strings.ToLower(given), ".*")
 			m.unless(slices.Contains(types, hook.Types[i]), key+".types",
-				"%s is not transaction, bank, approval, or a type such as transaction.succeeded", units.Quote(given))
+				"%s is not transaction, bank, approval, deposit, or a type such as transaction.succeeded", units.Quote(given))
 		}
 	}
 }

@@ -82,6 +82,9 @@ func Load(path string, environ, sets []string) (cfg *Config, warnings []string, 
 	for _, name := range append(cfg.Bank.localPaths(), cfg.Controls.files()...) {
 		resolve(name)
 	}
+	for _, watch := range cfg.Deposits {
+		resolve(&watch.AddressesFile)
+	}
 	for _, files := range cfg.tlsByKey() {
 		resolve(&files.CA)
 		resolve(&files.Cert)

@@ -91,6 +91,11 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr, ledger *Ledger
 		m.Chains[name].Tokens[TokenName].Address = made.Token
 		m.Chains[name].Executor = made.Executor
 	}
+	for _, watch := range m.Config.Deposits {
+		if len(watch.Clients) == 0 {
+			watch.Clients = []string{"dev"}
+		}
+	}
 	placeGateways(m.Config, info)
 	info.Ledger = ledger
 	return info, errors.Join(writeConfig(m), info.Write(path))
@@ -226,6 +231,11 @@ func writeConfig(m *mesh.Mesh) error {
 			"clients": hook.Clients,
 			"types":   append([]string{}, hook.Types...),
 		}, hooks
+	}
+	watches := object{}
+	for name, watch := range m.Config.Deposits {
+		watches[name] = object{"chain": watch.Chain, "clients": watch.Clients}
+		settings["deposits"] = watches
 	}
 	text, err := yaml.Marshal(settings)
 	if err != nil {

@@ -9,7 +9,9 @@ import (
 )
 
 // Events is the stream of events.
-func (m *Mesh) Events() events.Stream { return events.Stream{Store: m.Store, JS: m.js} }
+func (m *Mesh) Events() events.Stream {
+	return events.Stream{Store: m.Store, JS: m.js, Deposits: m.Intake.Deposits}
+}
 
 // Webhooks returns the receivers, in the order of their names.
 func (m *Mesh) Webhooks() (receivers []*webhook.Receiver) {

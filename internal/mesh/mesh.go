@@ -143,6 +143,7 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 	}
 	m.Chains.UseFloors(m.Store, m.Now)
 	m.Intake = &intake.Intake{Flow: m.Flow, Chains: m.Chains, Ledgers: m.Ledgers, MaxBacklog: m.Config.API.MaxBacklog}
+	m.Intake.Deposits = m.depositsThrough(m.Flow)
 
 	err = m.await(ctx, "NATS", func() error {
 		if err := bus.Provision(ctx, m.js, m.Config, m.Intake.Names()); err != nil {

@@ -151,7 +151,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	}
 	unplaced.Store(1)
 	if slices.Contains(names, "relayer") {
-		unplaced.Add(int64(len(m.Config.Relayer.Sources)))
+		unplaced.Add(int64(len(m.Config.Relayer.Sources) + len(m.Config.Deposits)))
 	}
 	placed()
 	ready := func(ctx context.Context) bool {
@@ -240,6 +240,8 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 				Chains:      m.Chains,
 				Decoders:    decoders,
 				Settings:    m.Config.Relayer,
+				Deposits:    m.depositsThrough(f),
+				Leases:      runner.Leases,
 				Sole:        m.Embeds,
 				Placed:      placed,
 			})

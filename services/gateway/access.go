@@ -43,6 +43,8 @@ var scopes = map[string]string{
 	txmeshv1.BankService_CloseBankAccount_FullMethodName:        byRequest,
 	txmeshv1.BankService_ReopenBankAccount_FullMethodName:       byRequest,
 	txmeshv1.BankService_DeleteBankAccount_FullMethodName:       byRequest,
+	txmeshv1.DepositService_GetDeposit_FullMethodName:           apikey.Read,
+	txmeshv1.DepositService_ListDeposits_FullMethodName:         apikey.Read,
 	txmeshv1.EventService_FollowEvents_FullMethodName:           apikey.Read,
 
 	txmeshv1.ApprovalService_ListApprovals_FullMethodName:      apikey.Approve,

@@ -91,6 +91,7 @@ func Run(ctx context.Context, deps Deps) error {
 	txmeshv1.RegisterInspectServiceServer(server, inspectService{api: service})
 	txmeshv1.RegisterBankServiceServer(server, bankService{api: service})
 	txmeshv1.RegisterApprovalServiceServer(server, approvalService{api: service})
+	txmeshv1.RegisterDepositServiceServer(server, depositService{api: service})
 	txmeshv1.RegisterEventServiceServer(server, eventService{api: service})
 	txmeshv1.RegisterConsoleServiceServer(server, consoleService{
 		api:   service,

@@ -96,6 +96,7 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 	}
 	if err := errors.Join(routes.HandlePath(http.MethodGet, eventsPath, follow),
 		txmeshv1.RegisterApprovalServiceHandler(ctx, routes, conn),
+		txmeshv1.RegisterDepositServiceHandler(ctx, routes, conn),
 		txmeshv1.RegisterBankServiceHandler(ctx, routes, conn),
 		txmeshv1.RegisterInspectServiceHandler(ctx, routes, conn)); err != nil {
 		return nil, err

@@ -1,4 +1,5 @@
-// Package relayer turns the final messages of source chains into transactions of the mesh, and keeps checkpoints.
+// Package relayer reads final logs, and keeps checkpoints. It turns the messages of source chains into transactions of
+// the mesh, and stores deposits.
 package relayer
 
 import (
@@ -18,6 +19,7 @@ import (
 	"github.com/txmesh/txmesh/internal/relay/messages"
 	"github.com/txmesh/txmesh/internal/relay/protocol"
 	"github.com/txmesh/txmesh/internal/state/bus"
+	"github.com/txmesh/txmesh/internal/state/deposits"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
@@ -31,9 +33,11 @@ type Deps struct {
 	Chains      chain.Set
 	Decoders    map[string]*calldata.Decoder
 	Settings    config.Relayer
+	Deposits    deposits.Deposits
+	Leases      *flow.Leases
 	// Sole says that no other instance can have been running before this one.
 	Sole bool
-	// Placed is called for each source, once all its senders have their checkpoints.
+	// Placed is called for each source, once all its senders have their checkpoints, and for each watch of deposits.
 	Placed func()
 }
 
@@ -58,7 +62,14 @@ func (s *source) open(match func(*messages.Summary) bool) []*messages.Summary {
 // own, so that a dead chain holds up no other.
 func Run(ctx context.Context, deps Deps) error {
 	host, _ := os.Hostname()
+	scanners, err := newDepositScanners(deps)
+	if err != nil {
+		return err
+	}
 	var workers sync.WaitGroup
+	for _, s := range scanners {
+		workers.Go(func() { s.run(ctx) })
+	}
 	for name, settings := range deps.Settings.Sources {
 		s := &source{
 			Deps:     deps,

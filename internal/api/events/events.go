@@ -15,6 +15,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/state/bus"
+	"github.com/txmesh/txmesh/internal/state/deposits"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -22,11 +23,15 @@ import (
 // Stream is the events on NATS.
 type Stream struct {
 	*store.Store
-	JS jetstream.JetStream
+	JS       jetstream.JetStream
+	Deposits deposits.Deposits
 }
 
 // Type is an event's, such as "transaction.succeeded".
 func Type(event *recordpb.Event) string {
+	if event.Deposit {
+		return "deposit.received"
+	}
 	if event.Approval != "" {
 		return "approval." + event.Approval
 	}
@@ -59,6 +64,11 @@ func (s Stream) Show(ctx context.Context, events []*recordpb.Event) ([]*txmeshv1
 			IdempotencyKey: event.IdempotencyKey,
 			Detail:         event.Detail,
 		})
+		if event.Deposit {
+			if err := s.addDeposit(ctx, shown[i], event.Client); err != nil {
+				return nil, err
+			}
+		}
 		if hasTransaction(event) {
 			whole = append(whole, shown[i])
 			refs = append(refs, store.Ref{ID: event.TransactionId, Revision: event.Revision})

@@ -109,6 +109,9 @@ func (p Publisher) derive(ctx context.Context, position uint64, ready chan<- []*
 			if record.Record != nil && !lifecycle.Internal(record.Client) {
 				pending[record.ID()] = since(record, position)
 			}
+			if events := p.received(message); events != nil {
+				pending[message.Key] = events
+			}
 			if !whole {
 				return nil
 			}

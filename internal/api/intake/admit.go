@@ -83,6 +83,9 @@ func (a *admission) admit(ctx context.Context, id string, request *Request) (*li
 		err = a.admitAfter(ctx, record, now)
 	}
 	if err == nil {
+		err = a.admitDeposit(ctx, record, now)
+	}
+	if err == nil {
 		err = a.checkStrays(ctx, record, now)
 	}
 	if err == nil && !a.Flow.FitsToItsEnd(record) {

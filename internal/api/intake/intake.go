@@ -11,6 +11,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/ledger"
+	"github.com/txmesh/txmesh/internal/state/deposits"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -18,9 +19,10 @@ import (
 
 // Intake accepts requests.
 type Intake struct {
-	Flow    *flow.Flow
-	Chains  chain.Set
-	Ledgers ledger.Set
+	Flow     *flow.Flow
+	Chains   chain.Set
+	Ledgers  ledger.Set
+	Deposits deposits.Deposits
 	// MaxBacklog is the most live transactions that one chain may have.
 	MaxBacklog int
 }
@@ -130,6 +132,15 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 			it.err = it.unknown
 			if it.err == nil {
 				record, it.err = admission.admit(ctx, it.id, it.request)
+			}
+			if it.err == nil && namesDeposit(it.request) {
+				// It is stored by itself, so what it may follow goes first.
+				won, lost, err := batch.Commit(ctx)
+				if keep(append(won, lost...), err) != nil {
+					return stored, err
+				}
+				batch = in.Flow.Batch()
+				it.err, record = keep(in.createRedeem(ctx, record)), nil
 			}
 			if it.err != nil {
 				refused = append(refused, it)

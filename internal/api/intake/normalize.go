@@ -87,7 +87,7 @@ func normalizeAction(request *Request) error {
 	case *txmeshv1.SubmitTransactionRequest_Redeem:
 		redeem := action.Redeem
 		return cmp.Or(party("redeem.from", &redeem.From), amount("redeem", &redeem.Amount),
-			dollars("redeem", &redeem.BankAccount, redeem.Amount))
+			dollars("redeem", &redeem.BankAccount, redeem.Amount), depositID(&redeem.Deposit))
 	case *txmeshv1.SubmitTransactionRequest_Transfer:
 		transfer := action.Transfer
 		err := cmp.Or(party("transfer.to", &transfer.To), amount("transfer", &transfer.Amount))

@@ -25,7 +25,7 @@ func Commands() []*cobra.Command {
 		issueCommand(), redeemCommand(), transferCommand(), callCommand(), statusCommand(), watchCommand(),
 		listCommand(), cancelCommand(), speedUpCommand(), balanceCommand(), lanesCommand(), payoutCommand(),
 		approvalsCommand(), approveCommand(), rejectCommand(),
-		exportCommand(),
+		exportCommand(), depositsCommand(),
 	}
 }
 

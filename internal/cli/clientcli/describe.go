@@ -146,6 +146,7 @@ func describeTransaction(tx *client.Transaction) [][]string {
 		"contract", certificate.GetContractAddress(),
 		"after", strings.Join(tx.Request.GetAfter(), ", "),
 		"undoes", tx.ParentId,
+		"deposit", tx.Request.GetRedeem().GetDeposit(),
 	)
 	for _, entry := range tx.Request.GetCall().GetAccessList() {
 		rows = append(rows, []string{"access list", entry.Address + ", " + counted(len(entry.StorageKeys), "key")})

@@ -3,6 +3,7 @@ package clientcli
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -56,8 +57,13 @@ func redeemCommand() *cobra.Command {
 	from := required(command, "from", "the holder's `ADDRESS`")
 	account := command.Flags().String("bank-account", "",
 		"the `ID` of a bank account to credit once the tokens are gone")
+	deposit := command.Flags().String("deposit", "", "the `ID` of the deposit that brought them, which it cannot exceed")
 	return submitting(command, func(args []string) (*txmeshv1.Redeem, error) {
-		return &txmeshv1.Redeem{Amount: args[0], Token: args[1], From: *from, BankAccount: *account}, nil
+		// A script's variable that is empty must not lift the limit.
+		if *deposit == "" && command.Flags().Changed("deposit") {
+			return nil, errors.New("--deposit: is empty")
+		}
+		return &txmeshv1.Redeem{Amount: args[0], Token: args[1], From: *from, BankAccount: *account, Deposit: *deposit}, nil
 	})
 }
 

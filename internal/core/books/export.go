@@ -106,6 +106,7 @@ func (e *Export) row(r *lifecycle.Record, step int, m Movement) []cell {
 		{"bank_settles_at", moment(tx.Bank.GetSettlesAt()), false},
 		{"bank_return_code", tx.Bank.GetReturnCode(), true},
 		{"bank_shortfall", tx.Bank.GetShortfall(), false},
+		{"deposit_id", tx.Request.GetRedeem().GetDeposit(), true},
 		{"linked_id", tx.Bank.GetLinkedId(), true},
 		{"parent_id", tx.ParentId, true},
 		{"idempotency_key", tx.IdempotencyKey, true},

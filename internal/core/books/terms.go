@@ -23,6 +23,7 @@ const (
 	Action     Kind = "action"
 	BankStatus Kind = "bank"
 	Trace      Kind = "trace"
+	Deposit    Kind = "deposit"
 	Client     Kind = "client"
 	Chain      Kind = "chain"
 	State      Kind = "state"
@@ -78,6 +79,7 @@ func Terms(r *lifecycle.Record) []Term {
 	add(Action, ActionOf(tx.Request))
 	add(Address, tx.Request.GetSigner(), tx.Certificate.GetContractAddress())
 	add(Hash, tx.Certificate.GetBlockHash())
+	add(Deposit, tx.Request.GetRedeem().GetDeposit())
 	for _, m := range Movements(r) {
 		add(Action, m.Action)
 		add(Token, m.Token)

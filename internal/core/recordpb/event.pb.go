@@ -92,7 +92,9 @@ type Event struct {
 	// The record's revision that first held it.
 	Revision uint64 `protobuf:"varint,10,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Set if it is about the step's approval, and not its state.
-	Approval      string `protobuf:"bytes,30,opt,name=approval,proto3" json:"approval,omitempty"`
+	Approval string `protobuf:"bytes,30,opt,name=approval,proto3" json:"approval,omitempty"`
+	// It is about a deposit, whose id is in transaction_id.
+	Deposit       bool `protobuf:"varint,70,opt,name=deposit,proto3" json:"deposit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +206,13 @@ func (x *Event) GetApproval() string {
 	return ""
 }
 
+func (x *Event) GetDeposit() bool {
+	if x != nil {
+		return x.Deposit
+	}
+	return false
+}
+
 // The position of the events, for when their stream has emptied.
 type Announced struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -256,7 +265,7 @@ const file_txmesh_record_v1_event_proto_rawDesc = "" +
 	"\x1ctxmesh/record/v1/event.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"U\n" +
 	"\x06Events\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12/\n" +
-	"\x06events\x18\x02 \x03(\v2\x17.txmesh.record.v1.EventR\x06events\"\xbf\x02\n" +
+	"\x06events\x18\x02 \x03(\v2\x17.txmesh.record.v1.EventR\x06events\"\xd9\x02\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\tR\x06client\x12%\n" +
 	"\x0etransaction_id\x18\x02 \x01(\tR\rtransactionId\x12\x14\n" +
@@ -269,7 +278,8 @@ const file_txmesh_record_v1_event_proto_rawDesc = "" +
 	"\x06detail\x18\t \x01(\tR\x06detail\x12\x1a\n" +
 	"\brevision\x18\n" +
 	" \x01(\x04R\brevision\x12\x1a\n" +
-	"\bapproval\x18\x1e \x01(\tR\bapproval\"'\n" +
+	"\bapproval\x18\x1e \x01(\tR\bapproval\x12\x18\n" +
+	"\adeposit\x18F \x01(\bR\adeposit\"'\n" +
 	"\tAnnounced\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bpositionB1Z/github.com/txmesh/txmesh/internal/core/recordpbb\x06proto3"
 

@@ -96,3 +96,19 @@ func (r *Ring) SealScreening(record *recordpb.Record, try *recordpb.Try) {
 func (r *Ring) TrustsScreening(record *recordpb.Record) bool {
 	return r.holds(screening(record, record.Try), record.Try.GetScreening().GetSeal(), Orchestrator)
 }
+
+func deposit(record *recordpb.DepositRecord) statement {
+	d := record.Deposit
+	return statement{
+		"deposit", d.Id, d.Watch, d.Chain, d.Token, d.Contract, d.From, d.To, d.Amount, d.BaseUnits, record.Decimals,
+		d.Hash, d.LogIndex, d.BlockNumber, d.BlockHash, d.MinedAt.GetSeconds(), d.Own,
+	}
+}
+
+// SealDeposit seals a deposit.
+func (r *Ring) SealDeposit(record *recordpb.DepositRecord) { record.Seal = r.seal(deposit(record)) }
+
+// TrustsDeposit reports whether a relayer has read a deposit in a final block.
+func (r *Ring) TrustsDeposit(record *recordpb.DepositRecord) bool {
+	return r.holds(deposit(record), record.Seal, Relayer)
+}

@@ -2,6 +2,7 @@ package shape
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -61,6 +62,15 @@ func Document(name string, value proto.Message) error {
 	case *recordpb.Recovery:
 		f.need(recordpb.RecoveryStage_name[int32(d.Stage)] != "", "it has no stage")
 		f.need(all(isAddress, slices.Collect(maps.Keys(d.Fences))), "a fence is of no key")
+	case *recordpb.DepositRecord:
+		deposit := d.Deposit
+		f.need(deposit.GetId() == name && isID(name), "it is not the deposit that it is stored as")
+		f.need(isAddress(deposit.GetTo()) && isAddress(deposit.GetContract()), "it has no address, or no token")
+		f.need(isCount(deposit.GetBaseUnits()) && d.Decimals <= math.MaxUint8, "it has no amount")
+		f.need(inRange(deposit.GetMinedAt()), "its time is out of range")
+	case *recordpb.Claims:
+		sound := func(claim *recordpb.Claim) bool { return isID(claim.TransactionId) && isCount(claim.BaseUnits) }
+		f.need(all(sound, d.Claims), "a claim has no transaction, or no amount")
 	case *recordpb.LiveCheckpoint:
 		f.need(all(isID, d.OlderIds) && all(isMessageKey, d.OlderMessages), "it names a record by no id")
 	case *txmeshv1.Alert:

@@ -14,6 +14,7 @@ import (
 // Receipt is the part of a receipt that the mesh reads.
 type Receipt struct {
 	Hash              common.Hash     `json:"transactionHash"`
+	From              common.Address  `json:"from" lenient:"drop"`
 	BlockHash         common.Hash     `json:"blockHash"`
 	BlockNumber       hexutil.Uint64  `json:"blockNumber"`
 	Status            *hexutil.Uint64 `json:"status"`

@@ -70,6 +70,7 @@ func (r *Report) Check(ctx context.Context, cfg *config.Config, log *slog.Logger
 		r.archive(ctx, m)
 		r.names(ctx, m)
 	}
+	r.deposits(cfg)
 	r.redis(ctx, cfg.Redis)
 	if m != nil {
 		r.keys(ctx, m)

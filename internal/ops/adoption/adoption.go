@@ -2,6 +2,7 @@
 package adoption
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/txmesh/txmesh/internal/custody/marks"
 	"github.com/txmesh/txmesh/internal/relay/messages"
 	"github.com/txmesh/txmesh/internal/state/archive"
+	"github.com/txmesh/txmesh/internal/state/deposits"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
@@ -170,9 +172,24 @@ func (a *adoption) records(ctx context.Context) error {
 		return flush()
 	}
 	err := a.Books.Dump(ctx,
-		func(message store.Message) error { return take(store.RecordOf(message)) },
+		func(message store.Message) error {
+			return cmp.Or(a.deposit(ctx, message), take(store.RecordOf(message)))
+		},
 		func(row archive.Row) error { return take(row.Record()) })
 	return errors.Join(err, flush())
+}
+
+// deposit seals a message that is one.
+func (a *adoption) deposit(ctx context.Context, message store.Message) error {
+	_, record, ok := deposits.Stored.Of(message)
+	if !ok || a.Seals.TrustsDeposit(record) {
+		return nil
+	}
+	d := record.Deposit
+	if !a.takes(Value{"deposit", d.Id, fmt.Sprintf("of %s %s at %s, in %s", d.Amount, d.Token, d.To, d.Hash)}) {
+		return nil
+	}
+	return deposits.Deposits{Flow: a.Flow}.Reseal(ctx, record, message.Revision)
 }
 
 func (a *adoption) lacksSeal(r *lifecycle.Record) bool {

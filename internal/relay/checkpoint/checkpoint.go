@@ -11,6 +11,9 @@ import (
 // Source is a messenger contract on a chain.
 type Source struct{ Chain, Messenger string }
 
+// Deposits stands for a source whose senders are the names of a chain's watches.
+func Deposits(chain string) Source { return Source{Chain: chain, Messenger: "deposits"} }
+
 // Key names the checkpoint of a sender, or with no sender the source's own.
 func (s Source) Key(sender string) string {
 	if sender == "" {

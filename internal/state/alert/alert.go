@@ -36,6 +36,7 @@ const (
 	RulesInvalid      Kind = "RULES_INVALID"
 	MarksUnavailable  Kind = "MARKS_UNAVAILABLE"
 	RedisDown         Kind = "REDIS_DOWN"
+	DepositsStalled   Kind = "DEPOSITS_STALLED"
 	ArchiveDown       Kind = "ARCHIVE_DOWN"
 	ArchiveWrong      Kind = "ARCHIVE_WRONG"
 	SetAside          Kind = "SET_ASIDE"
@@ -84,6 +85,7 @@ var remedies = map[Kind]string{
 	RulesInvalid:     "Mend the file that the cause names. The earlier rules stay in force meanwhile.",
 	MarksUnavailable: "Mend Vault or the data folder, as the cause says. What has a daily cap goes on by itself.",
 	RedisDown:        "Bring Redis back, with or without its data. Payments go on meanwhile.",
+	DepositsStalled:  "Mend what the cause names. The watch then goes on where it stopped, and misses nothing.",
 	ArchiveDown: "Mend what the cause names. Nothing leaves NATS meanwhile, and no request is accepted that may be a " +
 		"repeat.",
 	ArchiveWrong: "Correct archive.url, or bring back the newest copy of the archive. No new request is paid " +

@@ -41,7 +41,7 @@ func (t *tables) add(row Row, record store.Versioned) {
 		row.ID, record.Client, tx.Chain, lifecycle.Name(tx.State), books.ActionOf(tx.Request),
 		at.At, ended.UnixNano(), at.Place, ended.Format(timeLayout),
 		optional(tx.IdempotencyKey), optional(tx.Certificate.GetHash()), optional(tx.Failure.GetReason()),
-		tx.TotalFeePaid, tx.TotalFeeIncomplete, optional(tx.ParentId),
+		tx.TotalFeePaid, tx.TotalFeeIncomplete, optional(tx.ParentId), optional(tx.Request.GetRedeem().GetDeposit()),
 		direction, cents, status, optional(tx.Bank.GetTraceNumber()), optional(tx.Bank.GetReturnCode()),
 		books.MetadataJSON(tx.Request.Metadata), lifecycle.Settled(record.Record),
 		row.RestoredNs, int64(row.Revision), row.Data,

@@ -1,8 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"iter"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -73,6 +76,29 @@ func (c Collection[T]) After(
 	}
 	documents, err := c.parseAll(messages)
 	return documents, more, err
+}
+
+// Backward yields the values in a group of names, or with the group * in all, from a revision down to the oldest.
+func (c Collection[T]) Backward(
+	ctx context.Context, l *JetStream, group string, revision uint64,
+) iter.Seq2[Document[T], error] {
+	return func(yield func(Document[T], error) bool) {
+		subjects := bus.RecordStored + c.Prefix + group + ".*"
+		for window := uint64(256); revision > 0; {
+			messages, from, err := l.readBetween(ctx, bus.RecordStream, subjects, revision-min(revision, window)+1, revision)
+			documents, unparsed := c.parseAll(messages)
+			if err := cmp.Or(err, unparsed); err != nil {
+				yield(Document[T]{}, err)
+				return
+			}
+			for _, document := range slices.Backward(documents) {
+				if !yield(document, nil) {
+					return
+				}
+			}
+			revision, window = from-1, nextWindow(revision-from+1, messages)
+		}
+	}
 }
 
 func (c Collection[T]) parseAll(messages []Message) ([]Document[T], error) {

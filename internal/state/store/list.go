@@ -130,7 +130,7 @@ func (l *JetStream) listIndexed(ctx context.Context, s *Store, filter books.Filt
 			page.Next = fmt.Sprintf("index-%d-0", sequence)
 			return nil
 		}
-		messages, from, err := l.readIndex(ctx, subject, sequence-min(sequence, window)+1, sequence)
+		messages, from, err := l.readBetween(ctx, bus.IndexStream, subject, sequence-min(sequence, window)+1, sequence)
 		if err != nil {
 			return err
 		}
@@ -244,11 +244,13 @@ func (l *JetStream) indexEnd(ctx context.Context, filter books.Filter, restored 
 	return l.IndexLength(ctx)
 }
 
-// readIndex returns a subject's messages between two sequences. If they are many, it returns only those
+// readBetween returns a subject's messages between two sequences. If they are many, it returns only those
 // from a later sequence on, and that sequence.
-func (l *JetStream) readIndex(ctx context.Context, subject string, from, to uint64) ([]Message, uint64, error) {
+func (l *JetStream) readBetween(
+	ctx context.Context, stream, subject string, from, to uint64,
+) ([]Message, uint64, error) {
 	for {
-		messages, more, err := l.askAny(ctx, bus.IndexStream, query{
+		messages, more, err := l.askAny(ctx, stream, query{
 			Sequence: from,
 			NextFor:  subject,
 			Batch:    int(min(to-from+1, indexBatch)),

@@ -126,7 +126,7 @@ type TransactionEvent struct {
 	// The same in every delivery.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// "transaction." or "bank.", and the new state or status, such as "transaction.succeeded" or "bank.returned".
-	// Or "approval.requested", "approval.given" or "approval.rejected".
+	// Or "approval.requested", "approval.given" or "approval.rejected". Or "deposit.received".
 	Type           string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	At             *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
 	TransactionId  string                 `protobuf:"bytes,4,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
@@ -136,7 +136,9 @@ type TransactionEvent struct {
 	// With a terminal state, a bank's status or an approval: the transaction as it is when the event is handed over.
 	Transaction *Transaction `protobuf:"bytes,8,opt,name=transaction,proto3" json:"transaction,omitempty"`
 	// Goes on after this event. Webhooks have none.
-	Cursor        string `protobuf:"bytes,9,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor string `protobuf:"bytes,9,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// With "deposit.received", which has no transaction_id.
+	Deposit       *Deposit `protobuf:"bytes,70,opt,name=deposit,proto3" json:"deposit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,16 +236,23 @@ func (x *TransactionEvent) GetCursor() string {
 	return ""
 }
 
+func (x *TransactionEvent) GetDeposit() *Deposit {
+	if x != nil {
+		return x.Deposit
+	}
+	return nil
+}
+
 var File_txmesh_v1_events_proto protoreflect.FileDescriptor
 
 const file_txmesh_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x16txmesh/v1/events.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/v1/transaction.proto\"-\n" +
+	"\x16txmesh/v1/events.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18txmesh/v1/deposits.proto\x1a\x1btxmesh/v1/transaction.proto\"-\n" +
 	"\x13FollowEventsRequest\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\"c\n" +
 	"\x14FollowEventsResponse\x123\n" +
 	"\x06events\x18\x01 \x03(\v2\x1b.txmesh.v1.TransactionEventR\x06events\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"\xb2\x02\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"\xe0\x02\n" +
 	"\x10TransactionEvent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12*\n" +
@@ -253,7 +262,8 @@ const file_txmesh_v1_events_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey\x12\x16\n" +
 	"\x06detail\x18\a \x01(\tR\x06detail\x128\n" +
 	"\vtransaction\x18\b \x01(\v2\x16.txmesh.v1.TransactionR\vtransaction\x12\x16\n" +
-	"\x06cursor\x18\t \x01(\tR\x06cursor2a\n" +
+	"\x06cursor\x18\t \x01(\tR\x06cursor\x12,\n" +
+	"\adeposit\x18F \x01(\v2\x12.txmesh.v1.DepositR\adeposit2a\n" +
 	"\fEventService\x12Q\n" +
 	"\fFollowEvents\x12\x1e.txmesh.v1.FollowEventsRequest\x1a\x1f.txmesh.v1.FollowEventsResponse0\x01B3Z1github.com/txmesh/txmesh/proto/txmesh/v1;txmeshv1b\x06proto3"
 
@@ -276,18 +286,20 @@ var file_txmesh_v1_events_proto_goTypes = []any{
 	(*TransactionEvent)(nil),      // 2: txmesh.v1.TransactionEvent
 	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
 	(*Transaction)(nil),           // 4: txmesh.v1.Transaction
+	(*Deposit)(nil),               // 5: txmesh.v1.Deposit
 }
 var file_txmesh_v1_events_proto_depIdxs = []int32{
 	2, // 0: txmesh.v1.FollowEventsResponse.events:type_name -> txmesh.v1.TransactionEvent
 	3, // 1: txmesh.v1.TransactionEvent.at:type_name -> google.protobuf.Timestamp
 	4, // 2: txmesh.v1.TransactionEvent.transaction:type_name -> txmesh.v1.Transaction
-	0, // 3: txmesh.v1.EventService.FollowEvents:input_type -> txmesh.v1.FollowEventsRequest
-	1, // 4: txmesh.v1.EventService.FollowEvents:output_type -> txmesh.v1.FollowEventsResponse
-	4, // [4:5] is the sub-list for method output_type
-	3, // [3:4] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 3: txmesh.v1.TransactionEvent.deposit:type_name -> txmesh.v1.Deposit
+	0, // 4: txmesh.v1.EventService.FollowEvents:input_type -> txmesh.v1.FollowEventsRequest
+	1, // 5: txmesh.v1.EventService.FollowEvents:output_type -> txmesh.v1.FollowEventsResponse
+	5, // [5:6] is the sub-list for method output_type
+	4, // [4:5] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_events_proto_init() }
@@ -295,6 +307,7 @@ func file_txmesh_v1_events_proto_init() {
 	if File_txmesh_v1_events_proto != nil {
 		return
 	}
+	file_txmesh_v1_deposits_proto_init()
 	file_txmesh_v1_transaction_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

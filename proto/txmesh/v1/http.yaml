@@ -98,3 +98,7 @@ http:
     - selector: txmesh.v1.ConsoleService.RedriveDeadLetter
       post: /v1/dead-letters/{sequence}:redrive
       body: "*"
+    - selector: txmesh.v1.DepositService.GetDeposit
+      get: /v1/deposits/{id}
+    - selector: txmesh.v1.DepositService.ListDeposits
+      get: /v1/deposits

@@ -331,7 +331,9 @@ type Redeem struct {
 	// Whole tokens, such as "12.50".
 	Amount string `protobuf:"bytes,3,opt,name=amount,proto3" json:"amount,omitempty"`
 	// The id of a bank account to credit once the tokens are gone.
-	BankAccount   string `protobuf:"bytes,4,opt,name=bank_account,json=bankAccount,proto3" json:"bank_account,omitempty"`
+	BankAccount string `protobuf:"bytes,4,opt,name=bank_account,json=bankAccount,proto3" json:"bank_account,omitempty"`
+	// The id of the deposit that brought these tokens to from. The redeems of one deposit can never exceed it.
+	Deposit       string `protobuf:"bytes,70,opt,name=deposit,proto3" json:"deposit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,6 +392,13 @@ func (x *Redeem) GetAmount() string {
 func (x *Redeem) GetBankAccount() string {
 	if x != nil {
 		return x.BankAccount
+	}
+	return ""
+}
+
+func (x *Redeem) GetDeposit() string {
+	if x != nil {
+		return x.Deposit
 	}
 	return ""
 }
@@ -847,12 +856,13 @@ const file_txmesh_v1_request_proto_rawDesc = "" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x16\n" +
 	"\x06amount\x18\x03 \x01(\tR\x06amount\x12!\n" +
-	"\fbank_account\x18\x04 \x01(\tR\vbankAccount\"m\n" +
+	"\fbank_account\x18\x04 \x01(\tR\vbankAccount\"\x87\x01\n" +
 	"\x06Redeem\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x16\n" +
 	"\x06amount\x18\x03 \x01(\tR\x06amount\x12!\n" +
-	"\fbank_account\x18\x04 \x01(\tR\vbankAccount\"\\\n" +
+	"\fbank_account\x18\x04 \x01(\tR\vbankAccount\x12\x18\n" +
+	"\adeposit\x18F \x01(\tR\adeposit\"\\\n" +
 	"\bTransfer\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +

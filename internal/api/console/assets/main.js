@@ -4,6 +4,7 @@ import { hasKey, may, redeem, session, signIn, signOut } from './api.js';
 import { approvals } from './approvals.js';
 import { bank } from './bank.js';
 import { deadLetters } from './dead.js';
+import { deposits } from './deposits.js';
 import { h, nodes, patch } from './dom.js';
 import { moment } from './format.js';
 import { lanes } from './lanes.js';
@@ -23,6 +24,7 @@ const pages = new Map([
   ['overview', { title: 'Overview', scope: 'admin', draw: overview }],
   // A search is too much work to repeat unasked.
   ['transactions', { title: 'Transactions', scope: 'read', draw: transactions, still: (fields) => Boolean(fields.q || fields.page) }],
+  ['deposits', { title: 'Deposits', scope: 'read', draw: deposits }],
   ['approvals', { title: 'Approvals', scope: 'approve', draw: approvals }],
   ['lanes', { title: 'Lanes', scope: 'admin', draw: lanes }],
   ['relayer', { title: 'Relayer', scope: 'admin', draw: relayer }],

@@ -38,6 +38,7 @@ export async function transaction(id) {
         Approved: tx.approval && approvers(tx.approval),
         'Must be signed by': explored(chain, 'address', request.signer), 'Gas limit': Number(request.gas_limit) > 0 && count(request.gas_limit),
         'Bank account': (request.issue ?? request.redeem)?.bank_account, Undoes: tx.parent_id && transactionLink(tx.parent_id),
+        Deposit: request.redeem?.deposit && h('a.mono', { href: `#/deposits?id=${request.redeem.deposit}` }, short(request.redeem.deposit)),
         Data: calldata((request.call ?? request.raw)?.data), 'Access list': request.call?.access_list.length > 0 && request.call.access_list.map(accessed),
       })), metadata.length > 0 && card('Metadata', null, facts(metadata)))),
     isLedger(chain) ? ledgerTries(tx) : tries(tx), events(chain, tx.certificate),

@@ -23,6 +23,7 @@ CREATE TABLE transactions (
   total_fee_paid       {exact} NOT NULL,
   total_fee_incomplete BOOLEAN NOT NULL,
   parent_id            TEXT,
+  deposit_id           TEXT,
   bank_direction       TEXT,
   bank_cents           BIGINT,
   bank_status          TEXT,
