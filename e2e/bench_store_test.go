@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -23,7 +24,10 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-var stored = flag.Int("stored", 5_000_000, "settled records in the benchmark of a large store")
+var (
+	stored   = flag.Int("stored", 5_000_000, "settled records in the benchmark of a large store")
+	storedIn = flag.String("stored-in", "", "a folder that keeps those records, so that a later run need not make them")
+)
 
 // history stands for a mesh's past. Its records are copies of one that was really settled, one for each second. Each
 // has its own id, hash, recipient and invoice, a hundred share a block, and one in a thousand is made a failure.
@@ -58,53 +62,64 @@ func (h *history) record(b *testing.B, n int) store.Ended {
 	return store.Ended{Versioned: store.Versioned{Record: r, Revision: 1}, Data: data}
 }
 
-// growTo puts records straight into the archive, by the way that the orchestrator copies them.
-func (h *history) growTo(b *testing.B, db *archive.DB, count int) {
+// seeded returns a dev that has ended, and whose archive has so many records. They are put there by the way that the
+// orchestrator copies them. A run that was cut short goes on where it was.
+func seeded(b *testing.B, binary, data string, count int) (*rig.Dev, *history) {
+	rig.Must(b, os.MkdirAll(data, 0o700))
+	dev := rig.StartDevFrom(b, binary, data, nil, "--set", "archive.after=1s")
+	request := rig.Issue(common.Address{1}, "1")
+	request.IdempotencyKey = "model"
+	id := dev.Succeed(dev.Submit(request)).Id
+	dev.Depart(id)
+	dev.Process.End(syscall.SIGTERM)
+	db, err := archive.Open(&config.Config{DataDir: data})
+	rig.Must(b, err)
+	defer db.Close()
 	status, err := db.Status(b.Context())
 	rig.Must(b, err)
-	for h.count < count {
-		records := make([]store.Ended, min(100_000, count-h.count))
+	find := func(id string) store.Message {
+		found, err := db.Find(b.Context(), status.Owner, []string{id})
+		rig.Must(b, err)
+		return found[id]
+	}
+	model, err := store.FromArchive(id, find(id))
+	rig.Must(b, err)
+	h := &history{model: model.Record, start: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), count: count}
+	for from := 0; from < count; from += seedBatch {
+		records := make([]store.Ended, min(seedBatch, count-from))
+		if find(h.id(from)).Revision != 0 {
+			continue
+		}
 		for i := range records {
-			records[i] = h.record(b, h.count+i)
+			records[i] = h.record(b, from+i)
 		}
 		rig.Must(b, db.Copy(b.Context(), status.Owner, records, 0, 0))
-		h.count += len(records)
-		fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), "archived", h.count)
+		fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), "archived", from+len(records))
 	}
+	return dev, h
 }
 
-// BenchmarkLargeStore restarts one dev with a hundredth of -stored in its archive and then with all, makes 1,000
-// payments, and reads through the API.
+const seedBatch = 100_000
+
+// BenchmarkLargeStore starts a dev with -stored records in its archive, and one with a hundredth of that. Each makes
+// 1,000 payments, and is read through the API.
 func BenchmarkLargeStore(b *testing.B) {
 	// It runs for long, and must end with the build that it began with.
 	program, err := os.ReadFile(rig.Binary(b))
 	rig.Must(b, err)
 	binary := filepath.Join(b.TempDir(), "txmesh")
 	rig.Must(b, os.WriteFile(binary, program, 0o700))
-	dev := rig.StartDevFrom(b, binary, filepath.Join(b.TempDir(), "data"), nil, "--set", "archive.after=1s")
-	id := dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1"))).Id
-	dev.Depart(id)
-	db, err := archive.Open(&config.Config{DataDir: dev.Data})
-	rig.Must(b, err)
-	defer db.Close()
-	status, err := db.Status(b.Context())
-	rig.Must(b, err)
-	found, err := db.Find(b.Context(), status.Owner, []string{id})
-	rig.Must(b, err)
-	model, err := store.FromArchive(id, found[id])
-	rig.Must(b, err)
-	past := &history{model: model.Record, start: time.Now().Add(-time.Duration(*stored+3600) * time.Second)}
 	measured := figures{}
-	for _, count := range []int{*stored / 100, *stored} {
-		dev.Process.End(syscall.SIGTERM)
-		past.growTo(b, db, count)
+	for _, count := range []int{*stored, *stored / 100} {
+		dev, past := seeded(b, binary, filepath.Join(cmp.Or(*storedIn, b.TempDir()), strconv.Itoa(count), "data"), count)
 		for unit, value := range past.measure(b, dev) {
 			measured[fmt.Sprint(count, "-", unit)] = value
 		}
+		dev.Process.End(syscall.SIGTERM)
+		file, err := os.Stat(filepath.Join(dev.Data, "archive.db"))
+		rig.Must(b, err)
+		measured[fmt.Sprint(count, "-archive-MB")] = float64(file.Size()) / 1e6
 	}
-	file, err := os.Stat(filepath.Join(dev.Data, "archive.db"))
-	rig.Must(b, err)
-	measured["archive-MB"] = float64(file.Size()) / 1e6
 	measured.report(b)
 }
 

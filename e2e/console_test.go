@@ -298,7 +298,10 @@ func (o *operator) searches() {
 	o.do(chromedp.KeyEvent(o.first.Certificate.Hash[2:] + "\r"))
 	o.sees(o.first.Id[:8])
 	saved := o.t.TempDir()
-	o.do(cdpbrowser.SetDownloadBehavior(cdpbrowser.SetDownloadBehaviorBehaviorAllow).WithDownloadPath(saved))
+	_, err := chromedp.Call(o.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{
+		Behavior: cdpbrowser.SetDownloadBehaviorBehaviorAllow, DownloadPath: saved,
+	})
+	rig.Must(o.t, err)
 	o.press("Export")
 	rig.Eventually(o.t, "the export is saved", func() bool {
 		text, _ := os.ReadFile(filepath.Join(saved, "txmesh-movements.csv"))

@@ -178,7 +178,7 @@ func (d teller) neverRedeemsMore() {
 	d.refuses(d.Mesh, elsewhere, "arrived at "+listedAddress(99_999).Hex())
 	d.refuses(d.Mesh, otherToken, "another token")
 	d.refuses(d.Mesh, blank, "is not a deposit's id")
-	d.refuses(d.Mesh, sequence(redeemOf(deposit, "1")), "cannot name a deposit")
+	d.refuses(d.Mesh, sequence(redeemOf(deposit, "1")), "cannot be in a sequence")
 	stranger := rig.Client(d.t, d.URL, d.Command("api-keys", "create", "--client", "stranger", "--scope", "read,submit"))
 	d.refuses(stranger, redeemOf(deposit, "1"), "none of your deposits")
 	equal(d.t, "a stranger's get", stranger.REST(http.MethodGet, "/v1/deposits/"+deposit.Id, "").Status, http.StatusNotFound)

@@ -2,12 +2,10 @@ package intake
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
-	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
@@ -35,10 +33,7 @@ func namesDeposit(request *Request) bool { return request.GetRedeem().GetDeposit
 // admitDeposit checks a redeem against the deposit that it names, if any.
 func (a *admission) admitDeposit(ctx context.Context, r *lifecycle.Record, now time.Time) error {
 	request := r.Transaction.Request
-	switch {
-	case request.GetSequence() != nil && slices.ContainsFunc(token.Parts(request), namesDeposit):
-		return invalid("sequence.steps", "cannot name a deposit; submit that redeem by itself, with after")
-	case !namesDeposit(request):
+	if !namesDeposit(request) {
 		return nil
 	}
 	if _, err := a.Deposits.Claim(ctx, r); err != nil {

@@ -106,6 +106,8 @@ func normalizeForLedger(request *Request) error {
 	}
 	err := eachPart(request, func(i int, part *Request) error {
 		switch {
+		case namesDeposit(part):
+			return invalid("redeem.deposit", "cannot be given, since no deposits are watched on a Universal Ledger")
 		case steps == nil:
 			return normalizeMove(part)
 		case lifecycle.BankAccount(part) != "":

@@ -44,6 +44,8 @@ func normalizeSequence(request *Request) error {
 		case lifecycle.BankAccount(part) != "":
 			return invalid("bank_account",
 				"cannot be in a sequence, since dollars do not move with the chain; use after")
+		case namesDeposit(part):
+			return invalid("redeem.deposit", "cannot be in a sequence; submit that redeem by itself, with after")
 		case part.GetCall() != nil && part.GetCall().To == "":
 			return invalid("call.to", "is missing; a sequence cannot deploy")
 		case len(part.GetCall().GetAccessList()) > 0:
