@@ -2,7 +2,7 @@
 # As it stands it serves a local anvil from one machine. docs/reference/configuration.md has every setting.
 # A variable overrides a key (TXMESH_KEYSTORE_PASSWORD), and --set overrides both (--set api.listen=:9000).
 
-# Holds the embedded NATS and the key files. The keys are nowhere else, so run: txmesh backup FILE
+# Holds the embedded NATS, its archive and the key files. The keys are nowhere else, so run: txmesh backup FILE
 data-dir: txmesh-data
 
 api:
@@ -13,6 +13,8 @@ api:
 #nats:
 #  url: nats://127.0.0.1:4222     # The server needs sync_interval: always.
 #  replicas: 1                    # 3 on a cluster.
+#archive:                         # With nats and without this, every record stays in NATS.
+#  url: postgres://txmesh@127.0.0.1:5432/txmesh
 #redis:
 #  url: redis://127.0.0.1:6379
 #vault:
