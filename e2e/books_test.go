@@ -210,7 +210,7 @@ func TestABackupHasBothStores(t *testing.T) {
 	r.Depart(r.Succeed(r.Submit(requests[1])).Id)
 
 	// The archive outlives NATS, and knows what was paid after the backup.
-	r.lose()
+	r.loseNATS()
 	comeBack()
 	r.Depart(r.Succeed(r.SubmitAll(requests)...).Id)
 	r.Command("recover", "close")
@@ -223,8 +223,7 @@ func TestABackupHasBothStores(t *testing.T) {
 	_, err := rig.Run(t, "", nil, dev.Process.Args...)
 	contains(t, err, "it is empty")
 
-	loseArchive(t, dev)
-	rig.Must(t, os.RemoveAll(filepath.Join(dev.Data, "nats")))
+	r.lose()
 	comeBack()
 	r.Succeed(r.SubmitAll(append(requests, rig.Issue(alice, "8")))...)
 	equal(t, "alice", r.Token.Read("balanceOf", alice), 15*demo)

@@ -51,7 +51,9 @@ func TestComposeAcceptsTheFileAndItIsLockedDown(t *testing.T) {
 	dockerfile := readFile(t, "deploy", "Dockerfile")
 	for name, service := range project.Services {
 		ours := service.Image == "txmesh:local"
-		equal(t, name+" is pinned", ours || regexp.MustCompile(`:v?\d+\.\d+\.\d+`).MatchString(service.Image), true)
+		// PostgreSQL's whole version has two numbers.
+		pinned := regexp.MustCompile(`:v?\d+\.\d+\.\d+|^postgres:\d+\.\d+`)
+		equal(t, name+" is pinned", ours || pinned.MatchString(service.Image), true)
 		equal(t, name+" has a fixed name, which cannot scale", service.Name, "")
 		for _, port := range service.Ports {
 			equal(t, name+" binds to", port.HostIP, "127.0.0.1")

@@ -112,6 +112,10 @@ func TestTheExamplesOfTheReadmeAndTheDocsWork(t *testing.T) {
 		rig.Must(t, rig.Start(t, t.TempDir(), "curl", "bash", asTyped, "-c",
 			"exec "+script).AwaitOutput("event: transaction.succeeded"))
 	})
+	t.Run("books.md", func(t *testing.T) {
+		contains(t, shell(t, example(t, "guides/books", "txmesh export")+"cat january.csv", asTyped...), "issue on alpha",
+			"metadata.invoice")
+	})
 	t.Run("running.md", func(t *testing.T) {
 		contains(t, shell(t, example(t, "start/running", "keys list"), asTyped...), dev.Signers[0].Hex())
 	})

@@ -89,6 +89,7 @@ func TestAUniversalLedgerOnDev(t *testing.T) {
 		{"dollars move with it", (*onLedger).movesDollars},
 		{"the commands work", (*onLedger).servesCommands},
 		{"the console shows it", (*onLedger).showsInTheConsole},
+		{"the books have it", (*onLedger).isInTheBooks},
 		{"a kill loses nothing", (*onLedger).survivesKills},
 		{"seals and controls hold", (*onLedger).heedsControls},
 	} {
@@ -241,6 +242,17 @@ func (l *onLedger) showsInTheConsole() {
 	b.open("transactions/"+tx.Id, "sequence number", "Proof of inclusion", tx.Certificate.Ledger.RootDigestHex)
 	b.fits("ledger")
 	equal(l.t, "mishaps", b.eval("mishaps"), "")
+}
+
+func (l *onLedger) isInTheBooks() {
+	since := time.Now().UTC().Format(time.RFC3339Nano)
+	tx := l.pay(rig.TransferUSD(l.alice, l.bob, "0.01"))
+	l.gained(-1, 1, 0)
+	finds(l.t, l.Mesh, ":search?query="+tx.Certificate.Hash[2:], tx.Id)
+	finds(l.t, l.Mesh, "?page_size=1&token=usd&action=transfer&address="+l.bob, tx.Id)
+	row := readCSV(l.t, l.shell("txmesh export --chain "+rig.LedgerName+" --since "+since))[0]
+	equal(l.t, "its row", fmt.Sprintln(row["id"], row["from"], row["to"], row["amount"], row["total_fee_paid"]),
+		fmt.Sprintln(tx.Id, l.alice, l.bob, "0.01", 0))
 }
 
 func (l *onLedger) survivesKills() {

@@ -65,6 +65,8 @@ func (c *composed) forbiddenIsRefused() {
 	}
 	owners := map[string]string{
 		"txmesh.write.record.doc.spending.alpha.x": "signer", "txmesh.write.record.doc.lane.alpha.x": "signer replacer",
+		"txmesh.write.record.deposit.x.y": "relayer", "txmesh.write.record.claims.x": "gateway",
+		"txmesh.write.record.doc.archive.only":         "orchestrator",
 		"txmesh.write.record.doc.chain.x":              "pending-watcher",
 		"$JS.API.CONSUMER.MSG.NEXT.TXMESH_ISSUE.alpha": "signer",
 		"$JS.API.CONSUMER.MSG.NEXT.TXMESH_SEND.alpha":  "sender", "txmesh.issue.alpha": "orchestrator replacer",

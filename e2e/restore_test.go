@@ -45,7 +45,13 @@ func (r restored) refused(words string, args ...string) {
 	contains(r.t, err, words)
 }
 
+// lose leaves nothing of what the mesh has stored.
 func (r restored) lose() {
+	r.loseNATS()
+	loseArchive(r.t, r.dev)
+}
+
+func (r restored) loseNATS() {
 	r.dev.Process.Kill()
 	rig.Must(r.t, errors.Join(os.RemoveAll(filepath.Join(r.dev.Data, "nats")),
 		os.RemoveAll(filepath.Join(r.dev.Data, "keys"))))
