@@ -347,7 +347,7 @@ func (o *operator) isGuarded() {
 	reader := as("dev", "read")
 	o.sees("need the scope submit")
 	equal(o.t, "the reader's pages", o.eval("[...document.querySelectorAll('nav a')].map((a) => a.innerText)"),
-		"Transactions,API")
+		"Transactions,Deposits,API")
 	o.open("dead-letters", "This page needs the scope admin")
 	for path, method := range map[string]string{
 		"overview": http.MethodGet, "dead-letters": http.MethodGet, "dead-letters/3:redrive": http.MethodPost,
