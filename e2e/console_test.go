@@ -111,6 +111,7 @@ func (o *operator) signsIn() {
 func (o *operator) seesEmptyPages() {
 	o.open("transactions", "No transactions yet")
 	o.open("bank", "No bank files")
+	o.open("deposits", "No deposits")
 	o.eval(
 		`history.pushState(null, '', '#/dead-letters'), dispatchEvent(new Event('hashchange')), document.querySelector('#theme').focus()`)
 	o.sees("No dead letters")

@@ -5,11 +5,13 @@ import (
 	"math/big"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
@@ -118,6 +120,7 @@ func TestACustomersUSDCBecomesOneBurnAndOneCredit(t *testing.T) {
 		defer hook.mu.Unlock()
 		return len(hook.taken) > 0
 	})
+	d.showsInTheConsole(first)
 	d.neverRedeemsMore()
 	d.believesOnlyWhatIsSealed(first)
 	d.marksItsOwn()
@@ -142,6 +145,17 @@ func (d teller) followsTheGuide(token []string) *txmeshv1.Deposit {
 	shown := strings.Fields(blocks(d.t, "docs/guides/deposits.md", "console")[0])
 	contains(d.t, report, "unexplained 0.00", strings.Join(shown, " "))
 	return deposit
+}
+
+func (d teller) showsInTheConsole(deposit *txmeshv1.Deposit) {
+	redeem := d.found(deposit.Hash).RedeemIds[0]
+	b := startBrowser(d.t)
+	b.do(chromedp.Navigate(regexp.MustCompile(`\S+#/sign-in/\w+`).FindString(d.dev.Process.Output())))
+	b.sees("Sign out")
+	b.open("deposits", deposit.Id, "25 USDC", redeem[:8])
+	b.fits("deposits")
+	b.open("transactions/"+redeem, "All fees", deposit.Id[:8])
+	equal(d.t, "mishaps", b.eval("mishaps"), "")
 }
 
 func (d teller) neverRedeemsMore() {
@@ -241,4 +255,37 @@ func (d teller) missesNothing() {
 	d.found(unlisted)
 	d.found(d.pay(late, 2))
 	equal(d.t, "deposits after a rescan", len(d.deposits(new(txmeshv1.ListDepositsRequest))), known+2)
+}
+
+func TestARestoreForgetsNoRedeemOfADeposit(t *testing.T) {
+	t.Parallel()
+	wallet := rig.Fresh()
+	s, dev := devBehindProxy(t, "--set", "deposits.alpha.addresses="+wallet.Hex(), "--set", "relayer.poll-interval=100ms")
+	s.Unclaimed = func(mined audit.Mined) bool { return string(mined.Data) == "txmesh recover" }
+	r := restored{s, dev, t, filepath.Join(t.TempDir(), "backup")}
+	d := teller{banked: banked{stack: s, t: t}}
+	arrive := func(amount string) *txmeshv1.Deposit {
+		return d.found(d.Succeed(d.Submit(rig.Issue(wallet, amount))).Certificate.Hash)
+	}
+	early := arrive("10")
+	r.Command("backup", r.file)
+	late := arrive("100")
+	d.Succeed(d.Submit(redeemOf(early, "7")))
+	// A list has the archive catch up.
+	d.List(new(txmeshv1.ListTransactionsRequest))
+
+	r.loseNATS()
+	r.Command("restore", r.file)
+	dev.Start()
+	r.Command("recover", "--fence", "2")
+	r.Command("bank", "resume", "--nothing-sent")
+	r.Command("chains", "resume", rig.Chain)
+	equal(t, "the id of a deposit that is found again", d.found(late.Hash).Id, late.Id)
+	d.refuses(d.Mesh, redeemOf(early, "4"), "has 3 of its 10 DEMO left")
+	held := d.Submit(redeemOf(early, "3"))
+	contains(t, d.Get(held).HeldBy, "may have been redeemed after the backup")
+	r.Command("recover", "release", held)
+	d.Succeed(held)
+	equal(t, "the wallet", d.Token.Read("balanceOf", wallet), 100*demo)
+	d.Audit()
 }

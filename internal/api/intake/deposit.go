@@ -39,15 +39,12 @@ func (a *admission) admitDeposit(ctx context.Context, r *lifecycle.Record, now t
 	if _, err := a.Deposits.Claim(ctx, r); err != nil {
 		return err
 	}
-	if store.Recoveries.Get(a.Flow.Store, request.Chain).Value.Stage != store.Recovering {
-		return nil
+	// A block's time need not follow our clock, so it cannot clear a deposit of having come before the restore.
+	if store.Recoveries.Get(a.Flow.Store, request.Chain).Value.Stage == store.Recovering {
+		lifecycle.Doubt(r, "its deposit may have been redeemed after the backup that the mesh was restored from; an "+
+			"operator must say if it was", now)
 	}
-	record, err := a.Deposits.Find(ctx, a.client, request.GetRedeem().Deposit)
-	if record.GetDeposit().GetMinedAt().AsTime().UnixNano() < a.Flow.Owner().RestoredNs {
-		lifecycle.Doubt(r, "its deposit arrived before the mesh was restored, and may have been redeemed after the "+
-			"backup; an operator must say if it was", now)
-	}
-	return err
+	return nil
 }
 
 // createRedeem stores a redeem together with its claim on a deposit. It returns the record that then has its id.

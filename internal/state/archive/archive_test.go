@@ -1,15 +1,21 @@
 package archive_test
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/books"
@@ -20,6 +26,7 @@ import (
 	"github.com/txmesh/txmesh/internal/state/store"
 	"github.com/txmesh/txmesh/internal/testing/bustest"
 	"github.com/txmesh/txmesh/internal/testing/testtool"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
 // shelf is a mesh's store on real NATS, with an archive.
@@ -120,7 +127,8 @@ func TestBothDatabases(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newShelf(t, "ours", open(t, url(t)))
+			url := cmp.Or(url(t), "sqlite:"+filepath.Join(t.TempDir(), "a #?.db"))
+			s := newShelf(t, "ours", open(t, url))
 			first := s.end(1)
 			for n := 2; n <= 6; n++ {
 				s.end(n)
@@ -133,6 +141,7 @@ func TestBothDatabases(t *testing.T) {
 			s.listsBothStores()
 			s.withdrawsRepeats(first)
 			s.takesALateChange()
+			s.answersTheGuidesQuery(url)
 			if _, err := newShelf(t, "theirs", s.DB).Check(t.Context()); !errors.Is(err, store.ErrWrongArchive) {
 				t.Fatalf("another mesh takes the archive: %v", err)
 			}
@@ -190,6 +199,32 @@ func (s shelf) takesALateChange() {
 	s.comesBackWhole(changed)
 	s.lists(books.Filter{Terms: []books.Term{books.Metadata("third").Of("late")}}, 3)
 	s.lists(books.Filter{Terms: []books.Term{books.Metadata("third").Of("0")}}, 6)
+}
+
+func (s shelf) answersTheGuidesQuery(url string) {
+	january := time.Date(2026, 1, 15, 0, 0, 0, 0, time.UTC)
+	for n, amount := range map[int]string{10: "0.25", 11: "12"} {
+		record := request(n)
+		tx := record.Transaction
+		tx.State, tx.CreatedAt, tx.UpdatedAt = lifecycle.Succeeded, timestamppb.New(january), timestamppb.New(january)
+		tx.Request.Action = &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{Token: "DEMO", Amount: amount}}
+		bustest.Check(s.t, s.DB.Copy(s.t.Context(), s.Owner(), []store.Ended{{Versioned: record, Data: []byte{0}}}, 0, 0))
+	}
+	guide, err := os.ReadFile(filepath.Join(testtool.Root(), "docs", "guides", "books.md"))
+	bustest.Check(s.t, err)
+	driver := "pgx"
+	if path, isFile := strings.CutPrefix(url, "sqlite:"); isFile {
+		driver, url = "sqlite", "file:"+strings.NewReplacer("#", "%23", "?", "%3f").Replace(path)
+	}
+	db, err := sql.Open(driver, url)
+	bustest.Check(s.t, err)
+	defer db.Close()
+	var chain, token, sum string
+	query := regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(guide)[1]
+	bustest.Check(s.t, db.QueryRowContext(s.t.Context(), string(query)).Scan(&chain, &token, &sum))
+	if got := chain + " " + token + " " + sum; got != "alpha DEMO 12.25" {
+		s.t.Fatal(got)
+	}
 }
 
 func TestNothingGoesOnWithoutTheRightArchive(t *testing.T) {
