@@ -225,6 +225,8 @@ func (l *onLedger) servesCommands() {
 	report, _ := rig.Run(l.t, "", nil, "doctor", "--config", l.Config)
 	equal(l.t, "the accounts that doctor passes", strings.Count(report, "its key is the ledger's"), 3)
 
+	spelling := l.shell(`jq -c '[.ledger, .chains.ledger.token, .chains.ledger.accounts]' ` + l.Data + "/dev.json")
+	equal(l.t, "dev.json", strings.TrimSpace(spelling), fmt.Sprintf(`[null,"USD",[%q,%q]]`, l.alice, l.bob))
 	home := l.t.TempDir()
 	rig.Must(l.t, os.Mkdir(filepath.Join(home, ".txmesh"), 0o700))
 	rig.Must(l.t, os.Symlink(l.Data, filepath.Join(home, ".txmesh", "dev")))

@@ -28,15 +28,40 @@ type Info struct {
 	NATSURL      string `json:"nats_url"`
 	RedisURL     string `json:"redis_url"`
 	TelemetryURL string `json:"telemetry_url"`
-	Chains       map[string]struct {
-		RPC       string           `json:"rpc"`
-		Token     common.Address   `json:"token"`
-		Messenger common.Address   `json:"messenger"`
-		Executor  common.Address   `json:"executor"`
-		Signers   []common.Address `json:"signers"`
-		Relayers  []common.Address `json:"relayers"`
-	} `json:"chains"`
-	Ledger Ledger `json:"ledger"`
+	// Chains are the EVM chains under "chains", and Ledger is the one named "ledger" there.
+	Chains map[string]ChainInfo `json:"-"`
+	Ledger Ledger               `json:"-"`
+}
+
+// ChainInfo is an EVM chain in dev.json.
+type ChainInfo struct {
+	RPC       string           `json:"rpc"`
+	Token     common.Address   `json:"token"`
+	Messenger common.Address   `json:"messenger"`
+	Executor  common.Address   `json:"executor"`
+	Signers   []common.Address `json:"signers"`
+	Relayers  []common.Address `json:"relayers"`
+}
+
+func readInfo(t testing.TB, text []byte) Info {
+	t.Helper()
+	var file struct {
+		Info
+		Chains map[string]json.RawMessage `json:"chains"`
+	}
+	Must(t, json.Unmarshal(text, &file))
+	info := file.Info
+	info.Chains = map[string]ChainInfo{}
+	for name, entry := range file.Chains {
+		if name == LedgerName {
+			Must(t, json.Unmarshal(entry, &info.Ledger))
+			continue
+		}
+		var chain ChainInfo
+		Must(t, json.Unmarshal(entry, &chain))
+		info.Chains[name] = chain
+	}
+	return info
 }
 
 // Sets turns settings of the chain, such as "finality=3", into flags.
@@ -87,7 +112,7 @@ func (d *Dev) await() {
 	Must(d.t, d.Process.Await(Ready(d.URL)))
 	text, err := os.ReadFile(filepath.Join(d.Data, "dev.json"))
 	Must(d.t, err)
-	Must(d.t, json.Unmarshal(text, &d.Info))
+	d.Info = readInfo(d.t, text)
 	chain := d.Info.Chains[Chain]
 	if d.ownNode {
 		d.Node = Dial(d.t, chain.RPC)

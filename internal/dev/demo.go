@@ -91,8 +91,8 @@ func demo(
 	}
 	fmt.Fprintf(out, "Its debit has the trace number %s, in a NACHA file under %s\n\n", paid.Bank.TraceNumber,
 		filepath.Dir(cfg.Bank.Outbox))
-	if info.Ledger != nil {
-		if err := t.bridge(ctx, alice, info.Ledger.Accounts[0]); err != nil {
+	if cfg.Ledgers[ledgerName] != nil {
+		if err := t.bridge(ctx, alice, info.Chains[ledgerName].Accounts[0]); err != nil {
 			return err
 		}
 	}

@@ -28,10 +28,9 @@ const (
 	issuanceLimit = 1e14
 )
 
-// LedgerInfo is the simulated ledger in Info.
+// LedgerInfo is the simulated ledger's part of a ChainInfo.
 type LedgerInfo struct {
 	Endpoints []string `json:"endpoints"`
-	Token     string   `json:"token"`
 	Manager   string   `json:"manager"`
 	// Accounts are two whose keys the mesh holds, and Outsider is one whose key it lacks.
 	Accounts []string `json:"accounts"`
@@ -107,7 +106,6 @@ func startLedger(ctx context.Context, cfg *config.Config) (*devledger.Server, *L
 	c.Tokens[currency].Manager, c.Tokens[currency].Accounts = accounts.Manager, accounts.Users[:]
 	return server, &LedgerInfo{
 		Endpoints: server.URLs,
-		Token:     currency,
 		Manager:   accounts.Manager.ID,
 		Accounts:  []string{accounts.Users[0].ID, accounts.Users[1].ID},
 		Outsider:  accounts.Outsider.ID,

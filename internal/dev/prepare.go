@@ -41,19 +41,18 @@ type Info struct {
 	RedisURL     string                `json:"redis_url"`
 	TelemetryURL string                `json:"telemetry_url"`
 	Chains       map[string]*ChainInfo `json:"chains"`
-	// Ledger is apart from the chains, whose readers expect addresses.
-	Ledger *LedgerInfo `json:"ledger,omitempty"`
 }
 
-// ChainInfo is one chain of Info.
+// ChainInfo is one chain of Info. A ledger has only a token and its own part.
 type ChainInfo struct {
-	RPC       string   `json:"rpc"`
+	RPC       string   `json:"rpc,omitzero"`
 	Token     string   `json:"token"`
-	Messenger string   `json:"messenger"`
-	Executor  string   `json:"executor"`
-	Signers   []string `json:"signers"`
+	Messenger string   `json:"messenger,omitzero"`
+	Executor  string   `json:"executor,omitzero"`
+	Signers   []string `json:"signers,omitzero"`
 	// Relayers are the keys that deliver messages.
-	Relayers []string `json:"relayers"`
+	Relayers []string `json:"relayers,omitzero"`
+	*LedgerInfo
 }
 
 // prepare makes whatever the data folder lacks, and writes dev.json. A start that was killed before that wrote it
@@ -65,7 +64,7 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr, ledger *Ledger
 		return nil, err
 	}
 	for name, known := range before.Chains {
-		if m.Chains[name] == nil {
+		if m.Chains[name] == nil && m.Ledgers[name] == nil {
 			return nil, fmt.Errorf("%s has the chain %s, with its token at %s; start with the same --rpc as before, "+
 				"or with another --data", m.Config.DataDir, name, known.Token)
 		}
@@ -97,7 +96,9 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr, ledger *Ledger
 		}
 	}
 	placeGateways(m.Config, info)
-	info.Ledger = ledger
+	if ledger != nil {
+		info.Chains[ledgerName] = &ChainInfo{Token: currency, LedgerInfo: ledger}
+	}
 	return info, errors.Join(writeConfig(m), info.Write(path))
 }
 
