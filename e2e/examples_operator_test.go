@@ -69,6 +69,7 @@ func TestTheExamplesSetUpAMeshOnOneMachine(t *testing.T) {
 	y.turnTo(example(t, "start/running", "txmesh run all"))
 	y.enter("cp ")
 	y.before += y.take("export ") + "\n"
+	y.enter("seals on")
 	node.Fund(common.HexToAddress(y.enter("keys create")), rig.Ether(1))
 	token := y.enter("token deploy")
 	settings = strings.Replace(settings, "    #tokens:", `    tokens: {USDX: {address: "`+token+`"}}`, 1)
@@ -107,7 +108,7 @@ func TestTheExampleMakesTheTransitKeys(t *testing.T) {
 	t.Cleanup(vault.Kill)
 	shell(t, example(t, "guides/security", "vault secrets"), searchPath(t), "HOME="+t.TempDir(), "VAULT_ADDR="+vault.URL,
 		"VAULT_TOKEN="+vault.Root.Token())
-	for _, name := range []string{"txmesh", "txmesh-bank"} {
+	for _, name := range []string{"txmesh", "txmesh-bank", "txmesh-bank-holders"} {
 		key, err := vault.Root.Logical().Read("transit/keys/" + name)
 		rig.Must(t, err)
 		equal(t, name+" is derived", key != nil && key.Data["derived"] == true, true)
