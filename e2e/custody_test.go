@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -111,5 +113,42 @@ func TestAKeyMovesIntoVaultWithItsAddressAndItsWork(t *testing.T) {
 		// The account was registered before the mesh had Vault.
 		b.Succeed(stuck, b.Submit(rig.Funded(rig.Issue(alice, "2"), account)))
 		equal(t, "alice", b.Token.Read("balanceOf", alice), 3*demo)
+	})
+}
+
+func TestAnUpgradedBankSaysWhichKeyItsVaultPoliciesLack(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		vault, err := testtool.Vault(t.TempDir())
+		rig.Must(t, err)
+		t.Cleanup(vault.Kill)
+		write := func(path string, data map[string]any) {
+			_, err := vault.Root.Logical().Write(path, data)
+			rig.Must(t, err)
+		}
+		var policy string
+		allow := func(path string) {
+			policy += fmt.Sprintf("path %q { capabilities = [\"update\"] }\n", "transit/"+path)
+			rig.Must(t, vault.Root.Sys().PutPolicy("mesh", policy))
+		}
+		// The mount may be there already.
+		_, _ = vault.Root.Logical().Write("sys/mounts/transit", map[string]any{"type": "transit"})
+		write("transit/keys/txmesh-bank", map[string]any{"derived": true})
+		write("transit/keys/txmesh-bank-holders", map[string]any{"derived": true})
+		allow("encrypt/txmesh-bank")
+		allow("decrypt/txmesh-bank")
+		// Names that were encrypted with this alone could not be filed.
+		allow("encrypt/txmesh-bank-holders")
+		login, err := vault.Root.Logical().Write("auth/token/create", map[string]any{"policies": []string{"mesh"}})
+		rig.Must(t, err)
+
+		dev := r.start("--set", "vault.address="+vault.URL, "--set", "vault.token="+login.Auth.ClientToken)
+		for _, service := range []string{"gateway", "orchestrator"} {
+			contains(t, dev.RaisedAbout("BANK_STALLED", service).Cause, "update on", "transit/decrypt/txmesh-bank-holders")
+		}
+		r.finishes(dev)
+		allow("decrypt/txmesh-bank-holders")
+		dev.Cleared("BANK_STALLED")
+		id := dev.Account("10009", "")
+		contains(t, dev.REST(http.MethodGet, "/v1/bank-accounts", "").Text, id, "Zoë")
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ethereum/go-ethereum/common/hexutil"
+	"go.yaml.in/yaml/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -55,6 +56,27 @@ func (r restored) loseNATS() {
 	r.dev.Process.Kill()
 	rig.Must(r.t, errors.Join(os.RemoveAll(filepath.Join(r.dev.Data, "nats")),
 		os.RemoveAll(filepath.Join(r.dev.Data, "keys"))))
+}
+
+// restoreWithoutSeals restores as into a new data folder. The old seals must hold, and their private keys be gone.
+func (r restored) restoreWithoutSeals() {
+	file := filepath.Join(r.dev.Data, "seals.yaml")
+	keys := func() (settings struct {
+		Seals struct{ Private, Public []string }
+	}) {
+		text, err := os.ReadFile(file)
+		rig.Must(r.t, errors.Join(err, yaml.Unmarshal(text, &settings)))
+		return settings
+	}
+	before := keys().Seals
+	rig.Must(r.t, errors.Join(os.Remove(file), os.RemoveAll(filepath.Join(r.dev.Data, "marks"))))
+	r.Command("restore", r.file)
+	after := keys().Seals
+	equal(r.t, "the public keys", len(after.Public), 2*len(before.Public))
+	for _, key := range before.Private {
+		equal(r.t, "a private key came back from the backup", slices.Contains(after.Private, key), false)
+	}
+	equal(r.t, "the lines of what lacks a seal", len(lines(r.Command("seals", "list"))), 1)
 }
 
 func (r restored) recover() string {
@@ -161,7 +183,7 @@ func TestRecoverySettlesWhatIsCertainAndHoldsTheRest(t *testing.T) {
 			_, err := rig.Run(t, text, nil, "restore", "-", "--config", r.Config)
 			contains(t, err, cause)
 		}
-		r.Command("restore", r.file)
+		r.restoreWithoutSeals()
 		r.dev.Start()
 		rig.Eventually(t, "the time of one has passed", func() bool {
 			return time.Since(expiring.ExpiresAt.AsTime()) > time.Second

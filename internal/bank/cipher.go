@@ -75,6 +75,15 @@ func (c Ciphers) setHolder(ctx context.Context, account *recordpb.Account, holde
 	return err
 }
 
+// CheckHolders fails unless a name can be encrypted, and read again.
+func (c Ciphers) CheckHolders(ctx context.Context) error {
+	ciphertext, err := c.Holders.Encrypt(ctx, "a name")
+	if err == nil {
+		_, err = c.Holders.Decrypt(ctx, ciphertext)
+	}
+	return err
+}
+
 // EncryptHolders encrypts the names that accounts have in the clear. Once it has been through all, it does nothing.
 func EncryptHolders(ctx context.Context, f *flow.Flow, records *store.JetStream, ciphers Ciphers) error {
 	if documentOf(f.Store).Value.HoldersEncrypted {

@@ -3,6 +3,7 @@ package custody_test
 import (
 	"bytes"
 	"encoding/base64"
+	"net"
 	"strings"
 	"testing"
 
@@ -97,6 +98,28 @@ func TestAWS(t *testing.T) {
 	custodian, err := awskms.Open()
 	testtool.Must(t, err)
 	conforms(t, custodian, throttling(service))
+}
+
+func TestAWSThatNeverAnswersIsGivenUp(t *testing.T) {
+	_, env := kmstest.AWS(t)
+	// It accepts no connection, so a request waits in its backlog.
+	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	testtool.Must(t, err)
+	defer silent.Close()
+	for _, variable := range append(env, "AWS_ENDPOINT_URL_KMS=http://"+silent.Addr().String()) {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	custodian, err := awskms.Open()
+	testtool.Must(t, err)
+	failures := make(chan error, 2)
+	go func() { _, err := custodian.Create(t.Context()); failures <- err }()
+	go func() { _, err := custodian.PublicKey(t.Context(), "alias/key"); failures <- err }()
+	for range 2 {
+		if err := <-failures; err == nil || !strings.Contains(err.Error(), "deadline exceeded") {
+			t.Errorf("got %v", err)
+		}
+	}
 }
 
 func TestGoogleCloud(t *testing.T) {

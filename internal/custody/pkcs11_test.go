@@ -40,6 +40,10 @@ func TestSoftHSM(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
+	_, err = hsm.Open(config.PKCS11{Module: settings.Module, Token: settings.Token})
+	if err == nil || !strings.HasPrefix(err.Error(), "custody.pkcs11.pin: is missing") {
+		t.Errorf("with no PIN: %v", err)
+	}
 	custodian, err := hsm.Open(settings)
 	testtool.Must(t, err)
 	module := pkcs11.New(settings.Module)

@@ -169,6 +169,7 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 	services := map[string]func() error{
 		"gateway": func() error {
 			f := m.flowOf("gateway")
+			group.Go(func() error { m.awaitHoldersKey(ctx, f, "gateway", ciphers); return nil })
 			return gateway.Run(ctx, gateway.Deps{
 				Flow:     f,
 				Records:  m.Records,

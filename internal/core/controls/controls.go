@@ -68,7 +68,9 @@ func (r *Rules) Denied(record *lifecycle.Record, e *Effect) error {
 		}
 	}
 	for _, call := range e.Calls {
-		found = cmp.Or(found, r.Deny.findIn(call.Data))
+		if !call.Harmless {
+			found = cmp.Or(found, r.Deny.findIn(call.Data))
+		}
 	}
 	if e.UsesSigner && r.Deny.Has(e.Signer) {
 		found = e.Signer

@@ -167,6 +167,24 @@ func TestAClientSpendsOnlyFromItsAccounts(t *testing.T) {
 	want(t, "another's", check(r, call(usd, "0", calldata("burnFrom(address,uint256)", 1, bob))), bob)
 }
 
+func TestACallThatMovesNoTokenIsStillACall(t *testing.T) {
+	for _, data := range [][]byte{calldata("pause()", 0)[:4], calldata("blacklist(address)", 0, bob)[:36]} {
+		r, harmless := rules(), call(usd, "0", data)
+		for words, client := range map[string]controls.Client{
+			"allow: does not have " + usd:    {Allow: list(alice)},
+			"from: does not have " + key:     {From: list(alice)},
+			"only the contracts under allow": {Tokens: map[string]controls.Limit{"USD": {}}},
+			"<nil>":                          {Allow: list(usd), From: list(key), Tokens: map[string]controls.Limit{}},
+		} {
+			r.Clients = map[string]controls.Client{"shop": client}
+			want(t, "its client", check(r, harmless), words)
+		}
+		r.Approvals = []controls.ApprovalRule{{Name: "any", Token: "USD", Approvers: 1}}
+		want(t, "approvers", r.Need(harmless, r.EffectOf(harmless, key), nil).Approvers, "0")
+		want(t, "what they are shown", r.EffectOf(harmless, key).Describe(), "call "+usd)
+	}
+}
+
 func TestApprovalsCountOncePerClientAndNeverTheSubmitters(t *testing.T) {
 	r := issue(alice, 1)
 	r.Transaction.Approval = &txmeshv1.Approval{
@@ -180,6 +198,7 @@ func TestAListIsReadAsPeopleSaveItOrRefused(t *testing.T) {
 	for _, text := range []string{
 		"%s\n%s\n", "%s\r\n\r\n%s", "%s\r%s\r", "%s, %s", "Sanctions\n\nAddress;Name\n%s;One\n;\n\"%s\";Two\n",
 		"# " + bob + "\n %s # not " + bob + "\n\t%s\u00a0\n",
+		"%s\t# was " + bob + "\n%s,\"# was " + bob + "\"", "Wallet #3,%s\n%s #4\n",
 	} {
 		for _, spelling := range []string{mixed, strings.ToLower(mixed), strings.ToUpper(mixed)} {
 			l := controls.List{}
@@ -192,6 +211,8 @@ func TestAListIsReadAsPeopleSaveItOrRefused(t *testing.T) {
 		alice + "\n" + bob + "5":                     "line 2",
 		alice + "\n4.87E+47":                         "line 2 has no address",
 		strings.Replace(mixed, "bD", "bd", 1) + "\n": "line 1",
+		alice + " #was " + bob:                       "line 1 has an address after #",
+		"Wallet # 3," + alice + "\n" + bob:           "line 1 has an address after #",
 		"<html>Not found</html>":                     "has text, and no address",
 	} {
 		want(t, text, controls.List{}.Read(text), words)

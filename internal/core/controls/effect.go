@@ -48,6 +48,8 @@ type Call struct {
 	// To is empty for a deployment.
 	To   string
 	Data []byte
+	// Harmless says that it is of a configured token, and moves none. It may name a denied address, to blacklist it.
+	Harmless bool
 }
 
 // Effect is what a request would do, whichever way it says so.
@@ -150,7 +152,10 @@ func (e *Effect) tokenCall(contract string, data []byte, tokens []Token, names [
 	case known:
 		e.Called = append(e.Called, contract)
 		e.decode(f, data, names, e.decimals[contract], outermost)
-	case !movesNothing(data):
+	case movesNothing(data):
+		e.own()
+		e.Calls = append(e.Calls, Call{To: contract, Data: data, Harmless: true})
+	default:
 		e.opaque(contract, data)
 		e.Moves = append(e.Moves, Move{Verb: "move", Names: names, Unreadable: true})
 	}

@@ -61,6 +61,24 @@ func (l List) findIn(data []byte) string {
 // addressLike is a word that must be an address or an id, since passing over a mistyped one would lift its control.
 var addressLike = regexp.MustCompile(`\d+:[[:alpha:]]{3}:[\w:-]+|0[xX][[:alnum:]]{6,}|[[:alnum:]]{30,}`)
 
+// remark is a # that stands alone. One in a word, as in "Wallet #3", may belong to another column.
+var remark = regexp.MustCompile(`[\s\x{a0},;|"]#[\s\x{a0}]`)
+
+// addressesOf returns those that a line lists, which leaves out its remark. It reports false if that is ambiguous.
+func addressesOf(line string) (words []string, plain bool) {
+	if !strings.Contains(line, "#") {
+		return addressLike.FindAllString(line, -1), true
+	}
+	listed := remark.Split(line, 2)[0]
+	words = addressLike.FindAllString(listed, -1)
+	if len(words) == 0 {
+		return nil, !addressLike.MatchString(line)
+	}
+	_, afterFirst, _ := strings.Cut(listed, words[0])
+	_, afterMark, _ := strings.Cut(afterFirst, "#")
+	return words, !addressLike.MatchString(afterMark)
+}
+
 // Read adds the addresses of a file. It may have a heading, other columns, and lines that start with #.
 func (l List) Read(text string) error {
 	var found, headed bool
@@ -70,9 +88,11 @@ func (l List) Read(text string) error {
 		if line = strings.Trim(line, " \t\u00a0,;|\""); line == "" || line[0] == '#' {
 			continue
 		}
-		// An address in a remark is not listed.
-		line, _, _ = strings.Cut(line, " # ")
-		words := addressLike.FindAllString(line, -1)
+		words, plain := addressesOf(line)
+		if !plain {
+			return fmt.Errorf("line %d has an address after #, which may be a remark's; write ADDRESS # REMARK, "+
+				"or start the line with #", number)
+		}
 		if len(words) == 0 && found {
 			return fmt.Errorf("line %d has no address; start a remark with #", number)
 		}

@@ -128,6 +128,17 @@ func TestASealHoldsForOneRequestOfOneMeshOnOneChain(t *testing.T) {
 	}
 }
 
+func TestASealHoldsForTheDepositThatARedeemNames(t *testing.T) {
+	ring, r := ringOf(t, keys, "mesh", 1), burn(issue(), alice, "500")
+	r.Transaction.ParentId, r.Transaction.Request.GetRedeem().Deposit = "", "first"
+	ring.As(seal.Gateway).SealRecord(r)
+	before := ring.Vouch(r, seal.Context{})
+	r.Transaction.Request.GetRedeem().Deposit = "second"
+	if after := ring.Vouch(r, seal.Context{}); before != nil || after == nil {
+		t.Errorf("got %v as it was sealed, and %v with another deposit", before, after)
+	}
+}
+
 func TestAServiceCanSealOnlyItsOwnKinds(t *testing.T) {
 	ring, parent := ringOf(t, keys, "mesh", 1), issue()
 	ring.As(seal.Gateway).SealRecord(parent)
@@ -189,6 +200,8 @@ func TestEachValueIsBelievedOnlyFromItsRoles(t *testing.T) {
 		account := &recordpb.Account{Shown: &txmeshv1.BankAccount{Id: "account"}}
 		message := &recordpb.MessageRecord{Message: &txmeshv1.Message{Id: "message"}}
 		record.Try = &recordpb.Try{Screening: new(recordpb.Screening)}
+		deposit := &recordpb.DepositRecord{Deposit: &txmeshv1.Deposit{Id: "deposit", Amount: "1"}}
+		own.SealDeposit(deposit)
 		own.SealAPIKey("hash", apiKey)
 		own.SealKey(key)
 		own.SealAccount("shop", account)
@@ -203,6 +216,7 @@ func TestEachValueIsBelievedOnlyFromItsRoles(t *testing.T) {
 			"a signing key":          {ring.TrustsKey(key), nil},
 			"a bank account":         {ring.TrustsAccount("shop", "account", account), []seal.Role{"gateway", "orchestrator"}},
 			"a message":              {ring.TrustsMessage(message), []seal.Role{seal.Relayer}},
+			"a deposit":              {ring.TrustsDeposit(deposit), []seal.Role{seal.Relayer}},
 			"an answer of an oracle": {ring.TrustsScreening(record), []seal.Role{seal.Orchestrator}},
 			"an approval":            {ring.TrustsApproval(record, "officer"), []seal.Role{seal.Gateway}},
 		} {
@@ -210,8 +224,8 @@ func TestEachValueIsBelievedOnlyFromItsRoles(t *testing.T) {
 				t.Errorf("%s from the %s: believed is %v", name, role, c.believed)
 			}
 		}
-		record.Token.Amount = "501"
-		if ring.TrustsAPIKey("other", apiKey) || ring.TrustsAccount("other", "account", account) ||
+		record.Token.Amount, deposit.Deposit.Amount = "501", "2"
+		if ring.TrustsDeposit(deposit) || ring.TrustsAPIKey("other", apiKey) || ring.TrustsAccount("other", "account", account) ||
 			ring.TrustsApproval(record, "officer") || ring.TrustsScreening(record) {
 			t.Errorf("a seal of the %s holds for something else", role)
 		}

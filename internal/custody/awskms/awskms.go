@@ -43,6 +43,8 @@ func (c custodian) Create(ctx context.Context) (string, error) {
 	if c.client.Options().Region == "" {
 		return "", errors.New("AWS KMS: no region is set; set AWS_REGION")
 	}
+	ctx, cancel := context.WithTimeout(ctx, keys.CallTimeout)
+	defer cancel()
 	made, err := c.client.CreateKey(ctx, &kms.CreateKeyInput{
 		KeySpec:     c.spec,
 		KeyUsage:    types.KeyUsageTypeSignVerify,
@@ -55,6 +57,8 @@ func (c custodian) Create(ctx context.Context) (string, error) {
 }
 
 func (c custodian) PublicKey(ctx context.Context, reference string) (*ecdsa.PublicKey, error) {
+	ctx, cancel := context.WithTimeout(ctx, keys.CallTimeout)
+	defer cancel()
 	answer, err := c.client.GetPublicKey(ctx, &kms.GetPublicKeyInput{KeyId: &reference}, inRegionOf(reference))
 	if err != nil {
 		return nil, explain(err)

@@ -32,6 +32,10 @@ func Open(settings config.PKCS11) (keys.Custodian, error) {
 	if settings.Module == "" {
 		return nil, errors.New("custody.pkcs11.module: is missing")
 	}
+	// Trying an empty one would spend one of the few wrong PINs that a token allows.
+	if settings.PIN == "" {
+		return nil, errors.New("custody.pkcs11.pin: is missing; set it, best as TXMESH_CUSTODY_PKCS11_PIN")
+	}
 	module := pkcs11.New(settings.Module)
 	if module == nil {
 		return nil, fmt.Errorf("custody.pkcs11.module: %s cannot be loaded", settings.Module)

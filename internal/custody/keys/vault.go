@@ -144,10 +144,16 @@ func (v *Vault) transit(ctx context.Context, operation string, data map[string]a
 	return "", fmt.Errorf("vault's answer for %s has no %s", v.path(operation), field)
 }
 
+// ErrForbidden means that Vault is up, and does not take the login or does not allow it the call.
+var ErrForbidden = errors.New("vault answers 403")
+
 // explain keeps Vault's URL out of an error.
 func explain(err error, subject string) error {
 	if response, ok := errors.AsType[*api.ResponseError](err); ok {
 		words := strings.Join(strings.Fields(strings.Join(response.Errors, "; ")), " ")
+		if response.StatusCode == http.StatusForbidden {
+			return fmt.Errorf("%w for %s: %.200s", ErrForbidden, subject, words)
+		}
 		return fmt.Errorf("vault answers %d for %s: %.200s", response.StatusCode, subject, words)
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
