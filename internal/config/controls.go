@@ -135,13 +135,13 @@ func (r controlsReader) list(key string, addresses []string, file string) contro
 		r.unless(err == nil, fmt.Sprintf("%s[%d]", key, i), "%v", err)
 	}
 	if file != "" && r.withFiles {
-		err := readList(list, file)
+		err := readList(file, list.Read)
 		r.unless(err == nil, key+"-file", "%s: %v", file, err)
 	}
 	return list
 }
 
-func readList(list controls.List, path string) error {
+func readList(path string, read func(text string) error) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return errors.Unwrap(err)
@@ -155,7 +155,7 @@ func readList(list controls.List, path string) error {
 	if len(text) > maxListBytes {
 		return errors.New("is larger than 64 MiB")
 	}
-	return list.Read(string(text))
+	return read(string(text))
 }
 
 func (r controlsReader) client(key string, c *ClientControls) controls.Client {

@@ -75,8 +75,17 @@ func (w *Watch) TokensOf(chain *Chain) (tokens []*Token, err error) {
 
 // ReadAddresses returns those of the settings, and those that the file has now.
 func (w *Watch) ReadAddresses() (controls.List, error) {
-	var m problems
-	list := controlsReader{problems: &m, withFiles: true}.list("deposits."+w.Name+".addresses", w.Addresses,
-		w.AddressesFile)
-	return list, cmp.Or(m...)
+	list := controls.List{}
+	for _, address := range w.Addresses {
+		if err := list.Add(address); err != nil {
+			return nil, fmt.Errorf("deposits.%s.addresses: %w", w.Name, err)
+		}
+	}
+	if w.AddressesFile == "" {
+		return list, nil
+	}
+	if err := readList(w.AddressesFile, list.ReadColumn); err != nil {
+		return nil, fmt.Errorf("deposits.%s.addresses-file: %s: %w", w.Name, w.AddressesFile, err)
+	}
+	return list, nil
 }

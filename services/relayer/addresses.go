@@ -1,6 +1,7 @@
 package relayer
 
 import (
+	"fmt"
 	"os"
 	"slices"
 
@@ -26,10 +27,16 @@ func (w *watched) refresh() error {
 		return nil
 	}
 	listed, err := w.ReadAddresses()
-	if err == nil {
-		w.listed, w.file, w.read = listed, file, true
+	if err != nil {
+		return err
 	}
-	return err
+	// A shell empties a file before the program that fills it has run.
+	if len(listed) <= len(w.Addresses) && len(listed) < len(w.listed) {
+		return fmt.Errorf("deposits.%s.addresses-file: %s has lost all its addresses; if that is meant, restart the relayer",
+			w.Name, w.AddressesFile)
+	}
+	w.listed, w.file, w.read = listed, file, true
+	return nil
 }
 
 // covers reports whether a token's arrival at an address, which may be one of the mesh's keys, is this watch's.

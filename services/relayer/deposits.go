@@ -201,14 +201,17 @@ func (s *depositScanner) find(ctx context.Context, blocks []*chain.Block) ([]*re
 		arrivals := map[[2]string]int{}
 		for _, event := range events {
 			d := transferOf(event)
-			if d == nil || !s.takes(d, keys[d.To] != nil) {
+			if d != nil {
+				d.Watch = s.watchOf(d, keys[d.To] != nil)
+			}
+			if d.GetWatch() == "" {
 				continue
 			}
 			decimals, err := s.chain.Decimals(ctx, token.Address)
 			if err != nil {
 				return nil, err
 			}
-			d.Watch, d.Chain, d.Token = s.Name, s.Chain, token.Name
+			d.Chain, d.Token = s.Chain, token.Name
 			d.Amount = units.Whole(units.Stored(d.BaseUnits), decimals)
 			block := blocks[slices.IndexFunc(blocks, func(b *chain.Block) bool { return b.Hash == event.BlockHash })]
 			d.BlockNumber, d.MinedAt = block.Height(), timestamppb.New(time.Unix(int64(block.Time), 0))
@@ -220,9 +223,18 @@ func (s *depositScanner) find(ctx context.Context, blocks []*chain.Block) ([]*re
 	return records, s.markOwn(ctx, records, keys)
 }
 
-func (s *depositScanner) takes(d *txmeshv1.Deposit, toKey bool) bool {
-	covers := func(w *watched) bool { return w.covers(d.Contract, d.To, toKey) }
-	return covers(s.watched) && !slices.ContainsFunc(s.earlier, covers)
+// watchOf names the watch that a transfer belongs to, or returns "" if this one does not cover it. An earlier watch may
+// have begun after the transfer, so it is stored here too.
+func (s *depositScanner) watchOf(d *txmeshv1.Deposit, toKey bool) string {
+	if !s.covers(d.Contract, d.To, toKey) {
+		return ""
+	}
+	for _, w := range s.earlier {
+		if w.covers(d.Contract, d.To, toKey) {
+			return w.Name
+		}
+	}
+	return s.Name
 }
 
 // transferOf returns nil for a log that brings nothing. Anybody can make one of no tokens, and a holder can make any

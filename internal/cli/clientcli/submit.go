@@ -3,7 +3,6 @@ package clientcli
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -59,10 +58,6 @@ func redeemCommand() *cobra.Command {
 		"the `ID` of a bank account to credit once the tokens are gone")
 	deposit := command.Flags().String("deposit", "", "the `ID` of the deposit that brought them, which it cannot exceed")
 	return submitting(command, func(args []string) (*txmeshv1.Redeem, error) {
-		// A script's variable that is empty must not lift the limit.
-		if *deposit == "" && command.Flags().Changed("deposit") {
-			return nil, errors.New("--deposit: is empty")
-		}
 		return &txmeshv1.Redeem{Amount: args[0], Token: args[1], From: *from, BankAccount: *account, Deposit: *deposit}, nil
 	})
 }

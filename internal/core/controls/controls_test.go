@@ -217,6 +217,8 @@ func TestAListIsReadAsPeopleSaveItOrRefused(t *testing.T) {
 	} {
 		want(t, text, controls.List{}.Read(text), words)
 	}
+	want(t, "a payer's column", controls.List{}.ReadColumn("ours,theirs\n"+alice+","+bob), "line 2 has two addresses")
+	want(t, "a link", controls.List{}.ReadColumn(mixed+",https://scan.test/"+strings.ToLower(mixed)), "<nil>")
 }
 
 func FuzzCalldata(f *testing.F) {

@@ -80,7 +80,12 @@ func addressesOf(line string) (words []string, plain bool) {
 }
 
 // Read adds the addresses of a file. It may have a heading, other columns, and lines that start with #.
-func (l List) Read(text string) error {
+func (l List) Read(text string) error { return l.read(text, false) }
+
+// ReadColumn is Read for a list of our own addresses. It refuses a line with two, since one may be somebody else's.
+func (l List) ReadColumn(text string) error { return l.read(text, true) }
+
+func (l List) read(text string, onePerLine bool) error {
 	var found, headed bool
 	number := 0
 	for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
@@ -99,6 +104,9 @@ func (l List) Read(text string) error {
 		for _, word := range words {
 			if err := l.Add(word); err != nil {
 				return fmt.Errorf("line %d: %w", number, err)
+			}
+			if onePerLine && entryOf(word) != entryOf(words[0]) {
+				return fmt.Errorf("line %d has two addresses; keep only the column of those that receive deposits", number)
 			}
 		}
 		found, headed = len(words) > 0, true

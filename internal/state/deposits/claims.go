@@ -48,7 +48,14 @@ func (d Deposits) Claim(ctx context.Context, r *lifecycle.Record) (store.Pending
 		return nil, err
 	}
 	// A repeat can come this far, and must not count against itself.
-	claims = slices.DeleteFunc(claims, func(c *recordpb.Claim) bool { return c.TransactionId == r.Transaction.Id })
+	own := claimOf(r)
+	if i := slices.IndexFunc(claims, func(c *recordpb.Claim) bool { return c.TransactionId == own.TransactionId }); i >= 0 {
+		// One with a smaller amount is withdrawn only after its claim is stored, so the first one's amount must stay.
+		if units.Stored(claims[i].BaseUnits).Cmp(units.Stored(own.BaseUnits)) > 0 {
+			own = claims[i]
+		}
+		claims = slices.Delete(claims, i, i+1)
+	}
 	switch left := remaining(record, claims); {
 	case units.Stored(r.Token.Amount).Cmp(left) > 0:
 		return nil, fault.New(fault.Precondition, field, "has %s of its %s %s left to redeem",
@@ -56,7 +63,7 @@ func (d Deposits) Claim(ctx context.Context, r *lifecycle.Record) (store.Pending
 	case len(claims) >= maxClaims:
 		return nil, fault.New(fault.Precondition, field, "has %d redeems, the most allowed", maxClaims)
 	}
-	document.Value.Claims = append(claims, claimOf(r))
+	document.Value.Claims = append(claims, own)
 	return document, nil
 }
 
