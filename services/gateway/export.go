@@ -10,8 +10,11 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-// exportPage keeps a part to some hundred kilobytes. Each step of a sequence repeats its metadata, so it can be more.
-const exportPage = 500
+const (
+	exportPage = 500
+	// partBytes ends a part early. Each step of a sequence repeats its metadata, so few transactions can be much text.
+	partBytes = 1 << 20
+)
 
 func (a *api) ExportTransactions(
 	ctx context.Context, request *txmeshv1.ExportTransactionsRequest,
@@ -39,16 +42,21 @@ func (a *api) ExportTransactions(
 	case len(request.MetadataColumns) > maxMetadataKeys:
 		return nil, fault.New(fault.Invalid, "metadata_columns", "has more than %d keys", maxMetadataKeys)
 	}
-	export := &books.Export{JSON: format == "jsonl", MetadataColumns: request.MetadataColumns}
-	if request.PageToken == "" {
-		export.Header()
+	for size := exportPage; ; {
+		page, err := a.list(ctx, filter, size, request.PageToken)
+		if err != nil {
+			return nil, err
+		}
+		export := &books.Export{JSON: format == "jsonl", MetadataColumns: request.MetadataColumns}
+		if request.PageToken == "" {
+			export.Header()
+		}
+		for size = 0; size < len(page.Records) && (size == 0 || export.Len() < partBytes); size++ {
+			export.Add(page.Records[size].Record)
+		}
+		// Otherwise a shorter page is asked for, whose token follows what fits.
+		if size == len(page.Records) {
+			return &txmeshv1.ExportTransactionsResponse{Text: export.String(), NextPageToken: page.Next}, nil
+		}
 	}
-	page, err := a.list(ctx, filter, exportPage, request.PageToken)
-	if err != nil {
-		return nil, err
-	}
-	for _, record := range page.Records {
-		export.Add(record.Record)
-	}
-	return &txmeshv1.ExportTransactionsResponse{Text: export.String(), NextPageToken: page.Next}, nil
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
@@ -215,9 +217,20 @@ func (strictQuery) Parse(message proto.Message, values url.Values, filter *utili
 			return err
 		}
 	}
-	for name := range values {
-		if fields.ByTextName(name) == nil && fields.ByJSONName(name) == nil {
+	for name, texts := range values {
+		field := cmp.Or(fields.ByTextName(name), fields.ByJSONName(name))
+		if field == nil {
 			return fmt.Errorf("query: %s is an unknown parameter", units.Quote(name))
+		}
+		if field.Message() == nil || field.Message().FullName() != "google.protobuf.Timestamp" {
+			continue
+		}
+		for i, text := range texts {
+			at, err := units.Moment(text)
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			texts[i] = at.Format(time.RFC3339Nano)
 		}
 	}
 	return new(runtime.DefaultQueryParser).Parse(message, values, filter)

@@ -146,3 +146,20 @@ func readTime(flag, text string) (*timestamppb.Timestamp, error) {
 	return nil, fmt.Errorf("--%s: %s is not a time such as 2030-01-31T12:00:00Z, or a date such as 2030-01-31", flag,
 		units.Quote(text))
 }
+
+// readPeriod reads --since and --before, either of which may be left out.
+func readPeriod(since, before string) (from, to *timestamppb.Timestamp, err error) {
+	read := func(flag, text string) (*timestamppb.Timestamp, error) {
+		if text == "" {
+			return nil, nil
+		}
+		at, err := units.Moment(text)
+		if err != nil {
+			return nil, fmt.Errorf("--%s: %w", flag, err)
+		}
+		return timestamppb.New(at), nil
+	}
+	from, badSince := read("since", since)
+	to, badBefore := read("before", before)
+	return from, to, cmp.Or(badSince, badBefore)
+}

@@ -2,8 +2,10 @@ package clientcli
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,11 +40,12 @@ read-all they are every client's and the mesh's own, so their fees are all that 
 		if r.json {
 			request.Format = cmp.Or(request.Format, "jsonl")
 		}
-		if request.Since, err = readTime("since", *since); err != nil {
+		request.Since, request.Before, err = readPeriod(*since, *before)
+		if err != nil {
 			return err
 		}
-		if request.Before, err = readTime("before", *before); err != nil {
-			return err
+		if *excel && strings.EqualFold(request.Format, "jsonl") {
+			return errors.New("--excel: goes only with CSV")
 		}
 		if mesh := r.mesh.Mesh(); request.Client == "" && !slices.Contains(mesh.Scopes, apikey.ReadAll) {
 			r.note("These are only the transactions of %s. All of them need a key with the scope %s.", mesh.Client,

@@ -54,11 +54,7 @@ func listCommand() *cobra.Command {
 			}
 			filter.Metadata[key] = value
 		}
-		filter.CreatedAfter, err = readTime("since", *since)
-		if err != nil {
-			return err
-		}
-		filter.CreatedBefore, err = readTime("before", *before)
+		filter.CreatedAfter, filter.CreatedBefore, err = readPeriod(*since, *before)
 		if err != nil {
 			return err
 		}

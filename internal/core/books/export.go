@@ -2,6 +2,7 @@ package books
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"strconv"
@@ -32,6 +33,9 @@ type cell struct {
 
 // String returns what has been written.
 func (e *Export) String() string { return e.out.String() }
+
+// Len is its size in bytes.
+func (e *Export) Len() int { return e.out.Len() }
 
 // Header writes the names of the columns, which JSON lines have no need of.
 func (e *Export) Header() {
@@ -113,9 +117,15 @@ func (e *Export) row(r *lifecycle.Record, step int, m Movement) []cell {
 		{"metadata", MetadataJSON(tx.Request.GetMetadata()), false},
 	}
 	for _, key := range e.MetadataColumns {
-		cells = append(cells, cell{"metadata." + key, tx.Request.GetMetadata()[key], true})
+		cells = append(cells, cell{"metadata." + strings.TrimSpace(key), lookUp(tx.Request.GetMetadata(), key), true})
 	}
 	return cells
+}
+
+// lookUp falls back on the key as a payout stores a column's name.
+func lookUp(metadata map[string]string, key string) string {
+	trimmed := strings.TrimSpace(key)
+	return cmp.Or(metadata[key], metadata[trimmed], metadata[strings.ToLower(trimmed)])
 }
 
 // Direction says which way a record's main entry takes the dollars.

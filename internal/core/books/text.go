@@ -8,12 +8,20 @@ import (
 	"unicode/utf8"
 )
 
+const month = `(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|` +
+	`(nov|dec)(ember)?)`
+
 var (
 	// formula finds where a spreadsheet could start one. That is after a semicolon, a comma, a tab or a line's end too,
 	// since it may split the file at any, whatever the quotes say.
 	formula = regexp.MustCompile(`(^|[;,\t\r\n])([\s"]*[-=+@＝＋－＠])`)
 	// converted finds what a spreadsheet would take for a number or a date, and then show or save differently.
-	converted = regexp.MustCompile(`^\s*(0\d+|\d{12,}|\d*[.,]\d*0|[\d.,]+[eE][-+]?\d+|\d+([-/:]\d+|\.\d+\.\d+)+)\s*$`)
+	converted = regexp.MustCompile(`(?i)^\s*(` + strings.Join([]string{
+		`0\d+`, `\d{12,}`, `\d*[.,]\d*0`, `[\d.,]+e[-+]?\d+`, `[\d.,]{13,}`, `\d+([.,]\d{3})+([.,]\d+)?`,
+		`[$€£¥] ?[\d.,]+`, `[\d.,]+ ?[%$€£¥]`, `\([\d.,]+\)`, `true|false`,
+		`\d+([-/:]\d+|\.\d+\.\d+)+([ T]\d+[:\d.]*)?( ?[ap]m)?`, `\d+ \d+/\d+`,
+		`\d+[-/ ]?` + month + `([-/ ]?\d+)?`, month + `[-/ ]?\d+(,? \d+)?`,
+	}, "|") + `)\s*$`)
 )
 
 // NoFormula puts an apostrophe wherever a spreadsheet could start a formula.
