@@ -15,7 +15,7 @@ const input = {
     evmVersion: "paris",
     optimizer: { enabled: true, runs: 200 },
     metadata: { appendCBOR: false },
-    outputSelection: { "*": { "*": ["abi", "evm.bytecode.object"] } },
+    outputSelection: { "*": { "*": ["abi", "evm.bytecode.object", "evm.deployedBytecode.object"] } },
   },
 };
 const require = createRequire(import.meta.url);
@@ -30,5 +30,7 @@ const artifacts = join(folder, "artifacts");
 rmSync(artifacts, { recursive: true, force: true });
 mkdirSync(artifacts);
 for (const [name, { abi, evm }] of files.flatMap((file) => Object.entries(output.contracts[file]))) {
-  writeFileSync(join(artifacts, `${name}.json`), JSON.stringify({ abi, bytecode: `0x${evm.bytecode.object}` }) + "\n");
+  // A rehearsal is never deployed, so its code is wanted as it would stand on a chain.
+  const code = name === "Rehearsal" ? evm.deployedBytecode : evm.bytecode;
+  writeFileSync(join(artifacts, `${name}.json`), JSON.stringify({ abi, bytecode: `0x${code.object}` }) + "\n");
 }

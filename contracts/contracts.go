@@ -28,11 +28,15 @@ var (
 	Gateway = compiled("Gateway")
 	// Executor runs sequences. Its constructor takes an admin and the callers.
 	Executor = compiled("Executor")
+	// Packer runs packs. Its constructor takes an admin and the callers.
+	Packer = compiled("Packer")
+	// Rehearsal simulates many calls at once. Its bytecode is that of the running contract.
+	Rehearsal = compiled("Rehearsal")
 	// Inbox is the demo's recipient of messages. Its constructor takes a gateway.
 	Inbox = compiled("Inbox")
 )
 
-// The roles of Token, Gateway and Executor.
+// The roles of Token, Gateway, Executor and Packer.
 var (
 	OperatorRole = crypto.Keccak256Hash([]byte("OPERATOR_ROLE"))
 	RelayerRole  = crypto.Keccak256Hash([]byte("RELAYER_ROLE"))

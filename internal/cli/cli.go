@@ -55,7 +55,7 @@ func rootCommand() *cobra.Command {
 	section("For clients, through the API:", clientcli.Commands()...)
 	section("For operators, to set up and run a mesh:",
 		initCommand(), runCommand(), doctorCommand(), keysCommand(), apiKeysCommand(), sealsCommand(),
-		chainsCommand(), tokenCommand(), executorCommand(), bootstrapCommand())
+		chainsCommand(), tokenCommand(), executorCommand(), packerCommand(), bootstrapCommand())
 	section("For operators, to look after the bank, the relayer and webhooks:",
 		bankCommand(), reconcileCommand(), relayerCommand(), messagesCommand(), webhooksCommand())
 	section("For operators on call:",

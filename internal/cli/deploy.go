@@ -79,6 +79,16 @@ Repeating the command deploys no second one.`,
 	}, "the callers' role", "chains.%s.executor", (*mesh.Mesh).ExecutorContract))
 }
 
+func packerCommand() *cobra.Command {
+	return group("packer", "Deploy the contract that runs packs", deployWithAdmin(&cobra.Command{
+		Use:   "deploy --chain CHAIN --admin ADDRESS",
+		Short: "Deploy the packer, and print its address",
+		Long: `Deploy the packer as a transaction of the mesh, wait until it is final, and print its address.
+Only the chain's signing keys may call it. txmesh doctor then names the roles and allowances that it lacks.
+Repeating the command deploys no second one.`,
+	}, "the callers' role", "chains.%s.packer", (*mesh.Mesh).PackerContract))
+}
+
 func deployWithAdmin(
 	command *cobra.Command, role, setting string, build func(*mesh.Mesh, string, common.Address) (mesh.Contract, error),
 ) *cobra.Command {

@@ -127,6 +127,12 @@ func (c *Chain) check(m *problems, key string) {
 	if c.Executor != "" {
 		m.contract(key+".executor", &c.Executor)
 	}
+	m.unless(c.Pack >= 0, key+".pack", "must not be negative")
+	m.unless(c.Pack < 2 || c.Packer != "", key+".packer", "is missing, though pack is set; run: txmesh packer deploy")
+	m.unless(c.Packer == "" || !strings.EqualFold(c.Packer, c.Executor), key+".packer", "must not be the executor")
+	if c.Packer != "" {
+		m.contract(key+".packer", &c.Packer)
+	}
 	names := map[string]bool{}
 	for i := range c.Endpoints {
 		endpoint := &c.Endpoints[i]

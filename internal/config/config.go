@@ -107,6 +107,8 @@ type Chain struct {
 	Endpoints          []Endpoint        `key:"endpoints"`
 	Tokens             map[string]*Token `key:"tokens"`
 	Executor           string            `key:"executor"`
+	Packer             string            `key:"packer"`
+	Pack               int               `key:"pack"`
 	Explorer           string            `key:"explorer"`
 	ABIs               []string          `key:"abis"`
 	Finality           Finality          `key:"finality" default:"finalized"`

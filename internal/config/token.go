@@ -44,6 +44,9 @@ func (c *Chain) DeadEnds() map[string]string {
 	if c.Executor != "" {
 		deadEnds[c.Executor] = token.TheExecutor
 	}
+	if c.Packer != "" {
+		deadEnds[c.Packer] = "the mesh's packer contract"
+	}
 	return deadEnds
 }
 

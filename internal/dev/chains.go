@@ -52,6 +52,7 @@ func settings(options Options) (*config.Config, []string, error) {
 		c.Finality = config.Finality{Depth: 1}
 		c.PollInterval = 100 * time.Millisecond
 		c.AddToken(TokenName, undeployedAddr)
+		c.Packer = undeployedAddr
 		if options.Demo {
 			c.ReplaceAfterBlocks = demoReplaceAfter
 		}

@@ -23,6 +23,9 @@ import (
 // minedWithin is how long the setup waits for an outside node to mine.
 const minedWithin = time.Minute
 
+// grantGas is for granting a role of a token that is not mined yet, so that the node cannot estimate it.
+const grantGas = 1_000_000
+
 // ErrOtherChain means that a node has lost the contracts that were deployed on it.
 var ErrOtherChain = errors.New("this is not the chain")
 
@@ -45,9 +48,10 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 		info.Token = before.Token
 		info.Messenger = before.Messenger
 		info.Executor = before.Executor
+		info.Packer = before.Packer
 		known := slices.Concat(before.Signers, before.Relayers)
 		fresh = slices.DeleteFunc(fresh, func(key string) bool { return slices.Contains(known, key) })
-		if len(fresh) == 0 {
+		if len(fresh) == 0 && (info.Packer != "" || client.Pack < 2) {
 			return info, nil
 		}
 	}
@@ -65,7 +69,9 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 		if balances[i].Sign() == 0 {
 			messages = append(messages, chain.Message{To: key, Value: (*hexutil.Big)(allowance)})
 		}
-		roles := map[string]common.Hash{info.Token: contracts.OperatorRole, info.Executor: contracts.CallerRole}
+		roles := map[string]common.Hash{
+			info.Token: contracts.OperatorRole, info.Executor: contracts.CallerRole, info.Packer: contracts.CallerRole,
+		}
 		if slices.Contains(info.Relayers, key) {
 			roles = map[string]common.Hash{info.Messenger: contracts.RelayerRole}
 		}
@@ -80,15 +86,16 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 	if next.Err != nil {
 		return nil, next.Err
 	}
+	// The addresses are worked out, so that the token can name the executor and all fit in one block.
+	address := func(later int) string {
+		return crypto.CreateAddress(accounts[0], uint64(next.Value)+uint64(len(messages)+later)).Hex()
+	}
 	if before == nil {
-		// The addresses are worked out, so that the token can name the executor and all fit in one block.
-		address := func(later int) string {
-			return crypto.CreateAddress(accounts[0], uint64(next.Value)+uint64(len(messages)+later)).Hex()
-		}
 		info.Token = address(0)
 		info.Messenger = address(1)
 		info.Executor = address(2)
 		client.Executor = info.Executor
+		client.Packer = ""
 		token, badToken := m.TokenContract(client.Name, mesh.Token{
 			Name:     "Demo Dollar",
 			Symbol:   TokenName,
@@ -102,6 +109,15 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 		}
 		messages = append(messages, chain.Message{Data: token.Code}, chain.Message{Data: gateway.Code},
 			chain.Message{Data: executor.Code})
+	}
+	if info.Packer == "" {
+		info.Packer = address(0)
+		packer, err := m.PackerContract(client.Name, accounts[0])
+		if err != nil {
+			return nil, err
+		}
+		grant, _ := contracts.Token().ABI.Pack("grantRole", contracts.OperatorRole, common.HexToAddress(info.Packer))
+		messages = append(messages, chain.Message{Data: packer.Code}, chain.Message{To: info.Token, Data: grant, Gas: grantGas})
 	}
 	return info, sendAll(ctx, client, accounts[0], next.Value, messages)
 }

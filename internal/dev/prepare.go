@@ -49,6 +49,7 @@ type ChainInfo struct {
 	Token     string   `json:"token"`
 	Messenger string   `json:"messenger,omitzero"`
 	Executor  string   `json:"executor,omitzero"`
+	Packer    string   `json:"packer,omitzero"`
 	Signers   []string `json:"signers,omitzero"`
 	// Relayers are the keys that deliver messages.
 	Relayers []string `json:"relayers,omitzero"`
@@ -89,6 +90,7 @@ func prepare(ctx context.Context, m *mesh.Mesh, address net.Addr, ledger *Ledger
 	for name, made := range info.Chains {
 		m.Chains[name].Tokens[TokenName].Address = made.Token
 		m.Chains[name].Executor = made.Executor
+		m.Chains[name].Packer = made.Packer
 	}
 	for _, watch := range m.Config.Deposits {
 		if len(watch.Clients) == 0 {
@@ -198,6 +200,8 @@ func writeConfig(m *mesh.Mesh) error {
 			"endpoints": []string{client.Endpoints[0].URL},
 			"finality":  1,
 			"executor":  client.Executor,
+			"packer":    client.Packer,
+			"pack":      client.Pack,
 			"tokens": object{
 				TokenName: object{
 					"address": client.Tokens[TokenName].Address,

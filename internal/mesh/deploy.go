@@ -42,15 +42,17 @@ type Contract struct {
 	Admin common.Address
 }
 
-// TokenContract returns the token, with each key that serves a chain, and its executor, as an operator.
+// TokenContract returns the token, with each key that serves a chain, its executor and its packer as an operator.
 func (m *Mesh) TokenContract(chain string, token Token) (Contract, error) {
 	operators := m.Addresses(chain, lifecycle.Serves)
 	if len(operators) == 0 {
 		return Contract{}, fmt.Errorf("%s has no signing key; run: txmesh keys create", chain)
 	}
 	admin := cmp.Or(token.Admin, operators[0])
-	if executor := m.Chains[chain].Executor; executor != "" {
-		operators = append(operators, common.HexToAddress(executor))
+	for _, contract := range []string{m.Chains[chain].Executor, m.Chains[chain].Packer} {
+		if contract != "" {
+			operators = append(operators, common.HexToAddress(contract))
+		}
 	}
 	code, err := contracts.Token().Deploy(token.Name, token.Symbol, token.Decimals, admin, operators)
 	return Contract{Label: "token " + chain + " " + token.Symbol, Code: code, Admin: admin}, err
@@ -68,12 +70,23 @@ func (m *Mesh) GatewayContract(chain string, admin common.Address) (Contract, er
 
 // ExecutorContract returns the executor of sequences, which the keys that serve a chain may call.
 func (m *Mesh) ExecutorContract(chain string, admin common.Address) (Contract, error) {
+	return m.calledByKeys("executor", contracts.Executor(), chain, admin)
+}
+
+// PackerContract returns the contract that runs packs, which the same keys may call.
+func (m *Mesh) PackerContract(chain string, admin common.Address) (Contract, error) {
+	return m.calledByKeys("packer", contracts.Packer(), chain, admin)
+}
+
+func (m *Mesh) calledByKeys(
+	name string, artifact contracts.Artifact, chain string, admin common.Address,
+) (Contract, error) {
 	callers := m.Addresses(chain, lifecycle.Serves)
 	if len(callers) == 0 {
 		return Contract{}, fmt.Errorf("%s has no signing key; run: txmesh keys create", chain)
 	}
-	code, err := contracts.Executor().Deploy(admin, callers)
-	return Contract{Label: "executor " + chain + " " + admin.Hex(), Code: code, Admin: admin}, err
+	code, err := artifact.Deploy(admin, callers)
+	return Contract{Label: name + " " + chain + " " + admin.Hex(), Code: code, Admin: admin}, err
 }
 
 // Deploy deploys a contract as a transaction of the mesh, and waits for its end. Called again with the same

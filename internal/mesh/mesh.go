@@ -2,6 +2,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -155,10 +156,13 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 			return err
 		}
 		named, err := store.Meshes.Update(ctx, m.Store, store.Only, func(named *recordpb.Mesh) bool {
-			if named.Id != "" {
+			// A service's own login may not write this, so an earlier mesh gets its key from an operator's command.
+			lacksKey := len(named.PackKey) == 0 && (m.Embeds || m.role == Command)
+			if named.Id != "" && !lacksKey {
 				return false
 			}
-			named.Id = rand.Text()
+			named.Id = cmp.Or(named.Id, rand.Text())
+			named.PackKey = []byte(rand.Text())
 			return true
 		})
 		m.id = named.GetId()

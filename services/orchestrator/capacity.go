@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"math/big"
 	"slices"
 
@@ -20,6 +21,40 @@ type lane struct {
 	paused  bool
 	// promised is what this step's picks are known to cost.
 	promised big.Int
+
+	// faulty means that its key cannot be opened.
+	faulty bool
+	// packed and packedGas are the members and the gas limits of its unmined packs.
+	packed    int
+	packedGas uint64
+	// packSize is 0 unless it packs. It then takes so many places more of members, seats of them in the pack that was
+	// picked last.
+	packSize, places, seats int
+	// free is its room, less the transactions that the picks have come to.
+	free int
+}
+
+// packs reports whether the lane would put a request in a pack.
+func (l *lane) packs(w waiting) bool { return l.packSize > 0 && w.packable() }
+
+func (l *lane) hasRoomFor(w waiting) bool {
+	if l.packs(w) {
+		return l.places > 0 && (l.seats > 0 || l.room > 0)
+	}
+	return l.room > 0
+}
+
+func (l *lane) take(w waiting) {
+	switch {
+	case !l.packs(w):
+		l.room--
+		return
+	case l.seats == 0:
+		l.room--
+		l.seats = l.packSize
+	}
+	l.seats--
+	l.places--
 }
 
 // flaws ranks lanes. A request takes one with more only if none with fewer could pay.
@@ -52,7 +87,7 @@ func (p *planner) lanes() []*lane {
 		if serves {
 			p.serving++
 		}
-		l := &lane{signer: key.Address, serves: serves, room: p.chain.MaxInFlight}
+		l := &lane{signer: key.Address, serves: serves, room: p.chain.MaxInFlight, faulty: faults[key.Address] != ""}
 		for _, record := range store.FindLane(flying, key.Address).Records {
 			if record.Try.Inclusion != nil {
 				continue
@@ -61,6 +96,10 @@ func (p *planner) lanes() []*lane {
 				l.stalled = p.inTrouble(record.Record)
 			}
 			l.room--
+			if record.Pack != nil {
+				l.packed += len(record.Pack.Members)
+				l.packedGas += cmp.Or(lifecycle.Newest(record.Record).GetGasLimit(), record.Try.Order.GetGasLimit())
+			}
 		}
 		l.paused = !p.MayTransact(p.chain.Name, key.Address)
 		if l.paused {

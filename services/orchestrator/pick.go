@@ -48,11 +48,11 @@ func (p *planner) pick(lanes []*lane) (picks []pick) {
 	var suspects []*request
 	for len(open) > 0 && len(picks) < maxPicks {
 		open = slices.DeleteFunc(open, func(l *lane) bool {
-			if l.room <= 0 {
+			if l.room <= 0 && l.seats == 0 {
 				return true
 			}
 			r := p.backlog.Take(l.signer, func(r *request) bool {
-				return p.suits(lanes, l, r.Value) && p.mayJoin(suspects, r.Value, now)
+				return l.hasRoomFor(r.Value) && p.suits(lanes, l, r.Value) && p.mayJoin(suspects, r.Value, now)
 			})
 			if r == nil {
 				return true
@@ -61,7 +61,7 @@ func (p *planner) pick(lanes []*lane) (picks []pick) {
 				suspects = append(suspects, r)
 			}
 			chosen := cmp.Or(p.rehearsedLane(lanes, r.Value), l)
-			chosen.room--
+			chosen.take(r.Value)
 			chosen.promised.Add(&chosen.promised, p.knownCost(r.Value))
 			picks = append(picks, pick{request: r, lane: chosen})
 			return false
@@ -98,6 +98,10 @@ func (p *planner) mayJoin(suspects []*request, w waiting, now time.Time) bool {
 // foresee returns what is likely to be picked when the lanes that these picks have filled have as much room again. It
 // does so only where that saves a long round trip, and where the room is likely to come in time.
 func (p *planner) foresee(lanes []*lane, picks []pick) (ahead []pick) {
+	// A pack saves more round trips than that.
+	if p.chain.Pack > 1 {
+		return nil
+	}
 	now, refill := p.Now(), map[*lane]int{}
 	for _, next := range picks {
 		refill[next.lane]++

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -49,6 +50,9 @@ type planner struct {
 	gathering     flow.Gathering
 	// filledAt has when each lane's room was last used up.
 	filledAt map[string]time.Time
+	// bulkAfter is when a node that has refused to simulate in bulk is asked to again.
+	bulkAfter time.Time
+	packing   packing
 }
 
 func newPlanner(f *flow.Flow, client *chain.Client, decoder *calldata.Decoder) *planner {
@@ -64,11 +68,17 @@ func newPlanner(f *flow.Flow, client *chain.Client, decoder *calldata.Decoder) *
 		stirredAt:     f.Now(),
 		suspectsAfter: map[string]time.Time{},
 		filledAt:      map[string]time.Time{},
+		packing: packing{
+			proposed:  map[*request]string{},
+			envelopes: map[string]envelope{},
+			refusedAt: map[sortOfMove]time.Time{},
+		},
 	}
 }
 
 func (p *planner) step(ctx context.Context, _ []queue.Prompt) (time.Duration, error) {
 	pause := flow.WhenPrompted
+	p.takeBack()
 	if wakeAt := p.takeIn(); !wakeAt.IsZero() {
 		pause = wakeAt.Sub(p.Now())
 	}
@@ -89,6 +99,7 @@ func (p *planner) step(ctx context.Context, _ []queue.Prompt) (time.Duration, er
 		return 0, err
 	}
 	explained := p.explain(lanes)
+	p.openPacks(lanes)
 	picks := p.pick(lanes)
 	if len(explained)+len(picks) == 0 {
 		// Neither the time nor the chain changes the view.
@@ -157,16 +168,15 @@ func (p *planner) plan(ctx context.Context, picks []pick, estimate func(context.
 			candidates = append(candidates, &candidate{pick: picks[i], record: record, try: try, draws: draws})
 		}
 	}
-	candidates = p.screen(ctx, batch, candidates)
+	candidates = p.seat(p.screen(ctx, batch, candidates))
 	var outage error
 	if len(candidates) > 0 {
 		outage = estimate(ctx, candidates)
 	}
 	for _, c := range candidates {
-		if err := p.decide(ctx, batch, c); outage == nil {
-			outage = err
-		}
+		outage = cmp.Or(outage, p.decide(ctx, batch, c))
 	}
+	outage = cmp.Or(outage, p.propose(batch, candidates))
 	_, _, err = batch.Commit(ctx)
 	return errors.Join(outage, err)
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
+	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
@@ -50,9 +51,18 @@ func (s settler) trouble(r *lifecycle.Record) (alert.Trouble, bool) {
 		cause := fmt.Sprintf("a transaction that the mesh did not sign spent nonce %d", r.Try.GetNonce())
 		return alert.Trouble{Kind: alert.KeyUsedElsewhere, Subject: r.Try.Signer, Cause: cause}, true
 	}
+	for i, share := range r.Try.Inclusion.GetMembers() {
+		if member := r.Pack.Members[i]; share.Certificate.Status == 1 && !share.EffectSeen {
+			return unconfirmed(member.Id, token.DecodeMove(member.Move).Contract.Hex()), true
+		}
+	}
 	settled := proto.CloneOf(r)
 	lifecycle.Settle(settled, s.Now())
-	cause := fmt.Sprintf("transaction %s was mined with status 1, but without its Transfer event", r.Transaction.Id)
-	unconfirmed := settled.Transaction.Failure.GetReason() == lifecycle.ReasonEffectUnconfirmed
-	return alert.Trouble{Kind: alert.EffectUnconfirmed, Subject: r.Token.GetContract(), Cause: cause}, unconfirmed
+	reason := settled.Transaction.Failure.GetReason()
+	return unconfirmed(r.Transaction.Id, r.Token.GetContract()), reason == lifecycle.ReasonEffectUnconfirmed
+}
+
+func unconfirmed(id, contract string) alert.Trouble {
+	cause := fmt.Sprintf("transaction %s was mined with status 1, but without its Transfer event", id)
+	return alert.Trouble{Kind: alert.EffectUnconfirmed, Subject: contract, Cause: cause}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/txmesh/txmesh/internal/core/fees"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/token"
@@ -18,8 +19,12 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-// narrowing is into how many calls the requests of one that had no answer are divided.
-const narrowing = 16
+const (
+	// narrowing is into how many calls the requests of one that had no answer are divided.
+	narrowing = 16
+	// bulkPause is how long a node that has refused to simulate in bulk is not asked to.
+	bulkPause = time.Minute
+)
 
 // candidate is a request that is being simulated.
 type candidate struct {
@@ -27,6 +32,9 @@ type candidate struct {
 	record store.Versioned
 	try    *recordpb.Try
 	draws  []token.Draw
+	// mates is nil unless it is simulated for a pack, in which it would make move.
+	mates *[]*candidate
+	move  token.Move
 	// call is nil until it has an outcome.
 	call     *call
 	estimate uint64
@@ -58,11 +66,16 @@ func (p *planner) simulate(ctx context.Context, candidates []*candidate) error {
 	stocks, claims := p.recount(demandsOf(candidates))
 	survey := chain.Survey{Stocks: stocks}
 	for _, c := range candidates {
-		survey.Estimate = append(survey.Estimate, chain.MessageOf(c.try, c.record.Transaction.Request.GasLimit))
+		survey.Estimate = append(survey.Estimate, p.message(c))
+		survey.InBulk = append(survey.InBulk, p.mayGoInBulk(c))
 		due := len(claims) > 0 || p.outdated(c.lane, quoteAge)
 		if due && !slices.Contains(survey.Accounts, c.lane.signer) {
 			survey.Accounts = append(survey.Accounts, c.lane.signer)
 		}
+	}
+	unmeasured := p.unmeasured(candidates)
+	for _, signer := range unmeasured {
+		survey.Estimate = append(survey.Estimate, chain.Message{From: signer, To: p.chain.Packer, Data: token.PackData(nil)})
 	}
 	refusedBefore := func(c *candidate) bool { return c.Value.setbacks.Errors() > 0 }
 	if p.passed != nil && slices.ContainsFunc(candidates, refusedBefore) {
@@ -72,6 +85,14 @@ func (p *planner) simulate(ctx context.Context, candidates []*candidate) error {
 	findings, unread := p.survey(ctx, survey)
 	p.gathering.RoundTrip = p.Now().Sub(made.askedAt)
 	p.takeInStocks(stocks, findings.Stocks, claims)
+	if findings.NoBulk {
+		p.bulkAfter = p.Now().Add(bulkPause)
+	}
+	for i, signer := range unmeasured {
+		if answer := findings.Estimates[len(candidates)+i]; !chain.IsOutage(answer.Err) {
+			p.packing.envelopes[signer] = envelope{gas: uint64(answer.Value), at: p.Now()}
+		}
+	}
 	for i, estimate := range findings.Estimates {
 		made.answered = made.answered || estimate.Err == nil || chain.ClassOf(estimate.Err) == chain.Reverted
 		if estimate.Err == nil {
@@ -90,9 +111,16 @@ func (p *planner) simulate(ctx context.Context, candidates []*candidate) error {
 	return unread
 }
 
+// mayGoInBulk is true only of plain token actions. Any other contract might mind that its caller has code.
+func (p *planner) mayGoInBulk(c *candidate) bool {
+	r := c.record
+	plain := r.Token != nil && r.Transaction.Request.GasLimit == 0 && r.Tries == 0 && len(r.RevertedWith) == 0
+	return plain && !c.Value.alone && c.Value.setbacks == (lifecycle.Setbacks{}) && !p.Now().Before(p.bulkAfter)
+}
+
 // decide carries out what lifecycle makes of a simulation. An outage is an error.
 func (p *planner) decide(ctx context.Context, batch *flow.Batch, c *candidate) error {
-	if c.call == nil {
+	if c.call == nil || c.mates != nil {
 		return nil
 	}
 	now := p.Now()
@@ -172,16 +200,21 @@ func (c *candidate) setBack(decision lifecycle.PlanDecision, now time.Time) {
 
 // start charges a candidate to its key and its stocks, and hands it to the signer.
 func (p *planner) start(c *candidate, spends expense) flow.Decision {
-	key, speed := p.accounts[c.lane.signer], lifecycle.SpeedOf(c.record.Record)
-	key.free.Sub(key.free, p.cost(spends, speed))
 	p.promise(c)
 	if c.record.Hold != recordpb.Hold_HOLD_UNSPECIFIED {
 		p.stirredAt = p.Now()
 	}
-	c.try.MinedNonce = key.mined
-	c.try.FromBlock = p.quote.fromBlock
-	c.try.Order = lifecycle.NewOrder(lifecycle.Original, spends.gas, p.offer(speed), p.quote.market.Legacy)
+	p.order(c.try, spends, lifecycle.SpeedOf(c.record.Record))
 	return func(r *lifecycle.Record) bool { return lifecycle.Plan(r, c.try) }
+}
+
+// order prices a try, and charges it to its key.
+func (p *planner) order(try *recordpb.Try, spends expense, speed fees.Speed) {
+	key := p.accounts[try.Signer]
+	key.free.Sub(key.free, p.cost(spends, speed))
+	try.MinedNonce = key.mined
+	try.FromBlock = p.quote.fromBlock
+	try.Order = lifecycle.NewOrder(lifecycle.Original, spends.gas, p.offer(speed), p.quote.market.Legacy)
 }
 
 // retry has a request that reverted simulated again after a block, with another key if there is one.

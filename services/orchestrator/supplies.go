@@ -103,7 +103,7 @@ func (s *supply) suffices(d *demand) bool {
 func (p *planner) claimsOn(flying []store.Lane, supplies map[token.Stock]*supply) (claims []claim) {
 	for _, lane := range flying {
 		for _, record := range lane.Records {
-			if !lifecycle.MovesTokens(record.Record) || p.shown(record.Record) {
+			if (record.Pack == nil && !lifecycle.MovesTokens(record.Record)) || p.shown(record.Record) {
 				continue
 			}
 			for _, draw := range token.Draws(record.Record, lane.Signer) {
@@ -214,4 +214,12 @@ func (p *planner) promise(c *candidate) {
 			s.Reserved.Sub(&s.Reserved, draw.Amount)
 		}
 	}
+}
+
+// withdrawPromise undoes promise for a member whose pack does not come about. It goes alone.
+func (p *planner) withdrawPromise(c *candidate) {
+	for _, draw := range c.draws {
+		delete(p.supplies, draw.Stock)
+	}
+	note(c.request).alone = true
 }

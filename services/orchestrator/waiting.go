@@ -34,6 +34,8 @@ type notes struct {
 	refusedWith string
 	search      search
 	rehearsal   *rehearsal
+	// alone means that it would fail in a pack.
+	alone bool
 	// explainedAt keeps two planners whose quotes differ from overwriting each other's reasons without end.
 	explainedAt time.Time
 }
@@ -78,6 +80,7 @@ type terms struct {
 	hold            recordpb.Hold
 	speed           fees.Speed
 	among           int
+	packable        bool
 	// gasBits is 0 unless it lacks funds. Within a factor of two of gas, the least value is the cheapest at any price.
 	gasBits int
 }
@@ -87,7 +90,7 @@ const lastRank = int(fees.Fast) + 1
 
 // place gives a request its line in the scheduler.
 func place(w waiting) (line schedule.Line, size *big.Int) {
-	t := terms{pin: w.Signer, failedWith: w.failedWith(), hold: w.Hold, speed: w.Speed, among: w.among}
+	t := terms{pin: w.Signer, failedWith: w.failedWith(), hold: w.Hold, speed: w.Speed, among: w.among, packable: w.packable()}
 	if w.expense != nil {
 		t.gasBits = 1 + bits.Len64(w.expense.gas)
 		size = new(big.Int).Lsh(w.expense.value, 64)
@@ -114,7 +117,9 @@ func (p *planner) takeIn() (wakeAt time.Time) {
 		if retryAt := time.Unix(0, entry.NotBefore); entry.NotBefore != 0 && retryAt.After(r.NotBefore) {
 			r.NotBefore = retryAt
 		}
-		p.backlog.Put(r)
+		if p.packing.proposed[r] == "" {
+			p.backlog.Put(r)
+		}
 	}
 	// What has left the backlog is dropped at its turn, or here once it is the greater part.
 	unplanned := p.View.CountOf(p.chain.Name, func(class store.Class) bool { return class.Stage == lifecycle.ToPlan })
@@ -132,9 +137,11 @@ func (p *planner) takeIn() (wakeAt time.Time) {
 // putBack returns to the scheduler those of the picks that are still in the backlog.
 func (p *planner) putBack(picks []pick) {
 	for _, next := range picks {
-		if p.View.Unplanned(next.ID) {
+		switch {
+		case p.packing.proposed[next.request] != "":
+		case p.View.Unplanned(next.ID):
 			p.backlog.Put(next.request)
-		} else {
+		default:
 			p.backlog.Remove(next.request)
 		}
 	}

@@ -27,6 +27,17 @@ type admitted struct {
 	counted bool
 	// charges are what it takes of its client's daily limits.
 	charges []policy.Charge
+	// members are those of a pack that has no nonce yet, and seats what it is to list of them.
+	members []*admitted
+	seats   []*recordpb.Member
+}
+
+// payments returns what the limits count of it.
+func (a *admitted) payments() []*admitted {
+	if a.pack {
+		return a.members
+	}
+	return []*admitted{a}
 }
 
 // signBatch stores attempts and the claims on their nonces in one atomic write. It returns the records that
@@ -39,6 +50,9 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 	day := store.Spendings.Get(s.Store, name)
 	p, err := s.gate.open(ctx, records)
 	if err != nil {
+		return nil, err
+	}
+	if err := p.loadMembers(ctx, records); err != nil {
 		return nil, err
 	}
 	numbered, fresh := s.admit(p, key, records, day.Value)
@@ -60,10 +74,16 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 	keyErr := firstError(attempts)
 	run := unbrokenRun(fresh)
 	for _, a := range slices.Concat(numbered, run) {
-		if a.err == nil {
-			hash := crypto.Keccak256Hash(a.signed).Hex()
-			sign := func(r *lifecycle.Record) bool { return lifecycle.Sign(r, a.nonce, hash, a.signed, p.now) }
-			p.batch.Decide(a.record, sign)
+		if a.err != nil {
+			continue
+		}
+		hash := crypto.Keccak256Hash(a.signed).Hex()
+		sign := func(r *lifecycle.Record) bool {
+			lifecycle.Fill(r, a.seats)
+			return lifecycle.Sign(r, a.nonce, hash, a.signed, p.now)
+		}
+		if p.batch.Decide(a.record, sign) && !p.join(a) {
+			return nil, fmt.Errorf("a member of pack %s cannot be stored", a.record.ID())
 		}
 	}
 	documents, err := claim(p, key.rules, lane, day, run)
@@ -91,44 +111,70 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 func (s *signer) admit(
 	p *passage, key signingKey, records []store.Versioned, spent *recordpb.Spending,
 ) (numbered, fresh []*admitted) {
-	spent = proto.CloneOf(spent)
-	stored := store.Keys.Get(s.Store, key.address).Value
+	d := desk{signer: s, passage: p, key: key, stored: store.Keys.Get(s.Store, key.address).Value}
+	d.spent = proto.CloneOf(spent)
 	for _, record := range records {
-		if err := s.authenticate(p, key, stored, record.Record); err != nil {
-			p.distrust(record, err)
-			continue
+		var a *admitted
+		switch {
+		case record.Pack == nil:
+			a = d.admit(record, key.rules)
+		case record.Try.Nonce == nil:
+			a = d.admitPack(record)
+		default:
+			a = d.admitPackAgain(record)
 		}
-		needsNonce := record.Try.Nonce == nil
-		charges, passes := s.control(p, record)
-		if !passes {
-			continue
-		}
-		admission := key.rules.Admit(record.Record, spent, p.now)
-		for _, change := range admission.Changes {
-			p.batch.Decide(record, change)
-		}
-		if admission.Refusal != nil && needsNonce {
-			p.noteRefusal(record, admission.Refusal)
-		}
-		if admission.Try == nil {
-			continue
-		}
-		a := &admitted{record: record, counted: admission.Counted, charges: charges}
-		a.attempt = attempt{try: admission.Try, nonce: admission.Try.GetNonce()}
-		if needsNonce {
-			p.reserve(record, charges)
+		if a != nil && record.Try.Nonce == nil {
 			fresh = append(fresh, a)
-		} else {
+		} else if a != nil {
 			numbered = append(numbered, a)
 		}
 	}
 	return numbered, fresh
 }
 
+// desk admits the records of one key and one write.
+type desk struct {
+	signer *signer
+	*passage
+	key    signingKey
+	stored *recordpb.Key
+	// spent is the key's day, with what has been admitted.
+	spent *recordpb.Spending
+}
+
+// admit returns nil for a record that is not to be signed now.
+func (d desk) admit(record store.Versioned, rules policy.Rules) *admitted {
+	if err := d.signer.authenticate(d.passage, d.key, d.stored, record.Record); err != nil {
+		d.distrust(record, err)
+		return nil
+	}
+	needsNonce := record.Try.Nonce == nil
+	charges, passes := d.signer.control(d.passage, record)
+	if !passes {
+		return nil
+	}
+	admission := rules.Admit(record.Record, d.spent, d.now)
+	for _, change := range admission.Changes {
+		d.batch.Decide(record, change)
+	}
+	if admission.Refusal != nil && needsNonce {
+		d.noteRefusal(record, admission.Refusal)
+	}
+	if admission.Try == nil {
+		return nil
+	}
+	if needsNonce {
+		d.reserve(record, charges)
+	}
+	a := &admitted{record: record, counted: admission.Counted, charges: charges}
+	a.attempt = attempt{try: admission.Try, nonce: admission.Try.GetNonce(), pack: record.Pack != nil}
+	return a
+}
+
 // authenticate fails unless what a record's try would have signed follows from a seal, or from the key's own signature.
 func (s *signer) authenticate(p *passage, key signingKey, stored *recordpb.Key, record *lifecycle.Record) error {
 	switch {
-	case s.Seals == nil:
+	case s.Seals == nil && record.Pack == nil:
 		return nil
 	case len(record.Try.Signed) > 0:
 		return policy.Continues(record.Try, key.chainID)
@@ -161,7 +207,10 @@ func (s *signer) mark(
 	payments := make([]marks.Payment, len(fresh))
 	var capped bool
 	for i, a := range fresh {
-		charges := append(key.rules.Charges(lane, a.try), a.charges...)
+		var charges []policy.Charge
+		for _, payment := range a.payments() {
+			charges = policy.Merge(charges, append(key.rules.Charges(lane, payment.try), payment.charges...))
+		}
 		payments[i] = marks.Payment{Lane: lane, Nonce: a.nonce, Charges: charges}
 		capped = capped || len(charges) > 0
 	}
@@ -181,6 +230,8 @@ func (s *signer) mark(
 	}
 	for i, a := range fresh {
 		switch {
+		case a.pack && (unreached != nil || refusals[i] != nil):
+			p.scatter(a.record)
 		case unreached != nil && len(payments[i].Charges) > 0:
 			p.batch.Decide(a.record, func(r *lifecycle.Record) bool { return lifecycle.AwaitMarks(r, trouble.Cause, p.now) })
 		case refusals[i] != nil:
@@ -230,15 +281,17 @@ func claim(
 	counted := false
 	for i, a := range run {
 		nonces[i] = a.nonce
-		if err := p.spend(a.record, a.charges); err != nil {
-			return nil, err
-		}
-		if !a.counted {
-			continue
-		}
-		counted = true
-		if _, err := rules.Spend(day.Value, policy.Unsigned(a.try, nil, a.nonce), p.now); err != nil {
-			return nil, err
+		for _, payment := range a.payments() {
+			if err := p.spend(payment.record, payment.charges); err != nil {
+				return nil, err
+			}
+			if !payment.counted {
+				continue
+			}
+			counted = true
+			if _, err := rules.Spend(day.Value, policy.Unsigned(payment.try, nil, a.nonce), p.now); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if !claimAll(lane.Value, nonces) {

@@ -58,6 +58,9 @@ type passage struct {
 	trials   map[string]*recordpb.Spending
 	spenders map[string]bool
 	refusals []alert.Trouble
+	// members has those of the packs by id, and seated the ids that one of them has been offered.
+	members map[string]store.Versioned
+	seated  map[string]bool
 }
 
 func (g *gate) open(ctx context.Context, records []store.Versioned) (*passage, error) {
@@ -113,7 +116,7 @@ func (p *passage) noteRefusal(record store.Versioned, rule error) {
 
 // passesAgain is for the replacement of what has been signed.
 func (p *passage) passesAgain(record store.Versioned) bool {
-	if record.Try.Order.Kind == lifecycle.Cancellation || len(p.rules.Deny) == 0 {
+	if record.Try.Order.Kind == lifecycle.Cancellation || record.Pack != nil || len(p.rules.Deny) == 0 {
 		return true
 	}
 	err := p.rules.Denied(record.Record, p.rules.EffectOf(record.Record, record.Try.Signer))

@@ -23,7 +23,7 @@ type signingKey struct {
 }
 
 func newSigningKey(address string, key keys.Key, chain *config.Chain, settings config.Signer) signingKey {
-	rules := settings.RulesOf(address, chain.Name).WithExecutor(chain.Executor)
+	rules := settings.RulesOf(address, chain.Name).WithExecutor(chain.Executor).WithPacker(chain.Packer)
 	return signingKey{address: address, key: key, chainID: new(big.Int).SetUint64(chain.ID), rules: rules}
 }
 
@@ -31,6 +31,8 @@ func newSigningKey(address string, key keys.Key, chain *config.Chain, settings c
 type attempt struct {
 	try    *recordpb.Try
 	nonce  uint64
+	// pack means that it is one, whose members have passed the policy.
+	pack bool
 	signed []byte
 	err    error
 }
@@ -45,7 +47,11 @@ func (k signingKey) sign(ctx context.Context, attempts []*attempt) error {
 	digests := make([]common.Hash, len(attempts))
 	for i, a := range attempts {
 		unsigned[i] = policy.Unsigned(a.try, k.chainID, a.nonce)
-		if err := k.rules.Check(unsigned[i]); err != nil {
+		rules := k.rules
+		if a.pack {
+			rules = rules.ForPack()
+		}
+		if err := rules.Check(unsigned[i]); err != nil {
 			return err
 		}
 		digests[i] = scheme.Hash(unsigned[i])

@@ -138,9 +138,10 @@ func (s *signer) signLane(ctx context.Context, address string, records []store.V
 
 // batchLength is how many of the records go into the next atomic write.
 func batchLength(records []store.Versioned) int {
-	count, size := 0, 0
-	for count < min(len(records), queue.MaxBatch) && size < maxBatchData {
+	count, size, written := 0, 0, 0
+	for count < len(records) && written < queue.MaxBatch && size < maxBatchData {
 		size += lifecycle.PayloadSize(records[count].Try)
+		written += 1 + len(records[count].Pack.GetMembers())
 		count++
 	}
 	return count

@@ -100,7 +100,7 @@ func (a *admission) admit(ctx context.Context, id string, request *Request) (*li
 
 func (a *admission) admitToChain(ctx context.Context, client *chain.Client, r *lifecycle.Record, now time.Time) error {
 	request := r.Transaction.Request
-	err := a.checkSigner(ctx, request)
+	err := cmp.Or(a.checkSigner(ctx, request), checkTargets(request, client.Packer))
 	switch {
 	case err != nil:
 	case request.GetRaw() != nil:
@@ -117,6 +117,20 @@ func (a *admission) admitToChain(ctx context.Context, client *chain.Client, r *l
 		err = a.fixDecimals(ctx, client, r)
 	}
 	return err
+}
+
+// checkTargets keeps calls from the packer, whose roles and allowances are for packs alone.
+func checkTargets(request *Request, packer string) error {
+	check := func(_ int, part *Request) error {
+		if packer != "" && part.GetCall().GetTo() == packer {
+			return invalid("call.to", "is the mesh's packer, which only packs may call")
+		}
+		return nil
+	}
+	if request.GetSequence() != nil {
+		return eachStep(request, check)
+	}
+	return check(0, request)
 }
 
 // hasRoom reports whether a chain takes another of the client's requests. A full one still does for a client that has
@@ -145,6 +159,9 @@ func (a *admission) checkStrays(ctx context.Context, r *lifecycle.Record, now ti
 	if r.Ledger {
 		a.checkPassed(r, now)
 		return nil
+	}
+	if found, err := unexplained.Claim(ctx, a.Flow.Store, r, now); found || err != nil {
+		return err
 	}
 	paid, err := unexplained.Has(ctx, a.Flow.Store, name, token.Payload(r))
 	if paid {

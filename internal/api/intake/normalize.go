@@ -216,6 +216,9 @@ func options(request *Request) error {
 	if request.MaxRetries == nil {
 		request.MaxRetries = new(uint32(defaultRetries))
 	}
+	if request.GetPack() {
+		request.Pack = nil
+	}
 	given := request.Speed
 	request.Speed = cmp.Or(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(given)), "speed_"), "standard")
 	_, knownSpeed := fees.Speeds[request.Speed]

@@ -129,6 +129,7 @@ func submitting[A client.Action](command *cobra.Command, action func(args []stri
 	expires := flags.String("expires-at", "", "the `TIME` at which to give up, such as 2030-01-31T12:00:00Z")
 	labels := flags.StringArray("metadata", nil, "a label of your own, as `NAME=VALUE`; may be repeated")
 	after := flags.StringArray("after", nil, "the `ID` of a transaction that must succeed first; may be repeated")
+	alone := flags.Bool("no-pack", false, "give it a transaction of its own, also on a chain that packs")
 	dryRun := flags.Bool("dry-run", false, "simulate it and quote the fee; store and send nothing")
 	return connected(command, func(r *run) error {
 		made, err := action(r.args)
@@ -141,6 +142,9 @@ func submitting[A client.Action](command *cobra.Command, action func(args []stri
 		request.GasLimit = *gasLimit
 		request.MaxRetries = retries
 		request.After = *after
+		if *alone {
+			request.Pack = new(false)
+		}
 		request.Chain, err = r.chain(*chain)
 		if err != nil {
 			return err

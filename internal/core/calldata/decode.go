@@ -34,6 +34,7 @@ func NewDecoder(files []string, read func(string) ([]byte, error)) (*Decoder, er
 	d.add(contracts.Gateway().ABI)
 	d.add(contracts.Inbox().ABI)
 	d.add(contracts.Executor().ABI)
+	d.add(contracts.Packer().ABI)
 	d.add(contracts.Teleporter())
 	for i, file := range files {
 		text, err := read(file)

@@ -3,6 +3,7 @@ package fees
 
 import (
 	"math/big"
+	"slices"
 )
 
 // MinBumpPercent is how much more a pool wants, on both fields, to replace a transaction.
@@ -81,3 +82,27 @@ func Min(a, b *big.Int) *big.Int {
 	}
 	return b
 }
+
+// Divide splits a total by weights into shares that add up to it exactly. If all weights are 0, the shares are alike.
+func Divide(total *big.Int, weights []uint64) []*big.Int {
+	var all uint64
+	for _, weight := range weights {
+		all += weight
+	}
+	if all == 0 && len(weights) > 0 {
+		return Divide(total, slices.Repeat([]uint64{1}, len(weights)))
+	}
+	shares, given := make([]*big.Int, len(weights)), new(big.Int)
+	var soFar uint64
+	for i, weight := range weights {
+		soFar += weight
+		due := new(big.Int).Mul(total, new(big.Int).SetUint64(soFar))
+		due.Div(due, new(big.Int).SetUint64(all))
+		shares[i], given = new(big.Int).Sub(due, given), due
+	}
+	return shares
+}
+
+// PackGas is the most gas that a pack is signed for. A builder takes a transaction only while the block has room for
+// all of its limit.
+func PackGas(blockLimit uint64) uint64 { return min(blockLimit/4, maxTransactionGas) }

@@ -46,7 +46,7 @@ func Debits(r *Record) bool { return r.GetLeg() != nil && r.Transaction.Request.
 // Funded reports whether the record may be signed, as far as dollars go. A mint that has a nonce must be able to
 // spend it, whatever has become of its debit.
 func Funded(r *Record) bool {
-	return !Debits(r) || r.Leg.Main.GetSettled() || len(r.Try.GetSigned()) > 0
+	return !Debits(r) || r.Leg.Main.GetSettled() || HasSigned(r)
 }
 
 // Refunds reports whether the record's next entry would be a refund.
@@ -192,11 +192,11 @@ func Approve(r *Record, now time.Time) bool {
 }
 
 // Reserves reports whether a minter's allowance is kept for the record: its debit is out or may go, and its mint is
-// yet to be planned, or has reverted and will be planned again.
+// yet to be planned, or has reverted and will be planned again. A pack mints by an allowance of its own, and may fail.
 func Reserves(r *Record) bool {
 	mined := r.GetTry().GetInclusion()
 	reverted := mined != nil && mined.Certificate.GetStatus() == 0
-	return Debits(r) && r.Leg.Approved && (Next(r) <= ToPlan || reverted)
+	return Debits(r) && r.Leg.Approved && (Next(r) <= ToPlan || Next(r) == InPack || reverted)
 }
 
 // Void closes the leg of a transaction that ended before any dollars moved.
@@ -275,7 +275,7 @@ func DropHold(r *Record, file uint64, now time.Time) bool {
 // Unspent reports whether the record's debit has settled, and neither a signed mint nor a refund rests on it yet.
 func Unspent(r *Record) bool {
 	task, _ := NextTask(r)
-	mintDue := task == ToAwaitChain && len(r.Try.GetSigned()) == 0
+	mintDue := task == ToAwaitChain && !HasSigned(r)
 	return Debits(r) && Collected(r) && r.Leg.Refund == nil && (mintDue || task == ToFile)
 }
 

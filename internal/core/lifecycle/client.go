@@ -25,7 +25,7 @@ func stop(r *Record, state txmeshv1.State, reason, detail string, now time.Time)
 	}
 	failure := &txmeshv1.Failure{Reason: reason, Detail: detail}
 	r.Transaction.CancelRequested = state != Failed
-	if len(r.GetTry().GetSigned()) == 0 {
+	if !HasSigned(r) {
 		end(r, state, failure, nil, now)
 		return true
 	}
@@ -41,8 +41,12 @@ func SpeedUp(r *Record, now time.Time) bool {
 		return false
 	}
 	priced := r.Try != nil && r.Try.Inclusion == nil && r.Try.Displacement == nil
-	if r.Hurried && (!priced || r.Try.SpeedUp) {
+	packed := r.Membership != nil && r.Transaction.State < Mined
+	if r.Hurried && !packed && (!priced || r.Try.SpeedUp) {
 		return false
+	}
+	if packed {
+		r.Membership.SpeedUp = true
 	}
 	r.Hurried = true
 	if priced {

@@ -8,7 +8,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 )
 
-func hasNonce(r *Record) bool { return r.Try != nil && r.Try.Nonce != nil }
+func hasNonce(r *Record) bool { return r.Membership != nil || (r.Try != nil && r.Try.Nonce != nil) }
 
 // withdrawTry drops a try that has no nonce, which then does not count.
 func withdrawTry(r *Record) {
@@ -44,6 +44,9 @@ func Trust(r *Record, now time.Time) bool {
 // Block ends a record that a control refuses. One that is signed already is raced with a cancellation, since holding its
 // replacement would hold its lane.
 func Block(r *Record, rule string, now time.Time) bool {
+	if Next(r) == InPack {
+		return stop(r, Failed, ReasonPolicy, rule, now)
+	}
 	if Next(r) != ToSign || r.Try.Order.Kind == Cancellation {
 		return false
 	}

@@ -105,13 +105,17 @@ func Settle(r *Record, now time.Time) bool {
 }
 
 func settleMined(r *Record, now time.Time) {
+	if r.Pack != nil {
+		settlePack(r, now)
+		return
+	}
 	inclusion := r.Try.Inclusion
 	certificate := inclusion.Certificate
 	attempt := attemptOf(r, certificate.Hash)
 	charge(r, certificate)
 	defer SumFees(r)
 	switch {
-	case attempt.Kind == Cancellation, certificate.Status == 0 && r.Stop != nil:
+	case attempt.Kind == Cancellation && !inclusion.Ran, certificate.Status == 0 && r.Stop != nil:
 		end(r, r.Stop.State, r.Stop.Failure, certificate, now)
 	case certificate.Status == 0:
 		reason := inclusion.RevertReason
@@ -139,7 +143,7 @@ func settleDisplaced(r *Record, now time.Time) {
 	switch {
 	case r.Stop != nil:
 		end(r, r.Stop.State, r.Stop.Failure, nil, now)
-	case IsRaw(r) || r.Filler || r.Tries >= maxTries:
+	case IsRaw(r) || r.Filler || r.Pack != nil || r.Tries >= maxTries:
 		end(r, Failed, &txmeshv1.Failure{Reason: ReasonDisplaced, Detail: detail}, nil, now)
 	default:
 		r.Try = nil

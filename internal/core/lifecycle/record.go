@@ -55,7 +55,9 @@ const (
 const MeshClient = "_mesh"
 
 // Internal reports whether a client is the mesh itself.
-func Internal(client string) bool { return client == MeshClient || client == RelayerClient }
+func Internal(client string) bool {
+	return client == MeshClient || client == RelayerClient || client == PackClient
+}
 
 // maxHistory bounds a record that a flapping node moves back and forth. The last step then gives way.
 const maxHistory = 500
@@ -72,6 +74,8 @@ const (
 	ToWatch
 	ToReplace
 	ToSettle
+	// InPack is the stage of a pack's members. The pack has the work.
+	InPack
 	Done
 )
 
@@ -81,6 +85,8 @@ func Next(r *Record) Stage {
 	switch {
 	case r.GetAliasOf() != "" || Terminal(r.GetTransaction().GetState()):
 		return Done
+	case r.GetMembership() != nil:
+		return InPack
 	case r.GetTransaction().GetState() == Waiting && !unapproved(r):
 		return ToWait
 	case try == nil:
@@ -91,7 +97,7 @@ func Next(r *Record) Stage {
 		return ToWatch
 	case try.Order != nil:
 		return ToSign
-	case owesCancellation(r) || try.SpeedUp:
+	case owesCancellation(r) || owesWithdrawal(r) || try.SpeedUp:
 		return ToReplace
 	case Newest(r).GetSentAt() == nil || try.Refusal != recordpb.Refusal_REFUSAL_UNSPECIFIED:
 		return ToSend

@@ -16,6 +16,9 @@ func Unplan(r *Record) bool {
 	if r.GetTry() == nil || r.Try.Nonce != nil {
 		return false
 	}
+	if r.Pack != nil {
+		return Dissolve(r, r.Transaction.UpdatedAt.AsTime())
+	}
 	r.Try = nil
 	release(r)
 	return true
@@ -56,16 +59,15 @@ func Adopt(r *Record, try *recordpb.Try, attempt *txmeshv1.Attempt) *txmeshv1.At
 		attempt.Kind = Replacement
 	}
 	if attempt.Kind == Cancellation && r.Stop == nil {
-		r.Stop = &recordpb.Stop{
-			State: Cancelled,
-			Failure: &txmeshv1.Failure{
-				Reason: ReasonCancelled,
-				Detail: "it was stopped after the backup that the mesh was restored from",
-			},
-		}
+		r.Stop = stoppedAfterBackup()
 	}
 	r.Transaction.Attempts = append(r.Transaction.Attempts, attempt)
 	return attempt
+}
+
+func stoppedAfterBackup() *recordpb.Stop {
+	const detail = "it was stopped after the backup that the mesh was restored from"
+	return &recordpb.Stop{State: Cancelled, Failure: &txmeshv1.Failure{Reason: ReasonCancelled, Detail: detail}}
 }
 
 // Conclude settles a try by the final block that holds one of its attempts, or with nil because none does and its

@@ -28,6 +28,7 @@ type Cause string
 const (
 	NoCause     Cause = ""
 	Stopping    Cause = "to stop it"
+	Withdrawing Cause = "to leave out a request that is stopping"
 	Hurrying    Cause = "speed-up"
 	Stuck       Cause = "stuck"
 	Outbid      Cause = "below the market, behind a stuck transaction"
@@ -64,6 +65,8 @@ func Due(r *Record, rules Rules, first bool, head uint64, now time.Time) Cause {
 	switch {
 	case owesCancellation(r):
 		return Stopping
+	case owesWithdrawal(r):
+		return Withdrawing
 	case r.Try.SpeedUp:
 		return Hurrying
 	case paused && refusal == recordpb.Refusal_REFUSAL_UNDERPRICED:
@@ -130,7 +133,11 @@ func Replace(r *Record, cause Cause, quote Quote, rules Rules, now time.Time) bo
 	}
 	cost := fees.Cost(gas, cmp.Or(offer.Cap, new(big.Int)), units.Stored(r.Try.Value))
 	cost.Add(cost, quote.Market.DataFee(PayloadSize(r.Try)))
+	barred := !ok || len(r.Transaction.Attempts) >= maxAttempts || cost.Cmp(quote.Balance) > 0
 	switch {
+	case barred && owesWithdrawal(r):
+		// A cancellation may pass the limits, and the other members are planned anew.
+		return stop(r, Cancelled, ReasonCancelled, "its pack cannot be replaced without a request that is stopping", now)
 	case !ok:
 		return Hold(r, recordpb.Hold_HOLD_FEE_CEILING, "higher fees would pass "+limit) || changed
 	case kind == Replacement && len(r.Transaction.Attempts) >= maxAttempts:

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
+	"slices"
 )
 
 // PayloadSize is the bytes by which a try's transaction is larger than an empty one.
@@ -10,8 +11,11 @@ func PayloadSize(try *recordpb.Try) int { return len(try.Data) + len(try.AccessL
 
 // OmitEvents makes a record smaller, by what can be read from the chain again.
 func OmitEvents(r *Record) {
-	mined := r.Try.GetInclusion().GetCertificate()
-	for _, certificate := range []*txmeshv1.Certificate{r.Transaction.Certificate, mined} {
+	certificates := []*txmeshv1.Certificate{r.Transaction.Certificate, r.Try.GetInclusion().GetCertificate()}
+	for _, member := range slices.Concat(r.Try.GetInclusion().GetMembers(), r.Pack.GetEnding().GetMembers()) {
+		certificates = append(certificates, member.Certificate)
+	}
+	for _, certificate := range certificates {
 		if certificate != nil {
 			certificate.EventsOmitted += uint32(len(certificate.Events))
 			certificate.Events = nil

@@ -95,11 +95,16 @@ func Sign(r *Record, nonce uint64, hash string, signed []byte, now time.Time) bo
 	})
 	try.Nonce = &nonce
 	try.Signed = signed
+	try.Reduced = false
 	try.Order = nil
 	try.Refusal = recordpb.Refusal_REFUSAL_UNSPECIFIED
 	release(r)
 	if r.Transaction.State == Queued {
-		step(r, Signed, now, fmt.Sprintf("nonce %d", nonce))
+		detail := fmt.Sprintf("nonce %d", nonce)
+		if r.Pack != nil {
+			detail += fmt.Sprintf(", in a pack of %d", len(r.Pack.Members))
+		}
+		step(r, Signed, now, detail)
 	}
 	return true
 }
@@ -164,7 +169,9 @@ func dropHeldReplacement(r *Record) {
 
 // AwaitsCancellation reports whether a cancellation is about to take the place of the newest attempt, for all that
 // is known.
-func AwaitsCancellation(r *Record) bool { return owesCancellation(r) && !orderIsHeld(r) }
+func AwaitsCancellation(r *Record) bool {
+	return (owesCancellation(r) || owesWithdrawal(r)) && !orderIsHeld(r)
+}
 
 // Answer is what a node said to an attempt's bytes.
 type Answer struct {

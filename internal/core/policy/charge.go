@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ethereum/go-ethereum/core/types"
@@ -25,6 +26,18 @@ func (c Charge) Add(total string, amount decimal.Decimal) (string, error) {
 		return total, fmt.Errorf("%s: it would make %s today, and the limit is %s", c.Rule, sum, c.Limit)
 	}
 	return sum.String(), nil
+}
+
+// Merge adds charges to those that have each counter once.
+func Merge(charges, more []Charge) []Charge {
+	for _, charge := range more {
+		if i := slices.IndexFunc(charges, func(c Charge) bool { return c.Counter == charge.Counter }); i >= 0 {
+			charges[i].Amount = charges[i].Amount.Add(charge.Amount)
+		} else {
+			charges = append(charges, charge)
+		}
+	}
+	return charges
 }
 
 // Today returns the day that counts are for. A replica whose clock is behind must not open yesterday again.

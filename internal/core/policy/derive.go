@@ -49,8 +49,20 @@ func Continues(try *recordpb.Try, chainID *big.Int) error {
 	if earlier.To() != nil {
 		sent.To = earlier.To().Hex()
 	}
-	if try.Order.Kind != lifecycle.Cancellation && !samePayload(try, sent) {
+	if try.Order.Kind != lifecycle.Cancellation && !samePayload(try, sent) && !reduces(try, sent) {
 		return forged
 	}
 	return nil
+}
+
+// reduces reports whether a try is a pack that was sent, less some of its moves.
+func reduces(try, sent *recordpb.Try) bool {
+	moves, isPack := token.PackedMoves(try.Data)
+	earlier, wasPack := token.PackedMoves(sent.Data)
+	for _, move := range earlier {
+		if len(moves) > 0 && bytes.Equal(moves[0], move) {
+			moves = moves[1:]
+		}
+	}
+	return isPack && wasPack && len(moves) == 0 && samePayload(try, &recordpb.Try{To: sent.To, Data: try.Data})
 }

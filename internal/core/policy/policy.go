@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"math/big"
 	"slices"
@@ -43,8 +44,12 @@ type Rules struct {
 	chain *Chain
 	// executor is the contract whose steps are each held against the rules.
 	executor string
+	// packer is the contract whose members the signer holds against the rules, each as the call that it stands for.
+	packer string
 	// fences is set for the rules of a recovery.
 	fences bool
+	// pack is set for those of a pack.
+	pack bool
 }
 
 // FenceMark is the calldata that tells a recovery's fence from a cancellation of the old mesh.
@@ -60,6 +65,20 @@ func For(signer, path string, chain *Chain) Rules {
 func (r Rules) WithExecutor(address string) Rules {
 	r.executor = address
 	return r
+}
+
+// WithPacker returns the rules for a chain that has a packer.
+func (r Rules) WithPacker(address string) Rules {
+	r.packer = address
+	return r
+}
+
+// ForPack returns the rules for a pack whose members have passed. Only the ceiling is left.
+func (r Rules) ForPack() Rules {
+	if r.MaxFee() == nil {
+		return Rules{signer: r.signer}
+	}
+	return Rules{signer: r.signer, path: r.path, chain: &Chain{MaxFee: r.MaxFee()}, pack: true}
 }
 
 // ForFences returns rules under which a fence passes the lists too. It gets no bump above the ceiling.
@@ -121,7 +140,9 @@ func (r Rules) Check(tx *types.Transaction) error {
 	case ceiling != nil && tx.GasFeeCap().Cmp(ceiling) > 0:
 		return r.refuse(".max-fee", "it offers %s, and the limit is %s", units.Gwei(tx.GasFeeCap()),
 			units.Gwei(r.chain.MaxFee))
-	case r.path == "" || r.empty(tx):
+	case r.callsPacker(tx):
+		return errors.New("only packs may call the packer")
+	case r.path == "" || r.pack || r.empty(tx):
 		return nil
 	case r.chain == nil:
 		return r.refuse("", "is missing, so %s signs nothing on this chain", r.signer)
@@ -154,6 +175,11 @@ func (r Rules) Check(tx *types.Transaction) error {
 			units.Whole(amount, contract.Decimals), units.Whole(contract.Limit, contract.Decimals))
 	}
 	return err
+}
+
+func (r Rules) callsPacker(tx *types.Transaction) bool {
+	calls := func(tx *types.Transaction) bool { return tx.To() != nil && tx.To().Hex() == r.packer }
+	return r.packer != "" && (calls(tx) || slices.ContainsFunc(r.steps(tx), calls))
 }
 
 // call finds a call's contract in the policy, and its amount, which is zero if its function has none.

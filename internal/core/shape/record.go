@@ -35,10 +35,15 @@ func Record(r *lifecycle.Record) error {
 	f.need(inRange(tx.CreatedAt, tx.UpdatedAt, r.NotBefore, tx.Request.GetExpiresAt()), "a time is out of range")
 	f.need(inRange(tx.Approval.GetExpiresAt(), r.Try.GetScreening().GetAt()), "a control's time is out of range")
 	f.history(tx, r.Ledger)
-	if r.Ledger {
+	f.pack(r)
+	switch {
+	case r.Ledger:
 		f.ledgerRequest(r)
 		f.ledgerProgress(r)
-	} else {
+	case r.Membership != nil:
+		f.request(r)
+		f.membership(r)
+	default:
 		f.request(r)
 		f.progress(r)
 	}
@@ -145,8 +150,7 @@ func (f *flaw) signedTry(r *lifecycle.Record) {
 		f.need(attempt.Kind != lifecycle.Cancellation || mayCancel(r), "it has a cancellation, for no reason")
 	}
 	if r.Stop != nil {
-		ends := lifecycle.Terminal(r.Stop.State) && r.Stop.State != lifecycle.Succeeded
-		f.need(ends && r.Stop.Failure != nil, "it is stopping, towards no failure")
+		f.stop(r.Stop)
 	}
 	f.need((try.Inclusion != nil) == (r.Transaction.State == lifecycle.Mined), "its block does not match its state")
 	if try.Inclusion != nil {

@@ -104,6 +104,9 @@ func DrawsOf(part *recordpb.Record, caller string) []Draw {
 // Draws returns how much a record needs of each stock when a key signs it. What an earlier step of a sequence has paid
 // to a holder is not needed of that holder's balance.
 func Draws(r *recordpb.Record, signer string) (draws []Draw) {
+	if r.Pack != nil {
+		return packDraws(r)
+	}
 	if r.Sequence == nil {
 		return DrawsOf(r, signer)
 	}

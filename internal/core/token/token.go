@@ -2,7 +2,6 @@
 package token
 
 import (
-	"bytes"
 	"cmp"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 
 var transferTopic = crypto.Keccak256Hash([]byte("Transfer(address,address,uint256)"))
 
-func selector(signature string) []byte { return crypto.Keccak256([]byte(signature))[:4] }
+func selector(signature string) []byte { return crypto.Keccak256([]byte(signature))[:4:4] }
 
 // word pads an address to 32 bytes. An empty address is the zero address.
 func word(address string) common.Hash {
@@ -51,7 +50,10 @@ func Calldata(move *recordpb.TokenMove, request *txmeshv1.SubmitTransactionReque
 	case 2:
 		addresses = []string{from, to}
 	}
-	data := selector(move.Function)
+	data := selectors[move.Function]
+	if data == nil {
+		data = selector(move.Function)
+	}
 	for _, address := range addresses {
 		data = append(data, word(address).Bytes()...)
 	}
@@ -61,22 +63,19 @@ func Calldata(move *recordpb.TokenMove, request *txmeshv1.SubmitTransactionReque
 // Confirms reports whether a log is the Transfer event that the record's token action must cause: from
 // that token, between those parties, of exactly that amount.
 func Confirms(r *recordpb.Record, contract common.Address, topics []common.Hash, data []byte) bool {
-	isTransfer := len(topics) == 3 && topics[0] == transferTopic
-	if r.Token == nil || !isTransfer || contract != common.HexToAddress(r.Token.Contract) {
-		return false
-	}
-	from, to := parties(r.Transaction.Request, r.Try.Signer)
-	return topics[1] == word(from) && topics[2] == word(to) &&
-		bytes.Equal(data, common.BigToHash(units.Stored(r.Token.Amount)).Bytes())
+	return r.Token != nil && MoveOf(r, r.Try.Signer).Confirms(contract, topics, data)
 }
 
 // Payload returns a try with only what a record's request sends: its target, value, calldata and access list.
 func Payload(r *recordpb.Record) *recordpb.Try {
 	request := r.Transaction.Request
-	if r.Sequence != nil {
+	switch {
+	case r.Sequence != nil:
 		return sequencePayload(r)
-	} else if r.Token != nil {
+	case r.Token != nil:
 		return &recordpb.Try{To: r.Token.Contract, Data: Calldata(r.Token, request)}
+	case r.Pack != nil:
+		return &recordpb.Try{To: request.GetCall().GetTo(), Data: PackData(r.Pack.Members)}
 	}
 	return &recordpb.Try{
 		To:         request.GetCall().GetTo(),

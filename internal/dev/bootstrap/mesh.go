@@ -61,6 +61,7 @@ func Mesh(ctx context.Context, v Volumes, cfg *config.Config, log *slog.Logger) 
 	for name, made := range info.Chains {
 		chains[name] = object{
 			"executor": made.Executor,
+			"packer":   made.Packer,
 			"tokens":   object{dev.TokenName: object{"address": made.Token, "dollars": cfg.Bank.Enabled()}},
 		}
 		destinations[name] = object{"messenger": made.Messenger}

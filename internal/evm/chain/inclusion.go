@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -36,23 +35,12 @@ func Inclusion(
 		certificate.ContractAddress = receipt.ContractAddress.Hex()
 	}
 	inclusion := &recordpb.Inclusion{Certificate: certificate}
-	size := 0
-	// Each token step needs an event of its own, in their order.
-	unseen := slices.DeleteFunc(token.Split(r), func(part *lifecycle.Record) bool { return part.Token == nil })
-	for _, log := range receipt.Logs {
-		if len(unseen) > 0 && token.Confirms(unseen[0], log.Address, log.Topics, log.Data) {
-			unseen = unseen[1:]
-		}
-		event := decoder.Event(log.Address, log.Topics, log.Data)
-		event.LogIndex = uint32(log.Index)
-		if grown := size + proto.Size(event); grown <= maxEventBytes {
-			size = grown
-			certificate.Events = append(certificate.Events, event)
-		} else {
-			certificate.EventsOmitted++
-		}
+	if r.Pack != nil {
+		inclusion.Members = memberInclusions(decoder, r, receipt, paid)
+	} else {
+		addEvents(certificate, decoder, receipt.Logs, maxEventBytes)
+		inclusion.EffectSeen = lifecycle.MovesTokens(r) && certificate.Status == 1 && confirms(r, receipt.Logs)
 	}
-	inclusion.EffectSeen = lifecycle.MovesTokens(r) && len(unseen) == 0 && certificate.Status == 1
 	if certificate.Status == 1 || attempt.Kind == lifecycle.Cancellation {
 		return inclusion
 	}
@@ -67,4 +55,15 @@ func Inclusion(
 		}
 	}
 	return inclusion
+}
+
+// confirms reports whether each token step has an event of its own, in their order.
+func confirms(r *lifecycle.Record, logs []Log) bool {
+	unseen := slices.DeleteFunc(token.Split(r), func(part *lifecycle.Record) bool { return part.Token == nil })
+	for _, log := range logs {
+		if len(unseen) > 0 && token.Confirms(unseen[0], log.Address, log.Topics, log.Data) {
+			unseen = unseen[1:]
+		}
+	}
+	return len(unseen) == 0
 }

@@ -15,6 +15,9 @@ type Survey struct {
 	Accounts []string
 	Stocks   []token.Stock
 	Estimate []Message
+	// InBulk says of the first messages whether each may be simulated by code at its sender's address, many in one call.
+	// One that fails there costs a second round trip.
+	InBulk []bool
 }
 
 // Findings answer a Survey, in its order.
@@ -23,6 +26,8 @@ type Findings struct {
 	// Stocks have ErrNoToken where the token keeps no such number.
 	Stocks    []Answer[*big.Int]
 	Estimates []Answer[hexutil.Uint64]
+	// NoBulk means that the node does not simulate in bulk.
+	NoBulk bool
 }
 
 // Account is an address's count of mined transactions and its wei, or else zeros and an error.
@@ -41,7 +46,7 @@ func (c *Client) Survey(ctx context.Context, survey Survey) (findings Findings) 
 	for i, stock := range survey.Stocks {
 		stocks[i] = enqueue[hexutil.Bytes](&b, "eth_call", Message{To: stock.Contract, Data: stock.Call()}, Latest)
 	}
-	estimates := enqueueEach[hexutil.Uint64](&b, "eth_estimateGas", survey.Estimate)
+	estimates := enqueueEstimates(&b, survey.Estimate, survey.InBulk)
 	b.send(ctx, c)
 	for i := range survey.Accounts {
 		nonce, nonceErr := nonces[i].get()
@@ -53,10 +58,7 @@ func (c *Client) Survey(ctx context.Context, survey Survey) (findings Findings) 
 		number, err := asNumber(stock.get())
 		findings.Stocks = append(findings.Stocks, Answer[*big.Int]{Value: number, Err: err})
 	}
-	for _, estimate := range estimates {
-		gas, err := estimate.get()
-		findings.Estimates = append(findings.Estimates, Answer[hexutil.Uint64]{Value: gas, Err: err})
-	}
+	findings.Estimates, findings.NoBulk = estimates.get(ctx, c)
 	return findings
 }
 

@@ -130,13 +130,13 @@ func (r *Report) messengers(ctx context.Context, m *mesh.Mesh, client *chain.Cli
 	}
 }
 
-func (r *Report) executor(ctx context.Context, client *chain.Client, keys []common.Address) {
+func (r *Report) calledByKeys(ctx context.Context, client *chain.Client, name, contract string, keys []common.Address) {
 	for _, key := range keys {
-		if allowed, _ := client.HasRole(ctx, client.Executor, contracts.CallerRole, key); !allowed {
-			r.fail("executor on "+client.Name, key.Hex()+" may not call it",
+		if allowed, _ := client.HasRole(ctx, contract, contracts.CallerRole, key); !allowed {
+			r.fail(name+" on "+client.Name, key.Hex()+" may not call it",
 				fmt.Sprintf("check its address, and have its admin call grantRole(%s, KEY)", contracts.CallerRole))
 			return
 		}
 	}
-	r.ok("executor on "+client.Name, "every key may call it")
+	r.ok(name+" on "+client.Name, "every key may call it")
 }

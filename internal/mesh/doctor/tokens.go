@@ -38,8 +38,12 @@ type tokenCheck struct {
 
 func (r *Report) tokens(ctx context.Context, m *mesh.Mesh, client *chain.Client) {
 	callers := m.Addresses(client.Name, lifecycle.Serves)
+	keys := slices.Clone(callers)
+	if client.Pack > 1 {
+		r.calledByKeys(ctx, client, "packer", client.Packer, keys)
+	}
 	if client.Executor != "" {
-		r.executor(ctx, client, callers)
+		r.calledByKeys(ctx, client, "executor", client.Executor, keys)
 		callers = append(callers, common.HexToAddress(client.Executor))
 	}
 	decoder, _ := calldata.NewDecoder(nil, nil) // Only a file can fail.
@@ -54,6 +58,9 @@ func (r *Report) tokens(ctx context.Context, m *mesh.Mesh, client *chain.Client)
 			key:      "chains." + client.Name + ".tokens." + name,
 		}
 		t.check(ctx)
+		if client.Pack > 1 && len(keys) > 0 {
+			t.packs(ctx, keys)
+		}
 	}
 }
 

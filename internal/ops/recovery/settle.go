@@ -12,6 +12,7 @@ import (
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
+	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/evm/unexplained"
@@ -21,10 +22,9 @@ import (
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
-// conclude settles a record by a transaction that is its attempt, whether or not it knows that one.
-func (c *Chain) conclude(ctx context.Context, r *lifecycle.Record, s *spender, kind txmeshv1.AttemptKind) {
+func (s *spender) attempt(kind txmeshv1.AttemptKind) *txmeshv1.Attempt {
 	wei := func(n *hexutil.Big) string { return cmp.Or(n, s.Price, new(hexutil.Big)).ToInt().String() }
-	attempt := lifecycle.Adopt(r, s.try(), &txmeshv1.Attempt{
+	return &txmeshv1.Attempt{
 		Hash:                 s.Hash.Hex(),
 		Signer:               s.From.Hex(),
 		Nonce:                uint64(s.Nonce),
@@ -32,11 +32,22 @@ func (c *Chain) conclude(ctx context.Context, r *lifecycle.Record, s *spender, k
 		GasLimit:             uint64(s.Gas),
 		MaxFeePerGas:         wei(s.FeeCap),
 		MaxPriorityFeePerGas: wei(s.Tip),
-	})
+	}
+}
+
+func (c *Chain) inclusion(
+	ctx context.Context, r *lifecycle.Record, attempt *txmeshv1.Attempt, s *spender,
+) *recordpb.Inclusion {
 	inclusion := chain.Inclusion(ctx, c.Client, c.Decoder, r, attempt, s.receipt, s.parent)
 	inclusion.Certificate.BlockNumber = uint64(*s.Block)
 	inclusion.Final = true
-	lifecycle.Conclude(r, inclusion, c.Now())
+	return inclusion
+}
+
+// conclude settles a record by a transaction that is its attempt, whether or not it knows that one.
+func (c *Chain) conclude(ctx context.Context, r *lifecycle.Record, s *spender, kind txmeshv1.AttemptKind) {
+	attempt := lifecycle.Adopt(r, s.try(), s.attempt(kind))
+	lifecycle.Conclude(r, c.inclusion(ctx, r, attempt, s), c.Now())
 	if failure := r.Transaction.Failure; failure.GetReason() == lifecycle.ReasonEffectUnconfirmed {
 		c.Say("%s failed: %s", r.Transaction.Id, failure.Detail)
 	}
@@ -58,6 +69,9 @@ func (c *Chain) settleSigned(ctx context.Context, lanes map[common.Address]*lane
 			return false
 		case r.Try.Nonce == nil:
 			return lifecycle.Unplan(r)
+		case s != nil && s.continues(r):
+			withdrawAbsent(r, s)
+			c.conclude(ctx, r, s, lifecycle.Original)
 		case s != nil && unexplained.Digest(s.try()) == unexplained.Digest(r.Try):
 			c.conclude(ctx, r, s, lifecycle.Original)
 		case s != nil && s.onlySpends(nil):
@@ -111,12 +125,18 @@ func (c *Chain) eachGroup(
 // matchUnsigned settles each record that alone equals just one unexplained payment, and holds the others that equal
 // any.
 func (c *Chain) matchUnsigned(ctx context.Context) error {
-	unsigned := c.View.Select(func(e *store.Entry) bool {
-		return e.Chain == c.Client.Name && e.State <= lifecycle.Queued
-	})
-	return c.eachGroup(ctx, store.Refs(unsigned), func(records []store.Versioned, payments unexplained.Payments) error {
+	if err := errors.Join(c.freeStranded(ctx), c.matchTags(ctx)); err != nil {
+		return err
+	}
+	return c.eachGroup(ctx, c.unsigned(), func(records []store.Versioned, payments unexplained.Payments) error {
 		return c.matchGroup(ctx, records, payments)
 	})
+}
+
+func (c *Chain) unsigned() []store.Ref {
+	return store.Refs(c.View.Select(func(e *store.Entry) bool {
+		return e.Chain == c.Client.Name && e.State <= lifecycle.Queued
+	}))
 }
 
 func (c *Chain) matchGroup(ctx context.Context, records []store.Versioned, payments unexplained.Payments) (err error) {

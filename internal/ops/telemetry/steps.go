@@ -68,7 +68,7 @@ func (t *Telemetry) Observer(level slog.Level) func(before, after *lifecycle.Rec
 
 func (s *steps) count(before, after *lifecycle.Record) {
 	tx := after.Transaction
-	for i := len(before.GetTransaction().GetHistory()); i < len(tx.History); i++ {
+	for i := len(before.GetTransaction().GetHistory()); i < len(tx.History) && after.Pack == nil; i++ {
 		step := tx.History[i]
 		if i > 0 && tx.History[i-1].State == step.State {
 			continue
@@ -84,7 +84,9 @@ func (s *steps) count(before, after *lifecycle.Record) {
 		return
 	}
 	for _, attempt := range tx.Attempts[len(before.GetTransaction().GetAttempts()):] {
-		s.attempts.WithLabelValues(tx.Chain, kindName(attempt.Kind)).Inc()
+		if attempt.PackSize == 0 {
+			s.attempts.WithLabelValues(tx.Chain, kindName(attempt.Kind)).Inc()
+		}
 	}
 	if inclusion := before.GetTry().GetInclusion(); inclusion.GetFinal() && after.Try == nil {
 		wei, _ := units.Stored(inclusion.Certificate.FeePaid).Float64()

@@ -99,12 +99,41 @@ func (b *Batch) Decide(stored store.Versioned, decide Decision) bool {
 	return fits
 }
 
+// Has reports whether a record is among those that changed.
+func (b *Batch) Has(id string) bool {
+	_, changed := b.places[id]
+	return changed
+}
+
 // Len is the number of records that changed.
 func (b *Batch) Len() int { return len(b.records) }
 
 // Commit stores the batch and prompts whoever has the next step. It returns what was stored, and the newest
 // revisions of the records that lost to another writer. With documents, all win or all lose.
 func (b *Batch) Commit(ctx context.Context, documents ...store.Pending) (won, lost []store.Versioned, err error) {
+	if !b.concernsPacks() {
+		return b.commit(ctx, documents)
+	}
+	parts := []*Batch{b.only(func(int) bool { return true })}
+	if len(documents) == 0 {
+		parts = b.byPack()
+	}
+	foreign := func(record store.Versioned) bool { return !b.Has(record.ID()) }
+	for _, part := range parts {
+		if err := part.completePacks(ctx); err != nil {
+			return won, lost, err
+		}
+		stored, outdated, err := part.commit(ctx, documents)
+		won = append(won, slices.DeleteFunc(stored, foreign)...)
+		lost = append(lost, slices.DeleteFunc(outdated, foreign)...)
+		if err != nil {
+			return won, lost, err
+		}
+	}
+	return won, lost, nil
+}
+
+func (b *Batch) commit(ctx context.Context, documents []store.Pending) (won, lost []store.Versioned, err error) {
 	if len(b.records) == 0 {
 		return nil, nil, nil
 	}
@@ -144,7 +173,7 @@ func (f *Flow) Apply(ctx context.Context, records []store.Versioned, decide Deci
 		batch := f.Batch()
 		for _, record := range records {
 			batch.Decide(record, decide)
-			if _, changed := batch.places[record.ID()]; !changed {
+			if !batch.Has(record.ID()) {
 				after = append(after, record)
 			}
 		}

@@ -58,6 +58,11 @@ func (v *View) add(record Versioned) {
 			entry.record = record.Record
 		}
 		c.backlog++
+	case lifecycle.InPack:
+		// Far more can wait for finality than for a block.
+		if class.State < lifecycle.Mined {
+			entry.record = record.Record
+		}
 	default:
 		entry.record = record.Record
 		c.flying[entry.ID] = entry
@@ -81,6 +86,7 @@ func (v *View) drop(entry *Entry) {
 		v.stopAwaiting(entry)
 	case lifecycle.ToPlan:
 		c.backlog--
+	case lifecycle.InPack:
 	default:
 		delete(c.flying, entry.ID)
 		c.lanes = nil

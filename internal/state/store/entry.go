@@ -38,8 +38,10 @@ type Class struct {
 	State  txmeshv1.State
 	Hold   recordpb.Hold
 	Speed  fees.Speed
-	// Stage is ToWait or ToPlan, and 0 for a record that has a try.
+	// Stage is ToWait, ToPlan or InPack, and 0 for a record that has a try.
 	Stage lifecycle.Stage
+	// Packable is set only for one that waits to be planned.
+	Packable bool
 }
 
 // Terms is what few entries have.
@@ -67,8 +69,9 @@ func classOf(r *lifecycle.Record) Class {
 	if r.Try != nil && !lifecycle.IsRaw(r) {
 		class.Signer = r.Try.Signer
 	}
-	if stage := lifecycle.Next(r); stage <= lifecycle.ToPlan {
+	if stage := lifecycle.Next(r); stage <= lifecycle.ToPlan || stage == lifecycle.InPack {
 		class.Stage = stage
+		class.Packable = stage == lifecycle.ToPlan && lifecycle.Packable(r)
 	}
 	return class
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -145,7 +146,7 @@ func decodeRecord(message Message) (Versioned, error) {
 }
 
 // Commit stores each record that still has the revision that it was read at, and returns them in order with
-// their new revisions, or 0 for those that lost. With documents, everything is stored or nothing is.
+// their new revisions, or 0 for those that lost. With documents or a signed pack, everything is stored or nothing is.
 func (s *Store) Commit(
 	ctx context.Context, now time.Time, records []Versioned, documents ...Pending,
 ) ([]Versioned, error) {
@@ -193,7 +194,8 @@ func (s *Store) commit(
 		return nil, fmt.Errorf("indexing in NATS: %w", err)
 	}
 	written := s.View.expect(records, messages)
-	revisions, err := s.Log.Write(ctx, messages, len(documents) > 0)
+	hasPack := slices.ContainsFunc(records, func(r Versioned) bool { return lifecycle.IsSignedPack(r.Record) })
+	revisions, err := s.Log.Write(ctx, messages, len(documents) > 0 || hasPack)
 	if err != nil {
 		written(nil)
 		return nil, fmt.Errorf("writing to NATS: %w", err)
