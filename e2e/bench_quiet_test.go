@@ -21,11 +21,13 @@ const pace = 99 * time.Millisecond
 
 // BenchmarkLatency submits ten requests a second. The node itself says, by a WebSocket, when it has each and when it
 // has a block.
-func BenchmarkLatency(b *testing.B) {
+func BenchmarkLatency(b *testing.B) { besideTheRelease(b, latency) }
+
+func latency(b *testing.B, binary string) {
 	median(b, func(b *testing.B) figures {
 		const count = 300
 		node := rig.Geth(b)
-		dev := rig.StartDev(b, node, "--rpc", "alpha="+node.URL)
+		dev := devOf(b, binary, node)
 		dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
 		taken := heard(b, node, "newPendingTransactions", func(hash string) string { return hash })
 		blocks := heard(b, node, "newHeads", func(head struct{ Hash string }) string { return head.Hash })

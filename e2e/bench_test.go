@@ -29,6 +29,7 @@ import (
 
 var (
 	transactions = flag.Int("transactions", 20_000, "token transfers in the benchmark, and in its baseline")
+	earlier      = flag.String("release", "", "the binary of an earlier release, to measure beside this build")
 	runs         = flag.Int("runs", 3,
 		"runs of each benchmark of throughput and latency, of which the median is reported")
 )
@@ -72,16 +73,65 @@ const roomy = "max-in-flight=2048"
 
 // BenchmarkOneProcess sends token transfers to fresh addresses from one key, on geth --dev in its own process.
 func BenchmarkOneProcess(b *testing.B) {
-	median(b, func(b *testing.B) figures { return inOneProcess(b, *transactions) })
+	besideTheRelease(b, func(b *testing.B, binary string) {
+		median(b, func(b *testing.B) figures { return inOneProcess(b, binary, *transactions) })
+	})
+}
+
+// BenchmarkPacked is BenchmarkOneProcess with packs.
+func BenchmarkPacked(b *testing.B) {
+	median(b, func(b *testing.B) figures { return inOneProcess(b, rig.Binary(b), *transactions, "pack=256") })
+}
+
+// besideTheRelease measures this build, after the release if one is given.
+func besideTheRelease(b *testing.B, measure func(b *testing.B, binary string)) {
+	if *earlier != "" {
+		b.Run("release", func(b *testing.B) { measure(b, *earlier) })
+	}
+	b.Run("build", func(b *testing.B) { measure(b, rig.Binary(b)) })
+}
+
+func devOf(b *testing.B, binary string, node *rig.Node, args ...string) *rig.Dev {
+	return rig.StartDevFrom(b, binary, filepath.Join(b.TempDir(), "data"), node, append(args, "--rpc", "alpha="+node.URL)...)
+}
+
+// BenchmarkSixteenSlots issues to new holders with one key, as a public chain's pool and blocks allow.
+func BenchmarkSixteenSlots(b *testing.B) {
+	const blocks, blockTime = 6, 12 * time.Second
+	node := rig.Anvil(b, tick)
+	dev := devOf(b, rig.Binary(b), node, rig.Sets("pack=256", "max-in-flight=16")...)
+	dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
+	lone := dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1"))).Certificate.GasUsed
+	node.Pause()
+	node.Do("evm_setBlockGasLimit", hexutil.Uint64(15_000_000))
+	node.Mine(1)
+	// A reading of the chain is reused for a few seconds.
+	time.Sleep(4 * time.Second)
+	first := node.Head() + 1
+	ids := dev.SubmitAll(freshIssues(600 * blocks))
+	for range blocks {
+		time.Sleep(blockTime)
+		node.Mine(1)
+	}
+	node.Resume()
+	var paid, gas float64
+	for _, id := range ids {
+		if certificate := dev.Succeed(id).Certificate; certificate.BlockNumber < first+blocks {
+			paid, gas = paid+1, gas+float64(certificate.GasUsed)
+		}
+	}
+	dev.Audit()
+	figures{"paid/s": paid / (blocks * blockTime).Seconds(), "gas/tx": gas / paid, "of-lone-gas": gas / paid / float64(lone)}.report(b)
 }
 
 // BenchmarkTenTimesAsMany is one run, to be held against BenchmarkOneProcess.
-func BenchmarkTenTimesAsMany(b *testing.B) { inOneProcess(b, 10**transactions).report(b) }
+func BenchmarkTenTimesAsMany(b *testing.B) {
+	besideTheRelease(b, func(b *testing.B, binary string) { inOneProcess(b, binary, 10**transactions).report(b) })
+}
 
-func inOneProcess(b *testing.B, count int) figures {
+func inOneProcess(b *testing.B, binary string, count int, settings ...string) figures {
 	node := rig.Geth(b)
-	dev := rig.StartDev(b, node,
-		append(rig.Sets(roomy), "--rpc", "alpha="+node.URL, "--set", "telemetry.profiles=true")...)
+	dev := devOf(b, binary, node, append(rig.Sets(append(settings, roomy)...), "--set", "telemetry.profiles=true")...)
 	stop := profile(b, dev)
 	measured := throughput(b, dev.Mesh, count)
 	stop()

@@ -65,10 +65,10 @@ func TestChaos(t *testing.T) {
 	}
 	c.tally = node.Deploy(node.Artifact("Tally"))
 	c.endpoints = []*proxy.Proxy{proxy.Start(t, node.URL), proxy.Start(t, node.URL)}
-	// Apart from finality, the settings are the defaults.
+	// Apart from finality and packing, the settings are the defaults.
 	c.Cluster = rig.StartCluster(t, rig.Shape{
 		Node: node, Endpoints: []any{c.endpoints[0].URL, c.endpoints[1].URL}, NATSNodes: 3, Replicas: 2, Keys: 2,
-		Relays: true, Bank: c.bank, Ledger: c.ledger.start(*chaosSeed),
+		Relays: true, Packs: true, Bank: c.bank, Ledger: c.ledger.start(*chaosSeed),
 		Partitions: true, Sets: rig.Sets(fmt.Sprint("finality=", chaosFinality), "poll-interval=250ms"),
 	})
 	for _, url := range c.Gateways {

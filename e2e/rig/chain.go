@@ -193,7 +193,12 @@ func (n *Node) Chain() (chain []audit.Mined) {
 				AccessList: tx.AccessList,
 				Succeeded:  receipts[i].Status == 1,
 			}
+			assigned := 0
 			for _, log := range receipts[i].Logs {
+				if len(log.Topics) == 1 && (log.Topics[0] == audit.MovedTopic || log.Topics[0] == audit.RevertedTopic) {
+					member := audit.Member{Succeeded: log.Topics[0] == audit.MovedTopic, Transfers: mined.Transfers[assigned:]}
+					mined.Members, assigned = append(mined.Members, member), len(mined.Transfers)
+				}
 				if len(log.Topics) == 3 && log.Topics[0] == transferTopic {
 					from := common.BytesToAddress(log.Topics[1][:])
 					to := common.BytesToAddress(log.Topics[2][:])

@@ -52,6 +52,8 @@ type Shape struct {
 	Partitions bool
 	// Relays has the chain relay messages to itself.
 	Relays bool
+	// Packs has requests share transactions.
+	Packs bool
 	// Bank is the folder of a simulated bank, or empty.
 	Bank string
 	// Ledger, if set, is an empty one for the mesh to work on too.
@@ -112,12 +114,20 @@ func StartCluster(t testing.TB, shape Shape) *Cluster {
 		Start(t, dir, "bank", Binary(t), nil,
 			append([]string{"bank", "simulate", "--config", c.Config}, shape.Sets...)...)
 	}
+	var packer *Contract
+	if shape.Packs {
+		packer = shape.Node.Deploy(contracts.Packer(), Fresh(), c.Signers)
+		shape.Sets = slices.Concat(shape.Sets, Sets("packer="+packer.Address.Hex(), "pack=100"))
+	}
 	// The gateway reads a token's address at its start, so it starts once the others have deployed that.
 	for _, service := range Services[1:6] {
 		c.startReplicas(dir, service, shape)
 	}
-	c.Token = shape.Node.At(contracts.Token(),
-		common.HexToAddress(c.Command("token", "deploy", "--chain", Chain, "--symbol", "DEMO")))
+	deploy := []string{"token", "deploy", "--chain", Chain, "--symbol", "DEMO"}
+	if packer != nil {
+		deploy = append(deploy, Sets("packer="+packer.Address.Hex())...)
+	}
+	c.Token = shape.Node.At(contracts.Token(), common.HexToAddress(c.Command(deploy...)))
 	c.Unclaimed = func(mined audit.Mined) bool {
 		return mined.To == nil && (mined.Nonce == 0 || (shape.Relays && mined.Nonce == 1))
 	}

@@ -39,6 +39,7 @@ type ChainInfo struct {
 	Token     common.Address   `json:"token"`
 	Messenger common.Address   `json:"messenger"`
 	Executor  common.Address   `json:"executor"`
+	Packer    common.Address   `json:"packer"`
 	Signers   []common.Address `json:"signers"`
 	Relayers  []common.Address `json:"relayers"`
 }

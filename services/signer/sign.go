@@ -29,10 +29,10 @@ func newSigningKey(address string, key keys.Key, chain *config.Chain, settings c
 
 // attempt is a try's order at one nonce. Signing gives it either bytes or an error.
 type attempt struct {
-	try    *recordpb.Try
-	nonce  uint64
+	try   *recordpb.Try
+	nonce uint64
 	// pack means that it is one, whose members have passed the policy.
-	pack bool
+	pack   bool
 	signed []byte
 	err    error
 }

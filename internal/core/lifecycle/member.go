@@ -80,6 +80,8 @@ func leave(r, pack *Record, place int, now time.Time) {
 	r.Try = nil
 	release(r)
 	step(r, Queued, now, "its pack ended without it, so it goes alone")
+	charge(r, own.Certificate)
+	SumFees(r)
 }
 
 // Share returns a member's part of a pack's evidence, with a whole certificate.

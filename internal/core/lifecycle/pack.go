@@ -107,6 +107,9 @@ func Heed(pack, member *Record, now time.Time) bool {
 	}
 	members[i].Withdrawn = true
 	if !slices.ContainsFunc(members, func(m *recordpb.Member) bool { return !m.Withdrawn }) {
+		if pack.Try.Order.GetKind() == Replacement {
+			pack.Try.Order = nil
+		}
 		stop(pack, Cancelled, ReasonCancelled, "all of its pack is stopped", now)
 		return true
 	}
@@ -136,6 +139,7 @@ func settlePack(r *Record, now time.Time) {
 	r.Pack.Ending = inclusion
 	certificate := proto.CloneOf(inclusion.Certificate)
 	certificate.FeePaid = "0"
+	defer SumFees(r)
 	switch {
 	case attemptOf(r, certificate.Hash).Kind == Cancellation:
 		end(r, r.Stop.State, r.Stop.Failure, certificate, now)

@@ -7,6 +7,7 @@
 package recordpb
 
 import (
+	v1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -84,7 +85,9 @@ type Mesh struct {
 	// When a backup was last copied in. NATS' own time of every earlier message is about then.
 	RestoredAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=restored_at,json=restoredAt,proto3" json:"restored_at,omitempty"`
 	// Stops a process whose settings lack the seals' keys. Nothing relies on its being false.
-	Sealed        bool `protobuf:"varint,30,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	Sealed bool `protobuf:"varint,30,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// The secret with which a pack's members are tagged on chain.
+	PackKey       []byte `protobuf:"bytes,31,opt,name=pack_key,json=packKey,proto3" json:"pack_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +141,13 @@ func (x *Mesh) GetSealed() bool {
 		return x.Sealed
 	}
 	return false
+}
+
+func (x *Mesh) GetPackKey() []byte {
+	if x != nil {
+		return x.PackKey
+	}
+	return nil
 }
 
 // Which nonces of one key on one chain are claimed: all below next, but for the holes.
@@ -1181,7 +1191,10 @@ type Strays struct {
 	// There were more than one value can list.
 	Overflowed bool `protobuf:"varint,5,opt,name=overflowed,proto3" json:"overflowed,omitempty"`
 	// One had status 0.
-	Reverted      bool `protobuf:"varint,6,opt,name=reverted,proto3" json:"reverted,omitempty"`
+	Reverted bool `protobuf:"varint,6,opt,name=reverted,proto3" json:"reverted,omitempty"`
+	// Set for one member of a pack, which is stored by its tag.
+	Attempt       *v1.Attempt `protobuf:"bytes,30,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Inclusion     *Inclusion  `protobuf:"bytes,31,opt,name=inclusion,proto3" json:"inclusion,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1258,16 +1271,31 @@ func (x *Strays) GetReverted() bool {
 	return false
 }
 
+func (x *Strays) GetAttempt() *v1.Attempt {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *Strays) GetInclusion() *Inclusion {
+	if x != nil {
+		return x.Inclusion
+	}
+	return nil
+}
+
 var File_txmesh_record_v1_document_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\n" +
-	"\x1ftxmesh/record/v1/document.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"k\n" +
+	"\x1ftxmesh/record/v1/document.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dtxmesh/record/v1/record.proto\x1a\x1btxmesh/v1/transaction.proto\"\x86\x01\n" +
 	"\x04Mesh\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vrestored_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"restoredAt\x12\x16\n" +
-	"\x06sealed\x18\x1e \x01(\bR\x06sealed\"0\n" +
+	"\x06sealed\x18\x1e \x01(\bR\x06sealed\x12\x19\n" +
+	"\bpack_key\x18\x1f \x01(\fR\apackKey\"0\n" +
 	"\x04Lane\x12\x12\n" +
 	"\x04next\x18\x01 \x01(\x04R\x04next\x12\x14\n" +
 	"\x05holes\x18\x02 \x03(\x04R\x05holes\"\x8b\x02\n" +
@@ -1355,7 +1383,7 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\x0fpassed_accounts\x18< \x03(\tR\x0epassedAccounts\x1a9\n" +
 	"\vFencesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x96\x01\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xff\x01\n" +
 	"\x06Strays\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x12\n" +
@@ -1364,7 +1392,9 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\n" +
 	"overflowed\x18\x05 \x01(\bR\n" +
 	"overflowed\x12\x1a\n" +
-	"\breverted\x18\x06 \x01(\bR\breverted*\x81\x01\n" +
+	"\breverted\x18\x06 \x01(\bR\breverted\x12,\n" +
+	"\aattempt\x18\x1e \x01(\v2\x12.txmesh.v1.AttemptR\aattempt\x129\n" +
+	"\tinclusion\x18\x1f \x01(\v2\x1b.txmesh.record.v1.InclusionR\tinclusion*\x81\x01\n" +
 	"\rRecoveryStage\x12\x1e\n" +
 	"\x1aRECOVERY_STAGE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16RECOVERY_STAGE_COPYING\x10\x01\x12\x1b\n" +
@@ -1408,6 +1438,8 @@ var file_txmesh_record_v1_document_proto_goTypes = []any{
 	nil,                           // 19: txmesh.record.v1.Spending.TotalsEntry
 	nil,                           // 20: txmesh.record.v1.Recovery.FencesEntry
 	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*v1.Attempt)(nil),            // 22: txmesh.v1.Attempt
+	(*Inclusion)(nil),             // 23: txmesh.record.v1.Inclusion
 }
 var file_txmesh_record_v1_document_proto_depIdxs = []int32{
 	21, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
@@ -1427,11 +1459,13 @@ var file_txmesh_record_v1_document_proto_depIdxs = []int32{
 	0,  // 14: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
 	21, // 15: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
 	20, // 16: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	22, // 17: txmesh.record.v1.Strays.attempt:type_name -> txmesh.v1.Attempt
+	23, // 18: txmesh.record.v1.Strays.inclusion:type_name -> txmesh.record.v1.Inclusion
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_document_proto_init() }
@@ -1439,6 +1473,7 @@ func file_txmesh_record_v1_document_proto_init() {
 	if File_txmesh_record_v1_document_proto != nil {
 		return
 	}
+	file_txmesh_record_v1_record_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -234,6 +234,12 @@ type Record struct {
 	Decimals map[string]uint32 `protobuf:"bytes,31,rep,name=decimals,proto3" json:"decimals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The seal of each of its approvals, by the approver's client.
 	ApprovalSeals map[string][]byte `protobuf:"bytes,32,rep,name=approval_seals,json=approvalSeals,proto3" json:"approval_seals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set if this is a pack: the mesh's own transaction, which holds one nonce for many requests.
+	Pack *Pack `protobuf:"bytes,33,opt,name=pack,proto3" json:"pack,omitempty"`
+	// Set while a signed pack has this request. It then has no try of its own.
+	Membership *Membership `protobuf:"bytes,34,opt,name=membership,proto3" json:"membership,omitempty"`
+	// A pack has not served it, so it joins no other.
+	Alone         bool `protobuf:"varint,35,opt,name=alone,proto3" json:"alone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -443,6 +449,222 @@ func (x *Record) GetApprovalSeals() map[string][]byte {
 	return nil
 }
 
+func (x *Record) GetPack() *Pack {
+	if x != nil {
+		return x.Pack
+	}
+	return nil
+}
+
+func (x *Record) GetMembership() *Membership {
+	if x != nil {
+		return x.Membership
+	}
+	return nil
+}
+
+func (x *Record) GetAlone() bool {
+	if x != nil {
+		return x.Alone
+	}
+	return false
+}
+
+type Pack struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Until the pack is signed they are only proposed, and know nothing of it.
+	Members []*Member `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
+	// The final evidence, from the pack's end until its members have left in the same write.
+	Ending        *Inclusion `protobuf:"bytes,2,opt,name=ending,proto3" json:"ending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pack) Reset() {
+	*x = Pack{}
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pack) ProtoMessage() {}
+
+func (x *Pack) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pack.ProtoReflect.Descriptor instead.
+func (*Pack) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Pack) GetMembers() []*Member {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Pack) GetEnding() *Inclusion {
+	if x != nil {
+		return x.Ending
+	}
+	return nil
+}
+
+type Member struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// What the packer is to do for it, as in the calldata.
+	Move []byte `protobuf:"bytes,2,opt,name=move,proto3" json:"move,omitempty"`
+	// It is left out of every later attempt.
+	Withdrawn bool `protobuf:"varint,3,opt,name=withdrawn,proto3" json:"withdrawn,omitempty"`
+	// For the signer: the revision that was simulated, and the oracle's answer.
+	Revision      uint64     `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	Screening     *Screening `protobuf:"bytes,5,opt,name=screening,proto3" json:"screening,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Member) Reset() {
+	*x = Member{}
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Member) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Member) ProtoMessage() {}
+
+func (x *Member) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Member.ProtoReflect.Descriptor instead.
+func (*Member) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Member) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Member) GetMove() []byte {
+	if x != nil {
+		return x.Move
+	}
+	return nil
+}
+
+func (x *Member) GetWithdrawn() bool {
+	if x != nil {
+		return x.Withdrawn
+	}
+	return false
+}
+
+func (x *Member) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Member) GetScreening() *Screening {
+	if x != nil {
+		return x.Screening
+	}
+	return nil
+}
+
+type Membership struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	PackId string                 `protobuf:"bytes,1,opt,name=pack_id,json=packId,proto3" json:"pack_id,omitempty"`
+	// How many steps of the pack's history it has taken over.
+	Steps uint32 `protobuf:"varint,2,opt,name=steps,proto3" json:"steps,omitempty"`
+	// A speed-up that the pack has yet to hear of.
+	SpeedUp       bool `protobuf:"varint,3,opt,name=speed_up,json=speedUp,proto3" json:"speed_up,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Membership) Reset() {
+	*x = Membership{}
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Membership) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Membership) ProtoMessage() {}
+
+func (x *Membership) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Membership.ProtoReflect.Descriptor instead.
+func (*Membership) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Membership) GetPackId() string {
+	if x != nil {
+		return x.PackId
+	}
+	return ""
+}
+
+func (x *Membership) GetSteps() uint32 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *Membership) GetSpeedUp() bool {
+	if x != nil {
+		return x.SpeedUp
+	}
+	return false
+}
+
 // All that a record's payment is made from. Its deterministic encoding is what a seal is over.
 type Admitted struct {
 	state    protoimpl.MessageState       `protogen:"open.v1"`
@@ -464,7 +686,7 @@ type Admitted struct {
 
 func (x *Admitted) Reset() {
 	*x = Admitted{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +698,7 @@ func (x *Admitted) String() string {
 func (*Admitted) ProtoMessage() {}
 
 func (x *Admitted) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[1]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +711,7 @@ func (x *Admitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admitted.ProtoReflect.Descriptor instead.
 func (*Admitted) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Admitted) GetId() string {
@@ -583,7 +805,7 @@ type Screening struct {
 
 func (x *Screening) Reset() {
 	*x = Screening{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -595,7 +817,7 @@ func (x *Screening) String() string {
 func (*Screening) ProtoMessage() {}
 
 func (x *Screening) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[2]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -608,7 +830,7 @@ func (x *Screening) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Screening.ProtoReflect.Descriptor instead.
 func (*Screening) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{2}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Screening) GetOracle() string {
@@ -651,7 +873,7 @@ type Sequence struct {
 
 func (x *Sequence) Reset() {
 	*x = Sequence{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +885,7 @@ func (x *Sequence) String() string {
 func (*Sequence) ProtoMessage() {}
 
 func (x *Sequence) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[3]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +898,7 @@ func (x *Sequence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sequence.ProtoReflect.Descriptor instead.
 func (*Sequence) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Sequence) GetExecutor() string {
@@ -709,7 +931,7 @@ type TokenMove struct {
 
 func (x *TokenMove) Reset() {
 	*x = TokenMove{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +943,7 @@ func (x *TokenMove) String() string {
 func (*TokenMove) ProtoMessage() {}
 
 func (x *TokenMove) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +956,7 @@ func (x *TokenMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenMove.ProtoReflect.Descriptor instead.
 func (*TokenMove) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TokenMove) GetContract() string {
@@ -795,14 +1017,16 @@ type Try struct {
 	// The most wei that a node was found to take as gas times fee cap. Empty unless one has refused more.
 	FeeLimit string `protobuf:"bytes,14,opt,name=fee_limit,json=feeLimit,proto3" json:"fee_limit,omitempty"`
 	// What the chain's oracle said just before the try was planned.
-	Screening     *Screening `protobuf:"bytes,30,opt,name=screening,proto3" json:"screening,omitempty"`
+	Screening *Screening `protobuf:"bytes,30,opt,name=screening,proto3" json:"screening,omitempty"`
+	// A pack's data lacks a member that its newest attempt has.
+	Reduced       bool `protobuf:"varint,31,opt,name=reduced,proto3" json:"reduced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Try) Reset() {
 	*x = Try{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +1038,7 @@ func (x *Try) String() string {
 func (*Try) ProtoMessage() {}
 
 func (x *Try) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +1051,7 @@ func (x *Try) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Try.ProtoReflect.Descriptor instead.
 func (*Try) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Try) GetSigner() string {
@@ -949,6 +1173,13 @@ func (x *Try) GetScreening() *Screening {
 	return nil
 }
 
+func (x *Try) GetReduced() bool {
+	if x != nil {
+		return x.Reduced
+	}
+	return false
+}
+
 type LedgerTry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What the ledger has for each account that must sign.
@@ -963,7 +1194,7 @@ type LedgerTry struct {
 
 func (x *LedgerTry) Reset() {
 	*x = LedgerTry{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1206,7 @@ func (x *LedgerTry) String() string {
 func (*LedgerTry) ProtoMessage() {}
 
 func (x *LedgerTry) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1219,7 @@ func (x *LedgerTry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerTry.ProtoReflect.Descriptor instead.
 func (*LedgerTry) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LedgerTry) GetPublicKeys() map[string][]byte {
@@ -1025,7 +1256,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1037,7 +1268,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1050,7 +1281,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Order) GetKind() v1.AttemptKind {
@@ -1098,7 +1329,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[8]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1341,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[8]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1354,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Stop) GetState() v1.State {
@@ -1150,14 +1381,18 @@ type Inclusion struct {
 	Final        bool   `protobuf:"varint,3,opt,name=final,proto3" json:"final,omitempty"`
 	RevertReason string `protobuf:"bytes,4,opt,name=revert_reason,json=revertReason,proto3" json:"revert_reason,omitempty"`
 	// What else is known of a revert. It has no reason and no detail.
-	Revert        *v1.Failure `protobuf:"bytes,5,opt,name=revert,proto3" json:"revert,omitempty"`
+	Revert *v1.Failure `protobuf:"bytes,5,opt,name=revert,proto3" json:"revert,omitempty"`
+	// One for each member of a pack. Their certificates have only the status, the shares and the events.
+	Members []*Inclusion `protobuf:"bytes,30,rep,name=members,proto3" json:"members,omitempty"`
+	// The packer came to this member.
+	Ran           bool `protobuf:"varint,31,opt,name=ran,proto3" json:"ran,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Inclusion) Reset() {
 	*x = Inclusion{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[9]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1404,7 @@ func (x *Inclusion) String() string {
 func (*Inclusion) ProtoMessage() {}
 
 func (x *Inclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[9]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1417,7 @@ func (x *Inclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inclusion.ProtoReflect.Descriptor instead.
 func (*Inclusion) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Inclusion) GetCertificate() *v1.Certificate {
@@ -1220,6 +1455,20 @@ func (x *Inclusion) GetRevert() *v1.Failure {
 	return nil
 }
 
+func (x *Inclusion) GetMembers() []*Inclusion {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Inclusion) GetRan() bool {
+	if x != nil {
+		return x.Ran
+	}
+	return false
+}
+
 // Evidence that something else spent the try's nonce.
 type Displacement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1237,7 +1486,7 @@ type Displacement struct {
 
 func (x *Displacement) Reset() {
 	*x = Displacement{}
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[10]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1498,7 @@ func (x *Displacement) String() string {
 func (*Displacement) ProtoMessage() {}
 
 func (x *Displacement) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_record_proto_msgTypes[10]
+	mi := &file_txmesh_record_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1511,7 @@ func (x *Displacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Displacement.ProtoReflect.Descriptor instead.
 func (*Displacement) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_txmesh_record_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Displacement) GetBlockNumber() uint64 {
@@ -1304,7 +1553,8 @@ var File_txmesh_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x17txmesh/v1/request.proto\x1a\x1btxmesh/v1/transaction.proto\"\x96\t\n" +
+	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x17txmesh/v1/request.proto\x1a\x1btxmesh/v1/transaction.proto\"\x96\n" +
+	"\n" +
 	"\x06Record\x128\n" +
 	"\vtransaction\x18\x01 \x01(\v2\x16.txmesh.v1.TransactionR\vtransaction\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x16\n" +
@@ -1333,13 +1583,32 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\x13token_awaited_since\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\x11tokenAwaitedSince\x12\x12\n" +
 	"\x04seal\x18\x1e \x01(\fR\x04seal\x12B\n" +
 	"\bdecimals\x18\x1f \x03(\v2&.txmesh.record.v1.Record.DecimalsEntryR\bdecimals\x12R\n" +
-	"\x0eapproval_seals\x18  \x03(\v2+.txmesh.record.v1.Record.ApprovalSealsEntryR\rapprovalSeals\x1a;\n" +
+	"\x0eapproval_seals\x18  \x03(\v2+.txmesh.record.v1.Record.ApprovalSealsEntryR\rapprovalSeals\x12*\n" +
+	"\x04pack\x18! \x01(\v2\x16.txmesh.record.v1.PackR\x04pack\x12<\n" +
+	"\n" +
+	"membership\x18\" \x01(\v2\x1c.txmesh.record.v1.MembershipR\n" +
+	"membership\x12\x14\n" +
+	"\x05alone\x18# \x01(\bR\x05alone\x1a;\n" +
 	"\rDecimalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1a@\n" +
 	"\x12ApprovalSealsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xe5\x03\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"o\n" +
+	"\x04Pack\x122\n" +
+	"\amembers\x18\x01 \x03(\v2\x18.txmesh.record.v1.MemberR\amembers\x123\n" +
+	"\x06ending\x18\x02 \x01(\v2\x1b.txmesh.record.v1.InclusionR\x06ending\"\xa1\x01\n" +
+	"\x06Member\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04move\x18\x02 \x01(\fR\x04move\x12\x1c\n" +
+	"\twithdrawn\x18\x03 \x01(\bR\twithdrawn\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\x129\n" +
+	"\tscreening\x18\x05 \x01(\v2\x1b.txmesh.record.v1.ScreeningR\tscreening\"V\n" +
+	"\n" +
+	"Membership\x12\x17\n" +
+	"\apack_id\x18\x01 \x01(\tR\x06packId\x12\x14\n" +
+	"\x05steps\x18\x02 \x01(\rR\x05steps\x12\x19\n" +
+	"\bspeed_up\x18\x03 \x01(\bR\aspeedUp\"\xe5\x03\n" +
 	"\bAdmitted\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12=\n" +
@@ -1368,7 +1637,7 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\bcontract\x18\x01 \x01(\tR\bcontract\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\tR\x06amount\x12\x1a\n" +
 	"\bfunction\x18\x03 \x01(\tR\bfunction\x12\x18\n" +
-	"\aaccount\x18< \x01(\tR\aaccount\"\x80\x05\n" +
+	"\aaccount\x18< \x01(\tR\aaccount\"\x9a\x05\n" +
 	"\x03Try\x12\x16\n" +
 	"\x06signer\x18\x01 \x01(\tR\x06signer\x12\x19\n" +
 	"\x05nonce\x18\x02 \x01(\x04H\x00R\x05nonce\x88\x01\x01\x12\x0e\n" +
@@ -1390,7 +1659,8 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\fdisplacement\x18\f \x01(\v2\x1e.txmesh.record.v1.DisplacementR\fdisplacement\x12\x16\n" +
 	"\x06signed\x18\r \x01(\fR\x06signed\x12\x1b\n" +
 	"\tfee_limit\x18\x0e \x01(\tR\bfeeLimit\x129\n" +
-	"\tscreening\x18\x1e \x01(\v2\x1b.txmesh.record.v1.ScreeningR\tscreeningB\b\n" +
+	"\tscreening\x18\x1e \x01(\v2\x1b.txmesh.record.v1.ScreeningR\tscreening\x12\x18\n" +
+	"\areduced\x18\x1f \x01(\bR\areducedB\b\n" +
 	"\x06_nonce\"\xed\x01\n" +
 	"\tLedgerTry\x12L\n" +
 	"\vpublic_keys\x18\x01 \x03(\v2+.txmesh.record.v1.LedgerTry.PublicKeysEntryR\n" +
@@ -1408,14 +1678,16 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\x06legacy\x18\x05 \x01(\bR\x06legacy\"\\\n" +
 	"\x04Stop\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.txmesh.v1.StateR\x05state\x12,\n" +
-	"\afailure\x18\x02 \x01(\v2\x12.txmesh.v1.FailureR\afailure\"\xcd\x01\n" +
+	"\afailure\x18\x02 \x01(\v2\x12.txmesh.v1.FailureR\afailure\"\x96\x02\n" +
 	"\tInclusion\x128\n" +
 	"\vcertificate\x18\x01 \x01(\v2\x16.txmesh.v1.CertificateR\vcertificate\x12\x1f\n" +
 	"\veffect_seen\x18\x02 \x01(\bR\n" +
 	"effectSeen\x12\x14\n" +
 	"\x05final\x18\x03 \x01(\bR\x05final\x12#\n" +
 	"\rrevert_reason\x18\x04 \x01(\tR\frevertReason\x12*\n" +
-	"\x06revert\x18\x05 \x01(\v2\x12.txmesh.v1.FailureR\x06revert\"\xbf\x01\n" +
+	"\x06revert\x18\x05 \x01(\v2\x12.txmesh.v1.FailureR\x06revert\x125\n" +
+	"\amembers\x18\x1e \x03(\v2\x1b.txmesh.record.v1.InclusionR\amembers\x12\x10\n" +
+	"\x03ran\x18\x1f \x01(\bR\x03ran\"\xbf\x01\n" +
 	"\fDisplacement\x12!\n" +
 	"\fblock_number\x18\x01 \x01(\x04R\vblockNumber\x12\x1d\n" +
 	"\n" +
@@ -1466,72 +1738,81 @@ func file_txmesh_record_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_record_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_txmesh_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_txmesh_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_txmesh_record_v1_record_proto_goTypes = []any{
 	(Hold)(0),                           // 0: txmesh.record.v1.Hold
 	(Refusal)(0),                        // 1: txmesh.record.v1.Refusal
 	(*Record)(nil),                      // 2: txmesh.record.v1.Record
-	(*Admitted)(nil),                    // 3: txmesh.record.v1.Admitted
-	(*Screening)(nil),                   // 4: txmesh.record.v1.Screening
-	(*Sequence)(nil),                    // 5: txmesh.record.v1.Sequence
-	(*TokenMove)(nil),                   // 6: txmesh.record.v1.TokenMove
-	(*Try)(nil),                         // 7: txmesh.record.v1.Try
-	(*LedgerTry)(nil),                   // 8: txmesh.record.v1.LedgerTry
-	(*Order)(nil),                       // 9: txmesh.record.v1.Order
-	(*Stop)(nil),                        // 10: txmesh.record.v1.Stop
-	(*Inclusion)(nil),                   // 11: txmesh.record.v1.Inclusion
-	(*Displacement)(nil),                // 12: txmesh.record.v1.Displacement
-	nil,                                 // 13: txmesh.record.v1.Record.DecimalsEntry
-	nil,                                 // 14: txmesh.record.v1.Record.ApprovalSealsEntry
-	nil,                                 // 15: txmesh.record.v1.Admitted.DecimalsEntry
-	nil,                                 // 16: txmesh.record.v1.LedgerTry.PublicKeysEntry
-	(*v1.Transaction)(nil),              // 17: txmesh.v1.Transaction
-	(*timestamppb.Timestamp)(nil),       // 18: google.protobuf.Timestamp
-	(*v1.Certificate)(nil),              // 19: txmesh.v1.Certificate
-	(*Leg)(nil),                         // 20: txmesh.record.v1.Leg
-	(*v1.SubmitTransactionRequest)(nil), // 21: txmesh.v1.SubmitTransactionRequest
-	(*v1.Failure)(nil),                  // 22: txmesh.v1.Failure
-	(v1.AttemptKind)(0),                 // 23: txmesh.v1.AttemptKind
-	(v1.State)(0),                       // 24: txmesh.v1.State
+	(*Pack)(nil),                        // 3: txmesh.record.v1.Pack
+	(*Member)(nil),                      // 4: txmesh.record.v1.Member
+	(*Membership)(nil),                  // 5: txmesh.record.v1.Membership
+	(*Admitted)(nil),                    // 6: txmesh.record.v1.Admitted
+	(*Screening)(nil),                   // 7: txmesh.record.v1.Screening
+	(*Sequence)(nil),                    // 8: txmesh.record.v1.Sequence
+	(*TokenMove)(nil),                   // 9: txmesh.record.v1.TokenMove
+	(*Try)(nil),                         // 10: txmesh.record.v1.Try
+	(*LedgerTry)(nil),                   // 11: txmesh.record.v1.LedgerTry
+	(*Order)(nil),                       // 12: txmesh.record.v1.Order
+	(*Stop)(nil),                        // 13: txmesh.record.v1.Stop
+	(*Inclusion)(nil),                   // 14: txmesh.record.v1.Inclusion
+	(*Displacement)(nil),                // 15: txmesh.record.v1.Displacement
+	nil,                                 // 16: txmesh.record.v1.Record.DecimalsEntry
+	nil,                                 // 17: txmesh.record.v1.Record.ApprovalSealsEntry
+	nil,                                 // 18: txmesh.record.v1.Admitted.DecimalsEntry
+	nil,                                 // 19: txmesh.record.v1.LedgerTry.PublicKeysEntry
+	(*v1.Transaction)(nil),              // 20: txmesh.v1.Transaction
+	(*timestamppb.Timestamp)(nil),       // 21: google.protobuf.Timestamp
+	(*v1.Certificate)(nil),              // 22: txmesh.v1.Certificate
+	(*Leg)(nil),                         // 23: txmesh.record.v1.Leg
+	(*v1.SubmitTransactionRequest)(nil), // 24: txmesh.v1.SubmitTransactionRequest
+	(*v1.Failure)(nil),                  // 25: txmesh.v1.Failure
+	(v1.AttemptKind)(0),                 // 26: txmesh.v1.AttemptKind
+	(v1.State)(0),                       // 27: txmesh.v1.State
 }
 var file_txmesh_record_v1_record_proto_depIdxs = []int32{
-	17, // 0: txmesh.record.v1.Record.transaction:type_name -> txmesh.v1.Transaction
-	6,  // 1: txmesh.record.v1.Record.token:type_name -> txmesh.record.v1.TokenMove
-	7,  // 2: txmesh.record.v1.Record.try:type_name -> txmesh.record.v1.Try
-	10, // 3: txmesh.record.v1.Record.stop:type_name -> txmesh.record.v1.Stop
-	18, // 4: txmesh.record.v1.Record.not_before:type_name -> google.protobuf.Timestamp
-	19, // 5: txmesh.record.v1.Record.last_revert:type_name -> txmesh.v1.Certificate
+	20, // 0: txmesh.record.v1.Record.transaction:type_name -> txmesh.v1.Transaction
+	9,  // 1: txmesh.record.v1.Record.token:type_name -> txmesh.record.v1.TokenMove
+	10, // 2: txmesh.record.v1.Record.try:type_name -> txmesh.record.v1.Try
+	13, // 3: txmesh.record.v1.Record.stop:type_name -> txmesh.record.v1.Stop
+	21, // 4: txmesh.record.v1.Record.not_before:type_name -> google.protobuf.Timestamp
+	22, // 5: txmesh.record.v1.Record.last_revert:type_name -> txmesh.v1.Certificate
 	0,  // 6: txmesh.record.v1.Record.hold:type_name -> txmesh.record.v1.Hold
-	5,  // 7: txmesh.record.v1.Record.sequence:type_name -> txmesh.record.v1.Sequence
-	20, // 8: txmesh.record.v1.Record.leg:type_name -> txmesh.record.v1.Leg
-	18, // 9: txmesh.record.v1.Record.token_awaited_since:type_name -> google.protobuf.Timestamp
-	13, // 10: txmesh.record.v1.Record.decimals:type_name -> txmesh.record.v1.Record.DecimalsEntry
-	14, // 11: txmesh.record.v1.Record.approval_seals:type_name -> txmesh.record.v1.Record.ApprovalSealsEntry
-	21, // 12: txmesh.record.v1.Admitted.request:type_name -> txmesh.v1.SubmitTransactionRequest
-	6,  // 13: txmesh.record.v1.Admitted.token:type_name -> txmesh.record.v1.TokenMove
-	5,  // 14: txmesh.record.v1.Admitted.sequence:type_name -> txmesh.record.v1.Sequence
-	15, // 15: txmesh.record.v1.Admitted.decimals:type_name -> txmesh.record.v1.Admitted.DecimalsEntry
-	20, // 16: txmesh.record.v1.Admitted.leg:type_name -> txmesh.record.v1.Leg
-	18, // 17: txmesh.record.v1.Screening.at:type_name -> google.protobuf.Timestamp
-	6,  // 18: txmesh.record.v1.Sequence.moves:type_name -> txmesh.record.v1.TokenMove
-	8,  // 19: txmesh.record.v1.Try.ledger:type_name -> txmesh.record.v1.LedgerTry
-	9,  // 20: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
-	1,  // 21: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
-	11, // 22: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
-	12, // 23: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
-	4,  // 24: txmesh.record.v1.Try.screening:type_name -> txmesh.record.v1.Screening
-	16, // 25: txmesh.record.v1.LedgerTry.public_keys:type_name -> txmesh.record.v1.LedgerTry.PublicKeysEntry
-	22, // 26: txmesh.record.v1.LedgerTry.given_up:type_name -> txmesh.v1.Failure
-	23, // 27: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
-	24, // 28: txmesh.record.v1.Stop.state:type_name -> txmesh.v1.State
-	22, // 29: txmesh.record.v1.Stop.failure:type_name -> txmesh.v1.Failure
-	19, // 30: txmesh.record.v1.Inclusion.certificate:type_name -> txmesh.v1.Certificate
-	22, // 31: txmesh.record.v1.Inclusion.revert:type_name -> txmesh.v1.Failure
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	8,  // 7: txmesh.record.v1.Record.sequence:type_name -> txmesh.record.v1.Sequence
+	23, // 8: txmesh.record.v1.Record.leg:type_name -> txmesh.record.v1.Leg
+	21, // 9: txmesh.record.v1.Record.token_awaited_since:type_name -> google.protobuf.Timestamp
+	16, // 10: txmesh.record.v1.Record.decimals:type_name -> txmesh.record.v1.Record.DecimalsEntry
+	17, // 11: txmesh.record.v1.Record.approval_seals:type_name -> txmesh.record.v1.Record.ApprovalSealsEntry
+	3,  // 12: txmesh.record.v1.Record.pack:type_name -> txmesh.record.v1.Pack
+	5,  // 13: txmesh.record.v1.Record.membership:type_name -> txmesh.record.v1.Membership
+	4,  // 14: txmesh.record.v1.Pack.members:type_name -> txmesh.record.v1.Member
+	14, // 15: txmesh.record.v1.Pack.ending:type_name -> txmesh.record.v1.Inclusion
+	7,  // 16: txmesh.record.v1.Member.screening:type_name -> txmesh.record.v1.Screening
+	24, // 17: txmesh.record.v1.Admitted.request:type_name -> txmesh.v1.SubmitTransactionRequest
+	9,  // 18: txmesh.record.v1.Admitted.token:type_name -> txmesh.record.v1.TokenMove
+	8,  // 19: txmesh.record.v1.Admitted.sequence:type_name -> txmesh.record.v1.Sequence
+	18, // 20: txmesh.record.v1.Admitted.decimals:type_name -> txmesh.record.v1.Admitted.DecimalsEntry
+	23, // 21: txmesh.record.v1.Admitted.leg:type_name -> txmesh.record.v1.Leg
+	21, // 22: txmesh.record.v1.Screening.at:type_name -> google.protobuf.Timestamp
+	9,  // 23: txmesh.record.v1.Sequence.moves:type_name -> txmesh.record.v1.TokenMove
+	11, // 24: txmesh.record.v1.Try.ledger:type_name -> txmesh.record.v1.LedgerTry
+	12, // 25: txmesh.record.v1.Try.order:type_name -> txmesh.record.v1.Order
+	1,  // 26: txmesh.record.v1.Try.refusal:type_name -> txmesh.record.v1.Refusal
+	14, // 27: txmesh.record.v1.Try.inclusion:type_name -> txmesh.record.v1.Inclusion
+	15, // 28: txmesh.record.v1.Try.displacement:type_name -> txmesh.record.v1.Displacement
+	7,  // 29: txmesh.record.v1.Try.screening:type_name -> txmesh.record.v1.Screening
+	19, // 30: txmesh.record.v1.LedgerTry.public_keys:type_name -> txmesh.record.v1.LedgerTry.PublicKeysEntry
+	25, // 31: txmesh.record.v1.LedgerTry.given_up:type_name -> txmesh.v1.Failure
+	26, // 32: txmesh.record.v1.Order.kind:type_name -> txmesh.v1.AttemptKind
+	27, // 33: txmesh.record.v1.Stop.state:type_name -> txmesh.v1.State
+	25, // 34: txmesh.record.v1.Stop.failure:type_name -> txmesh.v1.Failure
+	22, // 35: txmesh.record.v1.Inclusion.certificate:type_name -> txmesh.v1.Certificate
+	25, // 36: txmesh.record.v1.Inclusion.revert:type_name -> txmesh.v1.Failure
+	14, // 37: txmesh.record.v1.Inclusion.members:type_name -> txmesh.record.v1.Inclusion
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_record_proto_init() }
@@ -1540,14 +1821,14 @@ func file_txmesh_record_v1_record_proto_init() {
 		return
 	}
 	file_txmesh_record_v1_bank_proto_init()
-	file_txmesh_record_v1_record_proto_msgTypes[5].OneofWrappers = []any{}
+	file_txmesh_record_v1_record_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_record_proto_rawDesc), len(file_txmesh_record_v1_record_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,7 +33,7 @@ func withdrawAbsent(pack *lifecycle.Record, s *spender) {
 
 // unpack stores the members of a pack that no record explains, each under its tag. It reports false for any other
 // transaction.
-func (c *Chain) unpack(ctx context.Context, s *spender) (bool, error) {
+func (c *Chain) unpack(ctx context.Context, s *spender, archived bool) (bool, error) {
 	moves, isPack := token.PackedMoves(s.Input)
 	if !isPack || s.To == nil {
 		return false, nil
@@ -62,6 +62,9 @@ func (c *Chain) unpack(ctx context.Context, s *spender) (bool, error) {
 	for i, name := range names {
 		for _, edit := range edits[name] {
 			edit(documents[i].Value)
+		}
+		if archived && documents[i].Value.Attempt != nil {
+			documents[i].Value.Hashes = nil
 		}
 	}
 	// A client's call may look like a pack, and is then matched as any other.

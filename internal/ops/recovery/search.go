@@ -122,15 +122,22 @@ func (c *Chain) keepUnexplained(ctx context.Context, lanes map[common.Address]*l
 		if lanes[s.From].open[uint64(s.Nonce)] != "" || s.onlySpends(nil) || s.onlySpends(mark) {
 			continue
 		}
+		var archived, unpacked bool
+		var err error
 		if c.Archived != nil {
-			if known, err := c.Archived(ctx, c.Client.Name, s.Hash.Hex()); err != nil {
-				return err
-			} else if known {
-				continue
-			}
+			archived, err = c.Archived(ctx, c.Client.Name, s.Hash.Hex())
 		}
-		digest := unexplained.Digest(s.try())
-		groups[digest] = append(groups[digest], s)
+		// An archive may have only some members of a pack.
+		if err == nil {
+			unpacked, err = c.unpack(ctx, s, archived)
+		}
+		if err != nil {
+			return err
+		}
+		if !archived && !unpacked {
+			digest := unexplained.Digest(s.try())
+			groups[digest] = append(groups[digest], s)
+		}
 	}
 	for digests := range slices.Chunk(slices.Sorted(maps.Keys(groups)), queue.MaxBatch) {
 		documents, err := unexplained.Read(ctx, c.Store, c.Client.Name, digests...)

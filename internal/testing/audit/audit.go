@@ -31,6 +31,8 @@ type Mined struct {
 	AccessList types.AccessList
 	Succeeded  bool
 	Transfers  []Transfer
+	// Members are those that a packer has logged, in order.
+	Members []Member
 }
 
 // Transfer is an ERC-20 Transfer event.
@@ -106,6 +108,8 @@ type auditor struct {
 	next map[common.Address]uint64
 	// owners names the claim that each effect on the chain belongs to.
 	owners map[common.Hash]string
+	// taken has the members of packs that a claim has.
+	taken map[*Member]bool
 	// entries are the bank's by their ids, and linked the transactions that undo others by those others' ids.
 	entries map[string][]Entry
 	linked  map[string]*txmeshv1.Transaction
@@ -118,6 +122,7 @@ func Check(c Case) Report {
 		byHash: map[common.Hash]*Mined{},
 		next:   map[common.Address]uint64{},
 		owners: map[common.Hash]string{},
+		taken:  map[*Member]bool{},
 	}
 	for i, mined := range c.Chain {
 		a.byHash[mined.Hash], a.next[mined.From] = &c.Chain[i], max(a.next[mined.From], mined.Nonce+1)
@@ -135,7 +140,9 @@ func Check(c Case) Report {
 	}
 	for _, mined := range c.Chain {
 		ours := slices.Contains(c.Signers, mined.From) && mined.Succeeded && !empty(mined)
-		if ours && a.owners[mined.Hash] == "" && (c.Unclaimed == nil || !c.Unclaimed(mined)) {
+		if ours && isPack(mined) {
+			a.judgeLeftOver(mined)
+		} else if ours && a.owners[mined.Hash] == "" && (c.Unclaimed == nil || !c.Unclaimed(mined)) {
 			note(&a.PaidTwice, "%s (nonce %d of %s) took effect, and no transaction has it", mined.Hash, mined.Nonce,
 				mined.From)
 		}
@@ -151,6 +158,9 @@ func empty(m Mined) bool {
 func (a *auditor) judge(claim Claim) {
 	tx := claim.Transaction
 	effects := a.effects(tx)
+	if member := a.takeMember(claim); member != nil {
+		effects = append(effects, member)
+	}
 	if len(effects) > 1 {
 		note(&a.PaidTwice, "%s took effect %d times, at nonces %d and %d", tx.Id, len(effects), effects[0].Nonce,
 			effects[1].Nonce)
@@ -176,8 +186,9 @@ func (a *auditor) judge(claim Claim) {
 	}
 	if certificate := tx.Certificate; certificate != nil {
 		mined := a.byHash[common.HexToHash(certificate.Hash)]
-		if mined == nil || mined.Block != certificate.BlockNumber ||
-			mined.BlockHash != common.HexToHash(certificate.BlockHash) || mined.Succeeded != (certificate.Status == 1) {
+		inBlock := mined != nil && mined.Block == certificate.BlockNumber &&
+			mined.BlockHash == common.HexToHash(certificate.BlockHash)
+		if !inBlock || (mined.Succeeded != (certificate.Status == 1) && !packed(tx, certificate.Hash)) {
 			note(&a.Wrong, "the chain does not bear out the certificate of %s, which names block %d", tx.Id,
 				certificate.BlockNumber)
 		}
@@ -191,7 +202,7 @@ func (a *auditor) effects(tx *txmeshv1.Transaction) (effects []*Mined) {
 			note(&a.Gaps, "%s signed nonce %d of %s, which the chain has not reached", tx.Id, attempt.Nonce, signer)
 		}
 		mined := a.byHash[common.HexToHash(attempt.Hash)]
-		if mined == nil || !mined.Succeeded ||
+		if mined == nil || !mined.Succeeded || isPack(*mined) ||
 			(attempt.Kind == txmeshv1.AttemptKind_ATTEMPT_KIND_CANCELLATION && empty(*mined)) ||
 			slices.Contains(effects, mined) {
 			continue

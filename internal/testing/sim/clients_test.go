@@ -30,8 +30,12 @@ type request struct {
 func (w *world) planRequests() {
 	var at time.Duration
 	var walletNonce uint64
-	for i := range 3 + w.random.IntN(pick(w, []int{4, 6, 6, 14})) {
-		if i == 0 || w.chance(0.35) {
+	count, apart := 3+w.random.IntN(pick(w, []int{4, 6, 6, 14})), 0.35
+	if w.packs {
+		count, apart = count+4, 0.15
+	}
+	for i := range count {
+		if i == 0 || w.chance(apart) {
 			at = w.between(0, w.healAt*3/4)
 		}
 		r := &request{owner: client}

@@ -28,6 +28,8 @@ type witness struct {
 	// payloads are the bytes that were stored together with their hash.
 	payloads map[common.Hash][]byte
 	claims   map[slot]string
+	// packed has the nonce of the last pack that each request was signed in.
+	packed map[string]slot
 	// cancelled holds the ids that a client has asked to cancel, and reverts the targets of calls that a node said
 	// revert.
 	cancelled          map[string]bool
@@ -63,6 +65,7 @@ func newWitness(w *world) witness {
 		claims:   map[slot]string{}, cancelled: map[string]bool{}, reverts: map[string]bool{},
 		stops: map[fault]uint64{}, writes: map[string]int{}, spent: map[string]int64{},
 		unsimulated: map[string]int{}, left: map[string]bool{}, repeats: map[string]bool{},
+		packed: map[string]slot{},
 	}
 }
 
@@ -121,9 +124,10 @@ func (wt *witness) stored(m store.Message) {
 	}
 	wt.checkAttempts(old, r)
 	wt.checkFairness(old, r)
-	if len(old.GetTry().GetSigned()) > 0 && (r.Try == nil || r.Tries != old.Tries) {
+	leavesPack := old.GetMembership() != nil && r.Membership == nil
+	if leavesPack || (len(old.GetTry().GetSigned()) > 0 && (r.Try == nil || r.Tries != old.Tries)) {
 		wt.checkRelease(old, r)
-	} else if old != nil {
+	} else if old != nil && r.Pack == nil {
 		wt.checkUnsigned(old, r)
 	}
 	wt.w.countOutcomes(old, r)
@@ -164,7 +168,10 @@ func (wt *witness) checkAttempts(old, r *recordpb.Record) {
 	}
 	for i := len(before); i < len(attempts); i++ {
 		a := attempts[i]
-		wt.payloads[common.HexToHash(a.Hash)] = r.Try.GetSigned()
+		if a.PackSize == 0 {
+			wt.payloads[common.HexToHash(a.Hash)] = r.Try.GetSigned()
+			wt.checkPacked(r, a)
+		}
 		if i > 0 && (a.Signer != attempts[i-1].Signer || a.Nonce != attempts[i-1].Nonce) {
 			wt.checkSpent(r, attempts[i-1], "guarantee 2", "takes a new nonce")
 		}
@@ -184,7 +191,7 @@ func (wt *witness) checkAttempts(old, r *recordpb.Record) {
 		if units.Stored(a.MaxFeePerGas).Cmp(bigOf(ceiling)) > 0 {
 			w.fail("guarantee 9: %s offers %s wei in an %s, and the ceiling is %d", id, a.MaxFeePerGas, a.Kind, ceiling)
 		}
-		if at := (slot{a.Signer, a.Nonce}); !r.Filler {
+		if at := (slot{a.Signer, a.Nonce}); !r.Filler && a.PackSize == 0 {
 			if other := wt.claims[at]; other != "" && other != id {
 				w.fail("guarantee 6: %s and %s both take nonce %d of %s", other, id, a.Nonce, a.Signer)
 			}
@@ -199,7 +206,7 @@ func (wt *witness) checkRelease(old, r *recordpb.Record) {
 	switch {
 	case ended(r):
 		wt.checkSpent(r, last, "guarantee 4", "ends as "+r.Transaction.State.String())
-	case old.Try.Inclusion == nil:
+	case old.Try.GetInclusion() == nil:
 		wt.checkSpent(r, last, "guarantees 2 and 4", "is freed for a new nonce")
 	default:
 		wt.checkSpent(r, last, "guarantee 2", "is retried")
@@ -218,6 +225,9 @@ func (wt *witness) checkSpent(r *recordpb.Record, a *txmeshv1.Attempt, guarantee
 	paid := spent.succeeded() && slices.ContainsFunc(tx.Attempts, func(own *txmeshv1.Attempt) bool {
 		return common.HexToHash(own.Hash) == spent.hash && own.Kind != txmeshv1.AttemptKind_ATTEMPT_KIND_CANCELLATION
 	})
+	if a.PackSize > 0 {
+		paid = spent.paid(tx.Id)
+	}
 	if claimed := tx.State == txmeshv1.State_STATE_SUCCEEDED ||
 		tx.Failure.GetReason() == "EFFECT_UNCONFIRMED"; claimed != paid {
 		wt.w.fail("%s: %s %s, and whether it took effect at nonce %d is %t", guarantee, tx.Id, deed, a.Nonce, paid)

@@ -54,6 +54,9 @@ func (n *node) answer(c *modelChain, method string, params []any) (any, error) {
 		}
 		return nil, nil
 	case "eth_getTransactionCount", "eth_getBalance", "eth_estimateGas", "eth_call":
+		if len(params) > 2 {
+			return nil, errNoMethod
+		}
 		return n.readState(c, method, params[0], n.find(c, params[1]))
 	case "eth_feeHistory":
 		return n.feeHistory(c)
@@ -277,11 +280,6 @@ func (r *receipt) wire() chain.Receipt {
 	if r.succeeded() {
 		*wire.Status = 1
 	}
-	for _, move := range r.moved {
-		topics := []common.Hash{transferTopic, common.BytesToHash(move.From[:]), common.BytesToHash(move.To[:])}
-		wire.Logs = append(wire.Logs, chain.Log{
-			Address: move.Token, Topics: topics, Data: common.BigToHash(move.Amount).Bytes(),
-		})
-	}
+	wire.Logs = append(wire.Logs, r.logs()...)
 	return wire
 }

@@ -20,7 +20,7 @@ type change struct{ old, now *recordpb.Record }
 
 func (c change) signs(kind txmeshv1.AttemptKind) bool {
 	return len(c.now.Transaction.Attempts) > len(c.old.GetTransaction().GetAttempts()) &&
-		lifecycle.Newest(c.now).Kind == kind
+		lifecycle.Newest(c.now).GetKind() == kind
 }
 
 func (c change) holds(kind recordpb.Hold) bool { return c.now.Hold == kind && c.old.GetHold() != kind }
@@ -28,6 +28,8 @@ func (c change) fails(reason string) bool      { return c.now.Transaction.Failur
 func (c change) succeeds() bool                { return c.now.Transaction.State == lifecycle.Succeeded }
 func (c change) wasSigned() bool               { return len(c.old.GetTry().GetSigned()) > 0 }
 func (c change) requeued() bool                { return c.wasSigned() && c.now.Transaction.State == lifecycle.Queued }
+
+func (c change) leavesPack() bool { return c.old.GetMembership() != nil && c.now.Membership == nil }
 
 func (c change) wonByNewest() bool {
 	return c.wasSigned() && c.now.Transaction.Certificate.GetHash() == lifecycle.Newest(c.old).Hash
@@ -53,6 +55,14 @@ var outcomes = []struct {
 		return c.succeeds() && c.wonByNewest() && c.old.Try.FeeLimit != ""
 	}},
 	{"held for proof", func(c change) bool { return c.holds(recordpb.Hold_HOLD_NO_PROOF) }},
+	{"paid in a pack", func(c change) bool { return c.leavesPack() && c.succeeds() }},
+	{"reverted in a pack", func(c change) bool { return c.leavesPack() && c.now.Transaction.Retries > c.old.Transaction.Retries }},
+	{"freed by its pack", func(c change) bool { return c.leavesPack() && !ended(c.now) && c.now.LastRevert == nil }},
+	{"stopped in a pack", func(c change) bool { return c.leavesPack() && c.old.Stop != nil && !c.succeeds() }},
+	{"paid in a pack before it could stop", func(c change) bool { return c.leavesPack() && c.old.Stop != nil && c.succeeds() }},
+	{"pack replaced without a member", func(c change) bool { return c.old.GetTry().GetReduced() && c.signs(lifecycle.Replacement) }},
+	{"pack dissolved", func(c change) bool { return c.now.Pack != nil && ended(c.now) && !c.wasSigned() }},
+	{"minted for dollars in a pack", func(c change) bool { return c.leavesPack() && lifecycle.Debits(c.now) && c.succeeds() }},
 	{"filler", func(c change) bool { return c.now.Filler && c.succeeds() }},
 	{"displacement", func(c change) bool { return c.requeued() && c.old.Try.Displacement != nil }},
 	{"retry after a revert on chain", func(c change) bool { return c.requeued() && c.old.Try.Inclusion != nil }},

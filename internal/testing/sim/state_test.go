@@ -89,6 +89,7 @@ type outcome struct {
 	reverted bool
 	outOfGas bool
 	moved    []audit.Transfer
+	members  []member
 }
 
 func (o outcome) succeeded() bool { return !o.reverted && !o.outOfGas }
@@ -96,6 +97,9 @@ func (o outcome) succeeded() bool { return !o.reverted && !o.outOfGas }
 // evaluate changes nothing. Every sender is an operator of the token.
 func (s state) evaluate(tx *transaction) outcome {
 	o := outcome{gas: s.intrinsicGas(tx)}
+	if tx.to == packerAddress {
+		o = s.evaluatePack(tx, o)
+	}
 	if tx.to == tokenAddress {
 		o.gas += 30_000
 		if s.costlyToken {
@@ -144,9 +148,13 @@ func (s state) apply(tx *transaction, price int64) outcome {
 		s.add(tx.from, -tx.value, 0)
 		s.add(tx.to, tx.value, 0)
 	}
-	for _, move := range o.moved {
+	s.move(o.moved)
+	return o
+}
+
+func (s state) move(moves []audit.Transfer) {
+	for _, move := range moves {
 		s.add(move.From, 0, -move.Amount.Int64())
 		s.add(move.To, 0, move.Amount.Int64())
 	}
-	return o
 }

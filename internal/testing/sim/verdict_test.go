@@ -76,7 +76,7 @@ func (w *world) auditCase() audit.Case {
 		for _, r := range b.receipts {
 			c.Chain = append(c.Chain, audit.Mined{
 				Hash: r.hash, BlockHash: b.hash, Block: b.height, Nonce: r.nonce, From: r.from, To: &r.to,
-				Value: bigOf(r.value), Data: r.data, Succeeded: r.succeeded(), Transfers: r.moved,
+				Value: bigOf(r.value), Data: r.data, Succeeded: r.succeeded(), Transfers: r.moved, Members: r.audited(),
 			})
 		}
 	}

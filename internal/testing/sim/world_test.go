@@ -65,8 +65,9 @@ type world struct {
 	witness   witness
 	operator  *operator
 
-	// Only some seeds have a policy, only some a bank, and only some an archive.
+	// Only some seeds have a policy, a bank, an archive or packs.
 	archives bool
+	packs    bool
 	archive  *modelArchive
 	signing  config.Signer
 	policy   *config.ChainPolicy
@@ -86,6 +87,7 @@ func emptyWorld(seed uint64, trace io.Writer) *world {
 func newWorld(seed uint64, trace io.Writer) *world {
 	w := emptyWorld(seed, trace)
 	w.archives = seed%archiveEvery == 0
+	w.packs = seed%7 < 2
 	w.build()
 	return w
 }
@@ -137,6 +139,9 @@ func (w *world) build() {
 		})
 		must(err)
 	}
+	if w.packs {
+		w.storePackKey()
+	}
 	w.chain = newChain(w)
 	if w.bank != nil {
 		w.openAccounts()
@@ -163,6 +168,9 @@ func (w *world) configure() {
 	c.FillGapAfter = pick(w, []time.Duration{time.Second, 4 * time.Second})
 	c.PollInterval = pick(w, []time.Duration{400 * time.Millisecond, time.Second})
 	c.MaxFee, c.MaxInFlight = big.NewInt(maxFee), pick(w, []int{2, 4, 64})
+	if w.packs {
+		c.Pack, c.Packer = pick(w, []int{2, 3, 100}), packerAddress.Hex()
+	}
 	if w.chance(0.3) {
 		w.configurePolicy(all)
 	}

@@ -53,7 +53,9 @@ type SubmitTransactionRequest struct {
 	// Replaces the estimate. The transaction is still simulated, within this limit.
 	GasLimit uint64 `protobuf:"varint,14,opt,name=gas_limit,json=gasLimit,proto3" json:"gas_limit,omitempty"`
 	// The client's own labels, returned as given.
-	Metadata      map[string]string `protobuf:"bytes,15,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Metadata map[string]string `protobuf:"bytes,15,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// With false, it gets a transaction of its own also on a chain that packs.
+	Pack          *bool `protobuf:"varint,30,opt,name=pack,proto3,oneof" json:"pack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -210,6 +212,13 @@ func (x *SubmitTransactionRequest) GetMetadata() map[string]string {
 		return x.Metadata
 	}
 	return nil
+}
+
+func (x *SubmitTransactionRequest) GetPack() bool {
+	if x != nil && x.Pack != nil {
+		return *x.Pack
+	}
+	return false
 }
 
 type isSubmitTransactionRequest_Action interface {
@@ -827,7 +836,7 @@ var File_txmesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_txmesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x17txmesh/v1/request.proto\x12\ttxmesh.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x05\n" +
+	"\x17txmesh/v1/request.proto\x12\ttxmesh.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xeb\x05\n" +
 	"\x18SubmitTransactionRequest\x12\x14\n" +
 	"\x05chain\x18\x01 \x01(\tR\x05chain\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12(\n" +
@@ -846,12 +855,14 @@ const file_txmesh_v1_request_proto_rawDesc = "" +
 	"\x05speed\x18\f \x01(\tR\x05speed\x12\x16\n" +
 	"\x06signer\x18\r \x01(\tR\x06signer\x12\x1b\n" +
 	"\tgas_limit\x18\x0e \x01(\x04R\bgasLimit\x12M\n" +
-	"\bmetadata\x18\x0f \x03(\v21.txmesh.v1.SubmitTransactionRequest.MetadataEntryR\bmetadata\x1a;\n" +
+	"\bmetadata\x18\x0f \x03(\v21.txmesh.v1.SubmitTransactionRequest.MetadataEntryR\bmetadata\x12\x17\n" +
+	"\x04pack\x18\x1e \x01(\bH\x02R\x04pack\x88\x01\x01\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06actionB\x0e\n" +
-	"\f_max_retries\"h\n" +
+	"\f_max_retriesB\a\n" +
+	"\x05_pack\"h\n" +
 	"\x05Issue\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x16\n" +

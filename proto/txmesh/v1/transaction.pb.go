@@ -864,7 +864,9 @@ type Attempt struct {
 	// Wei, with any L1 data fee. Set once this attempt is in a final block, whatever its status.
 	FeePaid string `protobuf:"bytes,70,opt,name=fee_paid,json=feePaid,proto3" json:"fee_paid,omitempty"`
 	// That block.
-	BlockNumber   uint64 `protobuf:"varint,71,opt,name=block_number,json=blockNumber,proto3" json:"block_number,omitempty"`
+	BlockNumber uint64 `protobuf:"varint,71,opt,name=block_number,json=blockNumber,proto3" json:"block_number,omitempty"`
+	// How many requests share its nonce, if it is a pack's. The gas limit is then that of them all.
+	PackSize      uint32 `protobuf:"varint,30,opt,name=pack_size,json=packSize,proto3" json:"pack_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1004,6 +1006,13 @@ func (x *Attempt) GetBlockNumber() uint64 {
 	return 0
 }
 
+func (x *Attempt) GetPackSize() uint32 {
+	if x != nil {
+		return x.PackSize
+	}
+	return 0
+}
+
 // What the chain says of the attempt that was mined, at finality.
 type Certificate struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -1011,7 +1020,8 @@ type Certificate struct {
 	BlockNumber uint64                 `protobuf:"varint,2,opt,name=block_number,json=blockNumber,proto3" json:"block_number,omitempty"`
 	BlockHash   string                 `protobuf:"bytes,3,opt,name=block_hash,json=blockHash,proto3" json:"block_hash,omitempty"`
 	// The receipt's status: 1, or 0 for a revert.
-	Status  uint32 `protobuf:"varint,4,opt,name=status,proto3" json:"status,omitempty"`
+	Status uint32 `protobuf:"varint,4,opt,name=status,proto3" json:"status,omitempty"`
+	// In a pack, the status, the gas, the fee and the events are this request's own.
 	GasUsed uint64 `protobuf:"varint,5,opt,name=gas_used,json=gasUsed,proto3" json:"gas_used,omitempty"`
 	// Wei.
 	EffectiveGasPrice string `protobuf:"bytes,6,opt,name=effective_gas_price,json=effectiveGasPrice,proto3" json:"effective_gas_price,omitempty"`
@@ -1541,7 +1551,7 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.txmesh.v1.StateR\x05state\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x1a\n" +
-	"\bapproval\x18\x1e \x01(\tR\bapproval\"\x8b\x04\n" +
+	"\bapproval\x18\x1e \x01(\tR\bapproval\"\xa8\x04\n" +
 	"\aAttempt\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
 	"\x06signer\x18\x02 \x01(\tR\x06signer\x12\x14\n" +
@@ -1558,7 +1568,8 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\bendpoint\x18\f \x01(\tR\bendpoint\x12\x18\n" +
 	"\arefusal\x18\r \x01(\tR\arefusal\x12\x19\n" +
 	"\bfee_paid\x18F \x01(\tR\afeePaid\x12!\n" +
-	"\fblock_number\x18G \x01(\x04R\vblockNumber\"\x93\x03\n" +
+	"\fblock_number\x18G \x01(\x04R\vblockNumber\x12\x1b\n" +
+	"\tpack_size\x18\x1e \x01(\rR\bpackSize\"\x93\x03\n" +
 	"\vCertificate\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12!\n" +
 	"\fblock_number\x18\x02 \x01(\x04R\vblockNumber\x12\x1d\n" +
