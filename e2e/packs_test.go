@@ -77,6 +77,17 @@ func membersAreWhole(t *testing.T, s *stack) {
 	equal(t, "alice", s.Token.Read("balanceOf", alice), 95*demo)
 	t.Logf("a packed mint takes %d gas, and one alone %d", mintGas/40, lone.Certificate.GasUsed)
 	equal(t, "it takes under 0.65 of the gas", mintGas/40 < lone.Certificate.GasUsed*65/100, true)
+	exported := new(big.Int)
+	everyone, err := rig.Run(t, "", []string{"TXMESH_URL=" + s.URL, "TXMESH_API_KEY=" + s.Key},
+		"export", "--client", "*", "--since", "2000-01-01")
+	rig.Must(t, err)
+	for _, row := range readCSV(t, everyone) {
+		equal(t, "a pack has a row of its own", row["client"] == "_packs", false)
+		if slices.Contains(ids, row["id"]) {
+			exported.Add(exported, wei(row["total_fee_paid"]))
+		}
+	}
+	equal(t, "the export's fees", exported.String(), paid.String())
 	for _, tx := range s.proxy.Sent() {
 		equal(t, "an id is on chain", bytes.Contains(tx.Data(), common.FromHex(ids[0])[:8]), false)
 	}
@@ -292,12 +303,15 @@ func TestARecoveryFindsEachMemberByItsTag(t *testing.T) {
 func TestTokenActionsAreSimulatedInBulkWhereTheNodeCan(t *testing.T) {
 	t.Parallel()
 	s, _ := devBehindProxy(t)
+	// A token's first issue takes more gas than any later one.
+	s.Succeed(s.Submit(freshIssues(1)[0]))
 	before := s.proxy.Count("eth_estimateGas")
 	ids := together(s.Mesh, append(freshIssues(40), rig.Redeem(rig.Fresh(), "1"))...)
 	s.Succeed(ids[:40]...)
 	contains(t, s.Reach(ids[40], failed).Failure, "ERC20InsufficientBalance")
 	equal(t, "few are simulated alone", s.proxy.Count("eth_estimateGas")-before < 10, true)
 	alone := last(s.Succeed(s.Submit(freshIssues(1)[0]))).GasLimit
-	equal(t, "the gas limit is much the same", max(alone, last(s.Get(ids[20])).GasLimit)-min(alone, last(s.Get(ids[20])).GasLimit) < 500, true)
+	inBulk := last(s.Get(ids[20])).GasLimit
+	equal(t, fmt.Sprint("the gas limits are near: ", alone, inBulk), max(alone, inBulk)-min(alone, inBulk) < 500, true)
 	s.Audit()
 }

@@ -47,7 +47,7 @@ func (f Filter) Admits(client, chain string, state txmeshv1.State, createdNs int
 // Matches reports whether the filter selects a record.
 func (f Filter) Matches(r *lifecycle.Record) bool {
 	tx := r.Transaction
-	if r.AliasOf != "" || !f.Admits(r.Client, tx.Chain, tx.State, tx.CreatedAt.AsTime().UnixNano()) {
+	if !lifecycle.IsTransaction(r) || !f.Admits(r.Client, tx.Chain, tx.State, tx.CreatedAt.AsTime().UnixNano()) {
 		return false
 	}
 	ended := tx.UpdatedAt.AsTime()

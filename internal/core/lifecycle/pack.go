@@ -128,9 +128,12 @@ func owesWithdrawal(r *Record) bool { return r.Try.GetReduced() && r.Stop == nil
 // ShowsInMembers reports whether a change to a pack is one for its members too. Final evidence is not, since the pack's
 // end follows at once.
 func ShowsInMembers(before, after *Record) bool {
+	if !IsSignedPack(after) || Next(after) == ToSettle {
+		return false
+	}
 	was, is := before.Transaction, after.Transaction
-	differs := was.State != is.State || len(was.Attempts) != len(is.Attempts) || was.HeldBy != is.HeldBy
-	return IsSignedPack(after) && differs && Next(after) != ToSettle
+	sent := Newest(before).GetSentAt() == nil && Newest(after).GetSentAt() != nil
+	return sent || was.State != is.State || len(was.Attempts) != len(is.Attempts) || was.HeldBy != is.HeldBy
 }
 
 // settlePack ends a pack on final evidence. Its fee is its members', so its own certificate has none.

@@ -124,6 +124,10 @@ func Entered(history []*txmeshv1.Step) (first *txmeshv1.Step) {
 	return first
 }
 
+// IsTransaction is false for the records that lists, totals and metrics pass over: an alias, and a pack, whose members
+// have its attempts and its fee.
+func IsTransaction(r *Record) bool { return r.AliasOf == "" && r.Pack == nil }
+
 // IsRaw reports whether the client signed the transaction.
 func IsRaw(r *Record) bool { return r.GetTransaction().GetRequest().GetRaw() != nil }
 

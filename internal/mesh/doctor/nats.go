@@ -77,8 +77,12 @@ func (r *Report) nats(ctx context.Context, m *mesh.Mesh) {
 func (r *Report) stream(info *jetstream.StreamInfo, replicas int) {
 	name := info.Config.Name
 	if info.Config.Replicas != replicas {
+		remedy := fmt.Sprintf("run: nats stream edit %s --replicas %d", name, replicas)
+		if info.Config.PersistMode == jetstream.AsyncPersistMode {
+			remedy = "it has only prompts, so run: nats stream rm " + name + "; and then as the operator: txmesh keys list"
+		}
 		r.fail("NATS stream "+name, fmt.Sprintf("it has %d copies, and nats.replicas is %d", info.Config.Replicas,
-			replicas), fmt.Sprintf("run: nats stream edit %s --replicas %d", name, replicas))
+			replicas), remedy)
 	}
 	if info.Config.Storage != jetstream.FileStorage {
 		r.fail("NATS stream "+name, "it is kept in memory",

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -26,7 +27,8 @@ func (b *Books) Activity(ctx context.Context, since time.Time, take func(store.L
 	first := since.UnixNano()
 	unsynced := b.Records.Sync(ctx, b.View)
 	counted := map[string]bool{}
-	for _, entry := range b.View.Select(func(e *store.Entry) bool { return e.Created >= first }) {
+	accepted := func(e *store.Entry) bool { return e.Created >= first && e.Client != lifecycle.PackClient }
+	for _, entry := range b.View.Select(accepted) {
 		list(entry.ID, entry.Chain, txmeshv1.State_STATE_UNSPECIFIED, entry.Created)
 		counted[entry.ID] = true
 	}

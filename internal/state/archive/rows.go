@@ -26,7 +26,7 @@ func optional(text string) any {
 }
 
 func (t *tables) add(row Row, record store.Versioned) {
-	if record.AliasOf != "" {
+	if !lifecycle.IsTransaction(record.Record) {
 		t.aliases = append(t.aliases, []any{row.ID, row.Data})
 		return
 	}

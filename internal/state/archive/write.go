@@ -124,7 +124,7 @@ func (w *writer) put(rows []Row, overrule bool) error {
 		}
 		if replaces {
 			earlier, err := old.Record()
-			if err != nil || record.AliasOf != "" || earlier.Position().At != record.Position().At {
+			if err != nil || !lifecycle.IsTransaction(record.Record) || earlier.Position().At != record.Position().At {
 				continue
 			}
 			if err := w.remove(earlier); err != nil {

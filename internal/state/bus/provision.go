@@ -63,6 +63,10 @@ func Provision(ctx context.Context, js jetstream.JetStream, settings *config.Con
 	for _, queue := range Queues {
 		// The subjects are exact, so nothing can be stored where no consumer looks.
 		stream := jetstream.StreamConfig{Name: queue.Stream(), MaxAge: cfg.QueueAge, Duplicates: time.Second}
+		// A lost prompt is made again, so it needs no sync. NATS offers that for one replica only.
+		if cfg.Replicas == 1 {
+			stream.PersistMode = jetstream.AsyncPersistMode
+		}
 		for _, chain := range chains {
 			stream.Subjects = append(stream.Subjects, queue.Subject(chain))
 		}

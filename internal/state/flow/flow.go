@@ -153,7 +153,7 @@ func (b *Batch) commit(ctx context.Context, documents []store.Pending) (won, los
 		if b.before[i] == nil || lifecycle.Next(record.Record) != lifecycle.Next(b.before[i]) {
 			moved = append(moved, record)
 		}
-		if f.Observe != nil && record.AliasOf == "" {
+		if f.Observe != nil && lifecycle.IsTransaction(record.Record) {
 			f.Observe(b.before[i], record.Record)
 		}
 	}

@@ -49,7 +49,10 @@ func (s *Store) index(ctx context.Context, at *timestamppb.Timestamp, records []
 	}
 	for _, record := range records {
 		tx := record.Transaction
-		if record.Revision == 0 && record.AliasOf == "" {
+		if !lifecycle.IsTransaction(record.Record) {
+			continue
+		}
+		if record.Revision == 0 {
 			add(tx, indexKey(record.Client, tx.Chain, lifecycle.Queued))
 		}
 		if lifecycle.Terminal(tx.State) {
