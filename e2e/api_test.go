@@ -255,4 +255,6 @@ func publicRoutes(t *testing.T, s *stack) {
 	contains(t, services, "txmesh.v1.MeshService")
 	contains(t, s.REST(http.MethodGet, "/openapi.json", "", "Authorization", "").JSON["paths"],
 		"/v1/transactions:batch")
+	contains(t, s.REST(http.MethodGet, "/openapi3.json", "", "Authorization", "").JSON["paths"],
+		"/v1/transactions:batch", "/v1/events")
 }

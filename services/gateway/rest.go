@@ -74,10 +74,8 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(txmeshv1.OpenAPI)
-	})
+	mux.HandleFunc("GET /openapi.json", serveJSON(txmeshv1.OpenAPI))
+	mux.HandleFunc("GET /openapi3.json", serveJSON(txmeshv1.OpenAPI3))
 	mux.Handle(console.Path, console.Handler(a.Link))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/" && strings.Contains(r.Header.Get("Accept"), "text/html") {
@@ -85,6 +83,8 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 			return
 		}
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+		// As over gRPC, a refusal of the key names the mesh too, so that a client can tell that its URL is wrong.
+		w.Header().Set(txmeshv1.MeshHeader, a.MeshID)
 		if err := a.identify(w.(*exchange), r); err != nil {
 			a.refuse(w.(*exchange), r, err)
 			return
@@ -106,6 +106,13 @@ func (a *api) rest(ctx context.Context, conn *grpc.ClientConn) (http.Handler, er
 	return mux, errors.Join(txmeshv1.RegisterMeshServiceHandler(ctx, routes, conn),
 		txmeshv1.RegisterConsoleServiceHandler(ctx, routes, conn),
 		txmeshv1.RegisterRelayerServiceHandler(ctx, routes, conn))
+}
+
+func serveJSON(text []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(text)
+	}
 }
 
 // admitBody puts in place a body that may be parsed, and returns the context to serve it in.

@@ -37,12 +37,13 @@ const (
 type BankServiceClient interface {
 	// Registers an account. Its number is stored encrypted, and never shown again.
 	CreateBankAccount(ctx context.Context, in *CreateBankAccountRequest, opts ...grpc.CallOption) (*BankAccount, error)
+	// Gives one account, without its number.
 	GetBankAccount(ctx context.Context, in *GetBankAccountRequest, opts ...grpc.CallOption) (*BankAccount, error)
 	// Lists the client's accounts in the order of their last change.
 	ListBankAccounts(ctx context.Context, in *ListBankAccountsRequest, opts ...grpc.CallOption) (*ListBankAccountsResponse, error)
 	// Has an account refuse new entries.
 	CloseBankAccount(ctx context.Context, in *CloseBankAccountRequest, opts ...grpc.CallOption) (*BankAccount, error)
-	// Has it take them again. After a return, that says that the cause is mended or the holder has agreed anew.
+	// Reopens an account. After a return, that says that the cause is mended or the holder has agreed anew.
 	ReopenBankAccount(ctx context.Context, in *ReopenBankAccountRequest, opts ...grpc.CallOption) (*BankAccount, error)
 	// Erases an account's number and holder. It is refused while the account has dollars under way.
 	DeleteBankAccount(ctx context.Context, in *DeleteBankAccountRequest, opts ...grpc.CallOption) (*DeleteBankAccountResponse, error)
@@ -148,12 +149,13 @@ func (c *bankServiceClient) ListBankFiles(ctx context.Context, in *ListBankFiles
 type BankServiceServer interface {
 	// Registers an account. Its number is stored encrypted, and never shown again.
 	CreateBankAccount(context.Context, *CreateBankAccountRequest) (*BankAccount, error)
+	// Gives one account, without its number.
 	GetBankAccount(context.Context, *GetBankAccountRequest) (*BankAccount, error)
 	// Lists the client's accounts in the order of their last change.
 	ListBankAccounts(context.Context, *ListBankAccountsRequest) (*ListBankAccountsResponse, error)
 	// Has an account refuse new entries.
 	CloseBankAccount(context.Context, *CloseBankAccountRequest) (*BankAccount, error)
-	// Has it take them again. After a return, that says that the cause is mended or the holder has agreed anew.
+	// Reopens an account. After a return, that says that the cause is mended or the holder has agreed anew.
 	ReopenBankAccount(context.Context, *ReopenBankAccountRequest) (*BankAccount, error)
 	// Erases an account's number and holder. It is refused while the account has dollars under way.
 	DeleteBankAccount(context.Context, *DeleteBankAccountRequest) (*DeleteBankAccountResponse, error)

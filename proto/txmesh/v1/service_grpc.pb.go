@@ -38,7 +38,7 @@ const (
 // Every call needs the metadata "authorization: Bearer API_KEY". A client sees only its own transactions,
 // unless its key has the scope read-all.
 type MeshServiceClient interface {
-	// Answers as soon as the request is stored.
+	// Submits a request, and answers as soon as it is stored.
 	SubmitTransaction(ctx context.Context, in *SubmitTransactionRequest, opts ...grpc.CallOption) (*Transaction, error)
 	// Submits up to 1,000 requests. Each is accepted or refused on its own.
 	BatchSubmitTransactions(ctx context.Context, in *BatchSubmitTransactionsRequest, opts ...grpc.CallOption) (*BatchSubmitTransactionsResponse, error)
@@ -184,7 +184,7 @@ func (c *meshServiceClient) ListAlerts(ctx context.Context, in *ListAlertsReques
 // Every call needs the metadata "authorization: Bearer API_KEY". A client sees only its own transactions,
 // unless its key has the scope read-all.
 type MeshServiceServer interface {
-	// Answers as soon as the request is stored.
+	// Submits a request, and answers as soon as it is stored.
 	SubmitTransaction(context.Context, *SubmitTransactionRequest) (*Transaction, error)
 	// Submits up to 1,000 requests. Each is accepted or refused on its own.
 	BatchSubmitTransactions(context.Context, *BatchSubmitTransactionsRequest) (*BatchSubmitTransactionsResponse, error)
