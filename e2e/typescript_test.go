@@ -64,7 +64,7 @@ func (p *nodeProject) start(t *testing.T, name, file string, env ...string) *tes
 }
 
 // extraGateway is a process of its own, which serves dev's mesh.
-func extraGateway(t *testing.T, dev *rig.Dev) (process *testtool.Process, url string) {
+func extraGateway(t *testing.T, dev *rig.Dev) (process *testtool.Process, gatewayURL string) {
 	address := testtool.FreeAddress()
 	process = rig.Start(t, t.TempDir(), "gateway", rig.Binary(t), nil, "run", "gateway", "--config", dev.Config,
 		"--set", "nats.url="+dev.NATSURL, "--set", "api.listen="+address)

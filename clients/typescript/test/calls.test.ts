@@ -80,6 +80,14 @@ test("meshes are not mixed, at the start or later", async (t) => {
   await assert.rejects(connect([ours, other]), MixedMeshesError);
 });
 
+test("another mesh is known by its header, though it refuses the key", async (t) => {
+  const [ours, other] = [await gateway(t, answer(queued)), await gateway(t, answer(queued))];
+  const refusal = () => Response.json(fake.status(16), { status: 401, headers: { "txmesh-mesh-id": "theirs" } });
+  const through: typeof fetch = async (url, init) =>
+    `${url}`.startsWith(`${other.url}/`) ? refusal() : fetch(url, init);
+  await assert.rejects(connect([ours, other], { fetch: through }), MixedMeshesError);
+});
+
 test("a batch sends again only what has no result", async (t) => {
   const first = [{ transaction: queued }, { error: fake.throttled }, { error: fake.status(3, "chain") }];
   const only = await gateway(t, inTurn(answer({ results: first }), answer({ results: [{ transaction: queued }] })));

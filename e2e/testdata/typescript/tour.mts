@@ -22,6 +22,7 @@ async function collect<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
 
 // Refusals.
 await assert.rejects(Client.connect({ gateways: [url], apiKey: "wrong" }), { code: "UNAUTHENTICATED" });
+assert.equal((await fetch(`${url}/v1/mesh`)).headers.get("txmesh-mesh-id"), client.mesh.id);
 await assert.rejects(client.submit(issue("bad", "1.2345678")), { code: "INVALID_ARGUMENT", field: "issue.amount" });
 await assert.rejects(client.submit(issue("invoice-1042", "1")), { code: "ALREADY_EXISTS" });
 await assert.rejects(client.submit(issue("x".repeat(5 << 20), "1")), { code: "RESOURCE_EXHAUSTED" });
