@@ -175,13 +175,17 @@ func (w *waiter) see(tx *Transaction) {
 	if proto.Equal(tx, w.last) {
 		return
 	}
+	// The reason for a wait changes with the chain, and is no progress.
+	progressed := tx.State != w.last.GetState() || !proto.Equal(tx.UpdatedAt, w.last.GetUpdatedAt())
 	w.last = tx
-	w.seenAt = time.Now()
-	w.polls = 0
+	if progressed {
+		w.seenAt = time.Now()
+		w.polls = 0
+	}
 	if tx.CancelRequested {
 		w.request = nil
 	}
-	if w.stall != nil {
+	if progressed && w.stall != nil {
 		w.stall.Reset(w.config.FailoverAfter)
 	}
 	if w.changed != nil {

@@ -205,7 +205,7 @@ func TestNoAccountIsDebitedForWhatCannotBeMinted(t *testing.T) {
 		b.Command("bank", "pause")
 		b.Raised("BANK_STALLED")
 		id := b.Until(b.Submit(rig.Funded(rig.Issue(rig.Fresh(), "1"), account)), "approved",
-			func(tx *rig.Transaction) bool { return tx.HeldBy != "" }).Id
+			heldFor("BANK")).Id
 		b.REST(http.MethodPost, "/v1/transactions/"+id+":cancel", "")
 		b.Command("bank", "resume")
 		equal(t, "its state", b.Banked(id, "VOID").State, cancelled)

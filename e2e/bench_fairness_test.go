@@ -75,7 +75,9 @@ func BenchmarkWaiting(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			dev, _ := devOnGeth(b, 0, append(rig.Sets(roomy), "--set", "bank.simulated-day=24h")...)
 			for _, id := range dev.SubmitAll(requests(dev)) {
-				dev.Until(id, "held", func(tx *rig.Transaction) bool { return tx.HeldBy != "" })
+				dev.Until(id, "held", func(tx *rig.Transaction) bool {
+					return tx.HeldBy != "" && tx.Hold.GetCode() != "SERVICE"
+				})
 			}
 			// The events and the lists' index catch up.
 			time.Sleep(10 * time.Second)

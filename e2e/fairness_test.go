@@ -143,7 +143,7 @@ func TestWhatNoKeyCanAffordIsSimulatedOnceAndBlocksNothingCheaper(t *testing.T) 
 	before := s.proxy.Count("eth_estimateGas")
 	ids := s.SubmitAll(slices.Concat(repeated(100, pay("1000 ether")), repeated(3, pay("2 ether"))))
 	for _, id := range ids {
-		s.Until(id, "held", func(tx *rig.Transaction) bool { return tx.HeldBy != "" })
+		s.Until(id, "held", heldFor("NO_FUNDS"))
 	}
 	s.Raised("NO_FUNDS")
 	s.Succeed(s.Submit(pay("1")()))

@@ -129,7 +129,7 @@ func TestAKeyWithoutFundsHoldsAlertsAndGoesOnAfterATopUp(t *testing.T) {
 
 		s.Node.SetBalance(key, new(big.Int))
 		small := s.Submit(rig.Issue(payee, "1"))
-		s.Until(small, "held", func(tx *rig.Transaction) bool { return tx.HeldBy != "" })
+		s.Until(small, "held", heldFor("NO_FUNDS"))
 		equal(t, "the key that is low", s.Raised("LOW_BALANCE").Subject, key.Hex())
 		s.Node.Fund(key, rig.Ether(200))
 		equal(t, "retries", s.Succeed(large).Retries+s.Succeed(small).Retries, 0)

@@ -47,7 +47,7 @@ func TestRequestsSpreadOverTheKeysAndAStuckOrEmptyLaneHoldsNoOther(t *testing.T)
 	s.Node.SetBalance(empty, new(big.Int))
 	waiting := s.SubmitAll([]*rig.Request{pinned(stuck), pinned(empty)})
 	s.Raised("FAILOVER")
-	s.Until(waiting[1], "held", func(tx *rig.Transaction) bool { return tx.HeldBy != "" })
+	s.Until(waiting[1], "held", heldFor("NO_FUNDS"))
 	// One at a time, so that a loaded machine cannot make the sound lane look stuck as well.
 	for range 5 {
 		equal(t, "the key that signs", s.Succeed(s.Submit(rig.Issue(rig.Fresh(), "1"))).Attempts[0].Signer, sound.Hex())

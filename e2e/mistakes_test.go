@@ -26,9 +26,7 @@ func TestARefusedRawTransactionHoldsUpNeitherItsCorrectionNorTheNext(t *testing.
 			}
 			return pass()
 		})
-		refused := s.Until(s.Submit(raw(w.pay(0, wrong))), "held", func(tx *rig.Transaction) bool {
-			return tx.HeldBy != ""
-		}).Id
+		refused := s.Until(s.Submit(raw(w.pay(0, wrong))), "held", heldFor("NODE_ERROR")).Id
 		s.Node.Pause()
 		ids := s.SubmitAll([]*rig.Request{raw(w.pay(0, right)), raw(w.pay(1, right))})
 		s.Reach(ids[1], pending)

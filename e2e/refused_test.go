@@ -26,7 +26,7 @@ func TestACancelThatThePolicyRefusesWaitsWhileTheOriginalIsStillSent(t *testing.
 		withPolicy("1000 wei")
 		for _, step := range [][2]string{{"speed-up", "replacement"}, {"cancel", "cancellation"}} {
 			s.REST(http.MethodPost, "/v1/transactions/"+tx.Id+":"+step[0], "")
-			held := s.Until(tx.Id, "held", func(tx *rig.Transaction) bool { return tx.HeldBy != "" })
+			held := s.Until(tx.Id, "held", heldFor("POLICY"))
 			contains(t, held.HeldBy, "its "+step[1]+" cannot be signed", "signer.policies.all.chains.alpha.max-fee")
 			before := sentAgain()
 			equal(t, "its last write", fmt.Sprint(sentAgain().UpdatedAt), fmt.Sprint(before.UpdatedAt))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/mesh"
+	"github.com/txmesh/txmesh/internal/state/queue"
 )
 
 func deadLettersCommand() *cobra.Command {
@@ -46,6 +48,9 @@ func redriveLetters(c *cobra.Command, m *mesh.Mesh, args []string) error {
 		var queued bool
 		if err == nil {
 			queued, err = m.Queues.Redrive(c.Context(), letter)
+		}
+		if errors.Is(err, queue.ErrRedriven) {
+			continue
 		}
 		if err != nil {
 			return err

@@ -42,9 +42,8 @@ func showMessages(c *cobra.Command, messages ...*txmeshv1.Message) error {
 	for _, m := range messages {
 		state := strings.ToLower(strings.TrimPrefix(m.State.String(), "MESSAGE_STATE_"))
 		detail := cmp.Or(m.Cause, m.Delivery.GetHeldBy(), m.Delivery.GetCertificate().GetHash())
-		rows = append(rows, []string{
-			m.Id, state, m.Chain, strconv.FormatUint(m.BlockNumber, 10), lifecycle.DestinationName(m), detail,
-		})
+		destination := cmp.Or(m.DestinationChain, lifecycle.DestinationName(m))
+		rows = append(rows, []string{m.Id, state, m.Chain, strconv.FormatUint(m.BlockNumber, 10), destination, detail})
 	}
 	return table(c.OutOrStdout(), "ID STATE CHAIN BLOCK DESTINATION DETAIL", rows)
 }
@@ -99,6 +98,9 @@ func retryMessagesCommand() *cobra.Command {
 			messages[i], err = m.Relay.RetryMessage(c.Context(), &txmeshv1.RetryMessageRequest{Id: message.Id})
 			if err != nil {
 				return fmt.Errorf("%.66s: %w", message.Id, err)
+			}
+			if !messages[i].Retried {
+				fmt.Fprintf(c.ErrOrStderr(), "%s is not parked, so nothing was retried.\n", messages[i].Id)
 			}
 		}
 		return showMessages(c, messages...)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/api/console"
 	"github.com/txmesh/txmesh/internal/api/intake"
+	"github.com/txmesh/txmesh/internal/api/situation"
 	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
@@ -151,7 +152,14 @@ func (m *Mesh) open(ctx context.Context, log *slog.Logger) (err error) {
 			return err
 		}
 		checkpoints, err := checkpoint.Open(ctx, m.js)
-		m.Relay = &relay.Operator{Flow: m.Flow, Records: m.Records, Checkpoints: checkpoints, Chains: m.Chains}
+		m.Relay = &relay.Operator{
+			Flow:        m.Flow,
+			Records:     m.Records,
+			Checkpoints: checkpoints,
+			Chains:      m.Chains,
+			Situation:   &situation.Reader{Flow: m.Flow, Chains: m.Chains},
+			Sources:     m.Config.Relayer.Sources,
+		}
 		if err != nil {
 			return err
 		}

@@ -50,13 +50,37 @@ func (o *Operator) withDeliveries(ctx context.Context, found []messages.Versione
 	ids := make([]string, len(found))
 	for i, stored := range found {
 		shown[i] = stored.Message
+		shown[i].DestinationChain = o.destinationOf(stored.Message)
 		ids[i] = cmp.Or(stored.DeliveryId, lifecycle.DeliveryID(stored.Message))
 	}
 	deliveries, err := o.Flow.Read(ctx, ids, true)
+	snapshot := o.Situation.Snapshot()
 	for i, delivery := range deliveries {
-		shown[i].Delivery = delivery.GetTransaction()
+		shown[i].Delivery = snapshot.Transaction(ctx, delivery.Record)
 	}
 	return shown, err
+}
+
+// destinationOf names a message's destination by its source's routes, or else by its chain id. It may be empty.
+func (o *Operator) destinationOf(m *txmeshv1.Message) string {
+	for _, source := range o.Sources {
+		if source.Chain != m.Chain || source.Messenger != m.Messenger {
+			continue
+		}
+		for name, route := range source.Destinations {
+			byNumber := m.DestinationBlockchainId == "" && route.Number(o.Chains[name].Chain) == m.Destination
+			if byNumber || (route.BlockchainID != "" && route.Blockchain.String() == m.DestinationBlockchainId) {
+				return name
+			}
+		}
+		return ""
+	}
+	for _, name := range o.Chains.Names() {
+		if o.Chains[name].ID == m.Destination {
+			return name
+		}
+	}
+	return ""
 }
 
 // GetMessage finds a message by its id.
@@ -83,6 +107,8 @@ func (o *Operator) RetryMessage(ctx context.Context, request *txmeshv1.RetryMess
 			return nil, err
 		}
 		if !slices.ContainsFunc(changed, func(stored messages.Versioned) bool { return stored.Revision == 0 }) {
+			found[0].Message.Retried = len(changed) > 0
+			found[0].Message.DestinationChain = o.destinationOf(found[0].Message)
 			return found[0].Message, nil
 		}
 	}

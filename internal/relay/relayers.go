@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/txmesh/txmesh/internal/api/intake"
+	"github.com/txmesh/txmesh/internal/api/situation"
+	"github.com/txmesh/txmesh/internal/config"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/units"
 	"github.com/txmesh/txmesh/internal/evm/chain"
@@ -37,6 +39,9 @@ type Operator struct {
 	Records     *store.JetStream
 	Checkpoints *checkpoint.Buckets
 	Chains      chain.Set
+	Situation   *situation.Reader
+	// Sources name the destinations. They may be missing.
+	Sources map[string]*config.Source
 }
 
 // source is a source's checkpoints.
@@ -150,7 +155,9 @@ func (o *Operator) describe(ctx context.Context, s *source) ([]*txmeshv1.Relayer
 		}
 		if c.Unreadable != nil {
 			relayer.HeldBy = "its checkpoint cannot be read: " + c.Unreadable.Error()
-		} else if unknown == nil {
+		} else if unknown != nil {
+			relayer.HeldBy = cmp.Or(relayer.HeldBy, strings.TrimPrefix(unknown.Error(), "chain: "))
+		} else {
 			relayer.Lag = new(final - min(final, c.Block))
 			if c.Block > final+aheadBlocks {
 				relayer.HeldBy = fmt.Sprintf(

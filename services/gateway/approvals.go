@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/core/controls"
+	"github.com/txmesh/txmesh/internal/core/explain"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
@@ -64,7 +65,7 @@ func (s approvalService) ListApprovals(
 		}
 		if record := records[0].Record; s.isOffered(record) {
 			page.Approvals = append(page.Approvals, &txmeshv1.PendingApproval{
-				Transaction: record.Transaction,
+				Transaction: s.forApprover(record),
 				Client:      record.Client,
 				Effects:     s.Flow.Rules.Get().Controls.EffectOf(record, record.Pin).Describe(),
 			})
@@ -117,7 +118,7 @@ func (s approvalService) answer(
 ) (*txmeshv1.Transaction, error) {
 	record, err := s.findBallot(ctx, request)
 	if err != nil || done(record.Record) {
-		return record.GetTransaction(), err
+		return s.forApprover(record.Record), err
 	}
 	key, digest := keyOf(ctx), seal.Digest(record.Record)
 	vote := &txmeshv1.Vote{
@@ -147,7 +148,12 @@ func (s approvalService) answer(
 		return nil, fault.New(fault.Precondition, "id", "does not wait for approval; it is %s",
 			lifecycle.Name(record.Transaction.State))
 	}
-	return record.Transaction, nil
+	return s.forApprover(record.Record), nil
+}
+
+// forApprover leaves out the lanes, which would name the client's other transactions.
+func (s approvalService) forApprover(r *lifecycle.Record) *txmeshv1.Transaction {
+	return explain.Transaction(r, explain.Situation{}, s.Decoders[r.GetTransaction().GetChain()])
 }
 
 // findBallot returns the record that the caller may answer for. One that never needed approval does not exist for it.

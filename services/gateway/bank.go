@@ -88,9 +88,3 @@ func (t bankService) GetReturnRates(
 	}
 	return bank.Rates(book.Value, t.Flow.Now()), nil
 }
-
-func (t bankService) ListBankFiles(
-	ctx context.Context, request *txmeshv1.ListBankFilesRequest,
-) (*txmeshv1.ListBankFilesResponse, error) {
-	return bank.ListFiles(ctx, t.Flow.Store, request.PageToken)
-}

@@ -30,14 +30,14 @@ func (j *strictJSON) NewDecoder(r io.Reader) runtime.Decoder {
 			return err
 		}
 		if err := j.UnmarshalOptions.Unmarshal(body, message.(proto.Message)); err != nil {
-			return explain(body, err)
+			return explainJSON(body, err)
 		}
 		return nil
 	})
 }
 
-// explain names the field at the line and column that the library's error has.
-func explain(body []byte, err error) error {
+// explainJSON names the field at the line and column that the library's error has.
+func explainJSON(body []byte, err error) error {
 	field := ""
 	cause := strings.Replace(protoPrefix.ReplaceAllString(err.Error(), "$1"), "syntax error", "syntax error:", 1)
 	if at := protoPrefix.FindStringSubmatch(err.Error()); at != nil && at[2] != "" {

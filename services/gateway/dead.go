@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/state/bus"
+	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
@@ -70,11 +72,16 @@ func (o consoleService) RedriveDeadLetter(
 		if letter.Sequence != request.Sequence {
 			break
 		}
+		subject := letter.Subject
 		if from, chain, queued := letter.Queue(); queued && !slices.Contains(ownQueues, from) {
-			letter.Subject = bus.Accepted.Subject(chain)
+			subject = bus.Accepted.Subject(chain)
 		}
-		if moved, err := o.Queues.Redrive(ctx, letter); moved || err != nil {
-			return &txmeshv1.RedriveDeadLetterResponse{Subject: letter.Subject}, err
+		moved, err := o.Queues.RedriveOnto(ctx, letter, subject)
+		if errors.Is(err, queue.ErrRedriven) {
+			break
+		}
+		if moved || err != nil {
+			return &txmeshv1.RedriveDeadLetterResponse{Subject: subject}, err
 		}
 		return nil, fault.New(fault.Precondition, "sequence",
 			"that dead letter came from no queue, so it has none to go back to")

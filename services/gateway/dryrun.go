@@ -28,7 +28,8 @@ func (i inspectService) DryRunTransaction(ctx context.Context, request *intake.R
 	case err != nil:
 		return nil, err
 	case stored:
-		return &txmeshv1.Quote{Request: record.Transaction.Request, Existing: record.Transaction}, nil
+		shown := i.situation.Snapshot().Transaction(ctx, record)
+		return &txmeshv1.Quote{Request: shown.Request, Existing: shown}, nil
 	}
 	if err := i.resolve(ctx, record); err != nil {
 		return nil, err

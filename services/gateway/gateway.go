@@ -21,6 +21,7 @@ import (
 	"github.com/txmesh/txmesh/internal/api/console"
 	"github.com/txmesh/txmesh/internal/api/events"
 	"github.com/txmesh/txmesh/internal/api/intake"
+	"github.com/txmesh/txmesh/internal/api/situation"
 	"github.com/txmesh/txmesh/internal/bank"
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/custody/marks"
@@ -53,7 +54,7 @@ type Deps struct {
 	Events  events.Stream
 	Ciphers bank.Ciphers
 	Marks   *marks.Marks
-	// Decoders read the reverts of dry runs, by chain.
+	// Decoders read calls and the reverts of dry runs, by chain.
 	Decoders map[string]*calldata.Decoder
 	// MeshID is the same for every gateway on one store.
 	MeshID string
@@ -82,6 +83,12 @@ func Run(ctx context.Context, deps Deps) error {
 		unserved: crowd{limit: maxUnserved},
 		idle:     crowd{limit: maxIdle},
 		running:  ctx,
+		situation: &situation.Reader{
+			Flow:     deps.Flow,
+			Chains:   deps.Chains,
+			Ledgers:  deps.Intake.Ledgers,
+			Decoders: deps.Decoders,
+		},
 	}
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxPipedBytes), grpc.UnaryInterceptor(service.guardCall),
 		grpc.StreamInterceptor(service.guardStream))

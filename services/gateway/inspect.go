@@ -93,6 +93,7 @@ func (i inspectService) BatchGetTransactions(
 		return nil, err
 	}
 	found := map[string]*txmeshv1.Transaction{}
+	snapshot := i.situation.Snapshot()
 	for n, record := range records {
 		if record.GetAliasOf() != "" {
 			record, err = i.find(ctx, "idempotency_keys", record.AliasOf)
@@ -101,7 +102,7 @@ func (i inspectService) BatchGetTransactions(
 			}
 		}
 		if record.Record != nil {
-			found[keys[n]] = summary(record.Transaction)
+			found[keys[n]] = summary(snapshot.Transaction(ctx, record.Record))
 		}
 	}
 	return &txmeshv1.BatchGetTransactionsResponse{Transactions: found}, nil
@@ -113,6 +114,7 @@ func summary(tx *txmeshv1.Transaction) *txmeshv1.Transaction {
 	brief.Request = nil
 	brief.History = nil
 	brief.Attempts = nil
+	brief.Calls = nil
 	if certificate := brief.Certificate; certificate != nil {
 		certificate.Events, certificate.EventsOmitted = nil, certificate.EventsOmitted+uint32(len(certificate.Events))
 	}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/big"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/txmesh/txmesh/internal/api/situation"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/evm/chain"
@@ -17,6 +19,7 @@ import (
 
 const (
 	maxLaneEntries = 256
+	maxLaneWaiting = 10
 	// laneReadTimeout keeps a dead node from hiding the lanes, which matter most just then.
 	laneReadTimeout = 5 * time.Second
 )
@@ -35,19 +38,59 @@ func (i inspectService) ListLanes(
 	if err := i.Records.Sync(ctx, i.Flow.View); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, laneReadTimeout)
+	reading, cancel := context.WithTimeout(ctx, laneReadTimeout)
 	defer cancel()
 	lanes := make([][]*txmeshv1.Lane, len(names))
 	var readers sync.WaitGroup
 	for n, name := range names {
 		if client := i.Intake.Ledgers[name]; client != nil {
-			readers.Go(func() { lanes[n] = i.ledgerLanes(ctx, client) })
+			readers.Go(func() { lanes[n] = i.ledgerLanes(reading, client) })
 		} else {
-			readers.Go(func() { lanes[n] = i.lanes(ctx, i.Chains[name]) })
+			readers.Go(func() { lanes[n] = i.lanes(reading, i.Chains[name]) })
 		}
 	}
 	readers.Wait()
-	return &txmeshv1.ListLanesResponse{Lanes: slices.Concat(lanes...)}, nil
+	all, snapshot := slices.Concat(lanes...), i.situation.Snapshot()
+	for _, lane := range all {
+		if err := i.addWaiting(ctx, snapshot, lane); err != nil {
+			return nil, err
+		}
+	}
+	return &txmeshv1.ListLanesResponse{Lanes: all}, nil
+}
+
+// addWaiting lists the queued transactions that a lane's key must or may sign.
+func (a *api) addWaiting(ctx context.Context, snapshot *situation.Snapshot, lane *txmeshv1.Lane) error {
+	waits := func(class store.Class) bool {
+		takes := class.Signer == lane.Signer || (class.Signer == "" && lane.Role == "signer")
+		return takes && class.Stage == lifecycle.ToPlan
+	}
+	lane.WaitingCount = uint64(a.Flow.View.CountOf(lane.Chain, waits))
+	entries := a.Flow.View.Among(lane.Chain, maxLaneWaiting, waits)
+	records, err := a.Flow.Load(ctx, store.Refs(entries[:min(len(entries), maxLaneWaiting)]))
+	for _, record := range records {
+		if record.Record == nil {
+			continue
+		}
+		tx := snapshot.Transaction(ctx, record.Record)
+		lane.Waiting = append(lane.Waiting, &txmeshv1.LaneEntry{
+			TransactionId: tx.Id,
+			Client:        record.Client,
+			State:         tx.State,
+			Since:         lifecycle.Entered(tx.History).GetAt(),
+			HeldBy:        tx.HeldBy,
+		})
+	}
+	return err
+}
+
+// isLow reports whether a balance is below the chain's low-balance, where gas costs anything.
+func (a *api) isLow(ctx context.Context, client *chain.Client, balance *big.Int) bool {
+	if balance.Cmp(client.LowBalance) >= 0 {
+		return false
+	}
+	market := a.situation.Market(ctx, client)
+	return market == nil || !market.Free
 }
 
 func (i inspectService) lanes(ctx context.Context, client *chain.Client) (lanes []*txmeshv1.Lane) {
@@ -71,9 +114,10 @@ func (i inspectService) lanes(ctx context.Context, client *chain.Client) (lanes 
 			lane.ReadError = err.Error()
 		} else {
 			lane.Balance = balances[n].String()
+			lane.LowFunds = lane.Role != "retired" && i.isLow(ctx, client, balances[n])
 			lane.MinedNonce = new(uint64(nonces[n].Value))
 		}
-		fill(lane, store.FindLane(flying, lane.Signer).Records)
+		i.fill(ctx, lane, store.FindLane(flying, lane.Signer).Records)
 	}
 	return lanes
 }
@@ -84,7 +128,7 @@ func (a *api) stoppedBy(chain, signer string) string {
 }
 
 // fill lists as many of a lane's records as fit, and always its head.
-func fill(lane *txmeshv1.Lane, records []store.Versioned) {
+func (a *api) fill(ctx context.Context, lane *txmeshv1.Lane, records []store.Versioned) {
 	head := slices.IndexFunc(records, func(record store.Versioned) bool {
 		return lifecycle.Unmined(record.Record) && record.Try.GetNonce() >= lane.GetMinedNonce()
 	})
@@ -103,6 +147,7 @@ func fill(lane *txmeshv1.Lane, records []store.Versioned) {
 			Since:         lifecycle.Entered(tx.History).GetAt(),
 			Head:          n == head,
 			Attempts:      uint32(len(lifecycle.Attempts(r))),
+			PackSize:      uint32(len(r.Pack.GetMembers())),
 			Hash:          newest.GetHash(),
 			MaxFeePerGas:  newest.GetMaxFeePerGas(),
 		}
@@ -115,6 +160,8 @@ func fill(lane *txmeshv1.Lane, records []store.Versioned) {
 			entry.HeldBy = lane.HeldBy
 		case lane.MinedNonce != nil && r.Try.GetNonce() > *lane.MinedNonce:
 			entry.HeldBy = fmt.Sprintf("nonce %d is not mined yet", *lane.MinedNonce)
+		case n == head:
+			entry.HeldBy = a.situation.Snapshot().Transaction(ctx, r).HeldBy
 		}
 		lane.InFlight = append(lane.InFlight, entry)
 	}

@@ -113,7 +113,7 @@ func (a *api) ledgerLanes(ctx context.Context, client *ledger.Client) (lanes []*
 		} else {
 			lane.MinedNonce = new(uint64(account.SequenceNumber))
 		}
-		fill(lane, store.FindLane(flying, held.ID).Records)
+		a.fill(ctx, lane, store.FindLane(flying, held.ID).Records)
 		lanes = append(lanes, lane)
 	}
 	return lanes
@@ -130,7 +130,7 @@ func ledgerStatus(ctx context.Context, client *ledger.Client) *txmeshv1.ChainSta
 		}
 	}
 	for i, e := range client.Endpoints {
-		shown := &txmeshv1.EndpointStatus{Name: e.Name, Region: e.Region}
+		shown := &txmeshv1.EndpointStatus{Name: e.Name, Region: e.Region, LagUnknown: true}
 		if err := client.Probe(ctx, i); err != nil {
 			shown.Trouble = err.Error()
 		}

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/internal/api/apikey"
+	"github.com/txmesh/txmesh/internal/api/situation"
 	"github.com/txmesh/txmesh/internal/core/books"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/units"
@@ -44,8 +44,9 @@ func (a *api) ListTransactions(
 		return nil, err
 	}
 	response := &txmeshv1.ListTransactionsResponse{NextPageToken: page.Next}
+	snapshot := a.situation.Snapshot()
 	for _, record := range page.Records {
-		response.Transactions = append(response.Transactions, shown(ctx, record))
+		response.Transactions = append(response.Transactions, shown(ctx, snapshot, record))
 	}
 	if request.Totals {
 		response.Totals, err = a.totals(ctx, filter)
@@ -74,12 +75,11 @@ func (a *api) list(ctx context.Context, filter books.Filter, size int, token str
 }
 
 // shown is a record's transaction, which names its client if that is not the caller.
-func shown(ctx context.Context, record store.Versioned) *txmeshv1.Transaction {
-	if record.Client == clientOf(ctx) {
-		return record.Transaction
+func shown(ctx context.Context, snapshot *situation.Snapshot, record store.Versioned) *txmeshv1.Transaction {
+	tx := snapshot.Transaction(ctx, record.Record)
+	if record.Client != clientOf(ctx) {
+		tx.Client = record.Client
 	}
-	tx := proto.CloneOf(record.Transaction)
-	tx.Client = record.Client
 	return tx
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/state/bus"
+	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
@@ -74,11 +75,13 @@ func evmStatus(ctx context.Context, client *chain.Client) *txmeshv1.ChainStatus 
 		troubles[trouble.Endpoint] = strings.ToValidUTF8(strings.TrimPrefix(trouble.Cause, trouble.Endpoint+": "), "?")
 	}
 	for _, e := range client.Endpoints {
+		lag, known := lags[e.Name]
 		status.Endpoints = append(status.Endpoints, &txmeshv1.EndpointStatus{
-			Name:      e.Name,
-			Region:    e.Region,
-			Trouble:   cmp.Or(troubles[e.Name], status.ReadError),
-			LagBlocks: lags[e.Name],
+			Name:       e.Name,
+			Region:     e.Region,
+			Trouble:    cmp.Or(troubles[e.Name], status.ReadError),
+			LagBlocks:  lag,
+			LagUnknown: !known || status.Head == nil,
 		})
 	}
 	return status
@@ -93,6 +96,7 @@ func (o consoleService) chainStatus(ctx context.Context, name string) (status *t
 		status = evmStatus(asking, o.Chains[name])
 	}
 	status.Name, status.Queues = name, map[string]uint64{}
+	status.Steps = countSteps(o.Flow.View, name)
 	census := o.Flow.View.Census(name)
 	for state := lifecycle.Waiting; !lifecycle.Terminal(state); state++ {
 		live := &txmeshv1.StateCount{State: state, Count: uint64(census[state].Count)}
@@ -107,4 +111,38 @@ func (o consoleService) chainStatus(ctx context.Context, name string) (status *t
 		}
 	}
 	return status, nil
+}
+
+var stepNames = map[lifecycle.Stage]string{
+	lifecycle.ToWait:    "wait",
+	lifecycle.ToPlan:    "plan",
+	lifecycle.ToSign:    "sign",
+	lifecycle.ToSend:    "send",
+	lifecycle.ToWatch:   "mine",
+	lifecycle.ToReplace: "replace",
+	lifecycle.ToSettle:  "settle",
+}
+
+// countSteps counts a chain's live transactions by the step that they wait for. Members wait for their pack's, also
+// while that is unsigned and they are still queued.
+func countSteps(view *store.View, chain string) map[string]uint64 {
+	counts := map[string]uint64{"finalize": 0}
+	for stage, name := range stepNames {
+		counts[name] = uint64(view.CountOf(chain, func(class store.Class) bool { return class.Stage == stage }))
+	}
+	for _, lane := range view.Lanes(chain) {
+		for _, record := range lane.Records {
+			stage := lifecycle.Next(record.Record)
+			name := stepNames[stage]
+			if stage == lifecycle.ToWatch && record.Try.Inclusion != nil {
+				name = "finalize"
+			}
+			members := uint64(len(record.Pack.GetMembers()))
+			counts[name] += max(members, 1)
+			if !lifecycle.IsSignedPack(record.Record) {
+				counts["plan"] -= min(members, counts["plan"])
+			}
+		}
+	}
+	return counts
 }

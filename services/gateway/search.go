@@ -39,6 +39,7 @@ func (o consoleService) SearchTransactions(
 		return nil, err
 	}
 	found := new(txmeshv1.SearchTransactionsResponse)
+	snapshot := o.situation.Snapshot()
 	var named store.Versioned
 	if query != "" {
 		// An idempotency key may look like anything, a hash too.
@@ -46,7 +47,7 @@ func (o consoleService) SearchTransactions(
 			return nil, err
 		}
 		if named.Record != nil && request.PageToken == "" {
-			found.Transactions = append(found.Transactions, row(shown(ctx, named)))
+			found.Transactions = append(found.Transactions, row(shown(ctx, snapshot, named)))
 		}
 		kind := kindOf(query)
 		if kind == "" && named.Record == nil && strings.HasPrefix(query, "0x") {
@@ -64,7 +65,7 @@ func (o consoleService) SearchTransactions(
 	}
 	for _, record := range page.Records {
 		if record.ID() != named.ID() {
-			found.Transactions = append(found.Transactions, row(shown(ctx, record)))
+			found.Transactions = append(found.Transactions, row(shown(ctx, snapshot, record)))
 		}
 	}
 	found.NextPageToken, found.Searched = page.Next, uint32(page.Examined)
@@ -102,6 +103,11 @@ func (o consoleService) lookUp(ctx context.Context, client, name string) (store.
 func row(tx *txmeshv1.Transaction) *txmeshv1.Transaction {
 	brief := summary(tx)
 	brief.Request = proto.CloneOf(tx.Request)
+	if tx.Request.GetSequence() == nil {
+		for _, call := range tx.Calls {
+			brief.Calls = append(brief.Calls, &txmeshv1.DecodedCall{To: call.To, Value: call.Value, Function: call.Function})
+		}
+	}
 	for _, part := range token.Parts(brief.Request) {
 		if call := part.GetCall(); call != nil {
 			call.Data, call.Args, call.AccessList = "", nil, nil

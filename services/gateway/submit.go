@@ -41,7 +41,7 @@ func (a *api) SubmitTransaction(ctx context.Context, request *intake.Request) (*
 		return nil, err
 	}
 	result := a.submits.submit(ctx, clientOf(ctx), request)
-	return result.Transaction, result.Err
+	return a.situation.Unasked().Transaction(ctx, result.Record), result.Err
 }
 
 func (a *api) BatchSubmitTransactions(
@@ -54,12 +54,14 @@ func (a *api) BatchSubmitTransactions(
 	key := keyOf(ctx)
 	results := a.Intake.Submit(ctx, key.Client, slices.DeleteFunc(slices.Clone(batch.Transactions),
 		func(r *intake.Request) bool { return key.AllowsRequest(r) != nil })...)
+	snapshot := a.situation.Unasked()
 	for _, request := range batch.Transactions {
 		result := intake.Result{Err: key.AllowsRequest(request)}
 		if result.Err == nil {
 			result, results = results[0], results[1:]
 		}
-		item := &txmeshv1.BatchResult{Result: &txmeshv1.BatchResult_Transaction{Transaction: result.Transaction}}
+		tx := snapshot.Transaction(ctx, result.Record)
+		item := &txmeshv1.BatchResult{Result: &txmeshv1.BatchResult_Transaction{Transaction: tx}}
 		if result.Err != nil {
 			refusal := a.status(result.Err).Proto()
 			item.Result = &txmeshv1.BatchResult_Error{

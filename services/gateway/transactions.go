@@ -11,6 +11,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/api/apikey"
 	"github.com/txmesh/txmesh/internal/api/events"
+	"github.com/txmesh/txmesh/internal/api/situation"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/state/alert"
@@ -23,11 +24,12 @@ import (
 type api struct {
 	txmeshv1.UnimplementedMeshServiceServer
 	Deps
-	keys    *apikey.Guard
-	submits *submitter
-	feed    events.Feed
-	watched watched
-	limiter apikey.Limiter
+	keys      *apikey.Guard
+	submits   *submitter
+	feed      events.Feed
+	watched   watched
+	limiter   apikey.Limiter
+	situation *situation.Reader
 	// bodies and work bound the memory of all calls together.
 	bodies, work   *room
 	streams        *streams
@@ -86,63 +88,62 @@ func (a *api) GetTransaction(
 	if err != nil {
 		return nil, err
 	}
-	return shown(ctx, record), nil
+	return shown(ctx, a.situation.Snapshot(), record), nil
 }
 
 func (a *api) CancelTransaction(
 	ctx context.Context, request *txmeshv1.CancelTransactionRequest,
 ) (*txmeshv1.Transaction, error) {
-	return a.change(ctx, request.Id, "cancel", lifecycle.Cancel)
+	record, err := a.change(ctx, request.Id, "cancel", lifecycle.Cancel)
+	return a.situation.Snapshot().Transaction(ctx, record.Record), err
 }
 
-func (a *api) SpeedUpTransaction(
-	ctx context.Context, request *txmeshv1.SpeedUpTransactionRequest,
-) (*txmeshv1.Transaction, error) {
-	return a.change(ctx, request.Id, "speed-up", lifecycle.SpeedUp)
-}
-
-// change answers with the transaction as it stands afterwards, which for one that has ended is as it was.
-func (a *api) change(
-	ctx context.Context, id, action string, decide func(*lifecycle.Record, time.Time) bool,
-) (*txmeshv1.Transaction, error) {
+// change returns the record as it stands afterwards, which for one that has ended is as it was.
+func (a *api) change(ctx context.Context, id, action string, decide decision) (store.Versioned, error) {
 	record, err := a.find(ctx, "id", id)
 	if err == nil {
-		err = keyOf(ctx).AllowsRequest(record.Transaction.Request)
+		err = a.mayChange(ctx, record.Record, action)
 	}
 	if err != nil {
-		return nil, err
-	}
-	if lifecycle.IsRaw(record.Record) {
-		return nil, fault.New(fault.Precondition, "id",
-			"is a raw transaction, which only its own signer can replace or cancel")
-	}
-	if action == "speed-up" && record.Ledger {
-		return nil, fault.New(fault.Precondition, "id", "speed-up has no meaning on a Universal Ledger, which has no fees")
-	}
-	if action == "cancel" && record.Transaction.ParentId != "" {
-		return nil, fault.New(fault.Precondition, "id",
-			"undoes a transaction whose dollars the bank returned, and cannot be cancelled")
-	}
-	frozen := !a.Flow.May(lifecycle.ChangeRequests, record.Transaction.Chain) &&
-		!lifecycle.Terminal(record.Transaction.State)
-	if frozen || lifecycle.Doubtful(record.Record) {
-		return nil, fault.New(fault.Precondition, "id",
-			"may have been paid already; the mesh was restored from a backup, and its operator has yet to find out")
+		return store.Versioned{}, err
 	}
 	// A call that would change nothing does not grow the log.
 	if !decide(proto.CloneOf(record.Record), a.Flow.Now()) {
-		return record.Transaction, nil
+		return record, nil
 	}
 	if err := a.Flow.Journal(ctx, a.Flow.Now(), keyOf(ctx).String(), action, record.ID()); err != nil {
-		return nil, err
+		return store.Versioned{}, err
 	}
 	after, err := a.Flow.Apply(ctx, []store.Versioned{record}, func(r *lifecycle.Record) bool {
 		return decide(r, a.Flow.Now())
 	})
 	if err != nil || len(after) == 0 {
-		return nil, cmp.Or(err, store.SetAsideError("id", record.ID()))
+		return store.Versioned{}, cmp.Or(err, store.SetAsideError("id", record.ID()))
 	}
-	return after[0].Transaction, nil
+	return after[0], nil
+}
+
+type decision func(*lifecycle.Record, time.Time) bool
+
+func (a *api) mayChange(ctx context.Context, r *lifecycle.Record, action string) error {
+	tx := r.Transaction
+	if err := keyOf(ctx).AllowsRequest(tx.Request); err != nil {
+		return err
+	}
+	refuse := func(why string) error { return fault.New(fault.Precondition, "id", "%s", why) }
+	frozen := !a.Flow.May(lifecycle.ChangeRequests, tx.Chain) && !lifecycle.Terminal(tx.State)
+	switch {
+	case lifecycle.IsRaw(r):
+		return refuse("is a raw transaction, which only its own signer can replace or cancel")
+	case action == "speed-up" && r.Ledger:
+		return refuse("speed-up has no meaning on a Universal Ledger, which has no fees")
+	case action == "cancel" && tx.ParentId != "":
+		return refuse("undoes a transaction whose dollars the bank returned, and cannot be cancelled")
+	case frozen || lifecycle.Doubtful(r):
+		return refuse("may have been paid already; the mesh was restored from a backup, and its operator has yet to " +
+			"find out")
+	}
+	return nil
 }
 
 func (a *api) ListAlerts(

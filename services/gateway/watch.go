@@ -1,8 +1,10 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -10,6 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/txmesh/txmesh/internal/api/intake"
+	"github.com/txmesh/txmesh/internal/core/calldata"
+	"github.com/txmesh/txmesh/internal/core/explain"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/state/store"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -20,6 +24,9 @@ const (
 	oneBuffer = 1 << 10
 	allBuffer = 1 << 15
 )
+
+// explainEvery is how often the watch of one transaction looks again at why that does not change.
+const explainEvery = 5 * time.Second
 
 // watched keeps the last changes encoded, each at its revision's place, so that many watches encode one only once.
 type watched [1 << 12]atomic.Pointer[encodedChange]
@@ -33,18 +40,16 @@ type encodedChange struct {
 // maxKeptBytes bounds the memory of watched.
 const maxKeptBytes = 4 << 10
 
-func (w *watched) encoded(record store.Versioned) *txmeshv1.Transaction {
-	// Its revision may be another record's in the present log.
-	if record.Archived {
-		return record.Transaction
-	}
+// encoded explains a change by its record alone, since one that has just changed is moving.
+func (w *watched) encoded(record store.Versioned, decoder *calldata.Decoder) *txmeshv1.Transaction {
 	place := &w[record.Revision%uint64(len(w))]
 	if known := place.Load(); known != nil && known.revision == record.Revision {
 		return known.transaction
 	}
-	data, err := proto.Marshal(record.Transaction)
+	tx := explain.Transaction(record.Record, explain.Situation{}, decoder)
+	data, err := proto.Marshal(tx)
 	if err != nil {
-		return record.Transaction
+		return tx
 	}
 	change := &encodedChange{revision: record.Revision, transaction: new(txmeshv1.Transaction)}
 	change.transaction.ProtoReflect().SetUnknown(data)
@@ -80,22 +85,57 @@ func (a *api) WatchTransactions(
 		return err
 	}
 
-	for sent := uint64(0); ; {
-		ended := lifecycle.Terminal(current.GetTransaction().GetState())
-		fresh := current.Record != nil && (topic.ID == "" || current.Revision > sent)
-		if fresh && (ended || !request.EndedOnly) {
-			if err := stream.Send(a.watched.encoded(current)); err != nil || (topic.ID != "" && ended) {
-				return err
-			}
-			sent = current.Revision
-		}
-		current, err = watcher.Next(ctx)
-		if errors.Is(err, store.ErrBehind) {
-			return status.Error(codes.ResourceExhausted,
-				"the watch fell too far behind; watch again, and list what it missed")
-		}
+	if topic.ID != "" {
+		err = a.watchOne(stream, watcher, current, request.EndedOnly)
+	} else {
+		err = a.watchAll(stream, watcher)
+	}
+	if errors.Is(err, store.ErrBehind) {
+		return status.Error(codes.ResourceExhausted, "the watch fell too far behind; watch again, and list what it missed")
+	}
+	return err
+}
+
+type transactionStream = grpc.ServerStreamingServer[txmeshv1.Transaction]
+
+func (a *api) watchAll(stream transactionStream, watcher *store.Watcher) error {
+	for {
+		record, err := watcher.Next(stream.Context())
 		if err != nil {
 			return err
+		}
+		if err := stream.Send(a.watched.encoded(record, a.Decoders[record.Transaction.Chain])); err != nil {
+			return err
+		}
+	}
+}
+
+// watchOne sends each revision, and the same one again if it comes to wait for something else.
+func (a *api) watchOne(stream transactionStream, watcher *store.Watcher, record store.Versioned, endedOnly bool) error {
+	ctx := stream.Context()
+	var sentRevision uint64
+	var sentCode string
+	for {
+		if lifecycle.Terminal(record.Transaction.State) {
+			return stream.Send(a.situation.Snapshot().Transaction(ctx, record.Record))
+		}
+		if !endedOnly {
+			tx := a.situation.Snapshot().Transaction(ctx, record.Record)
+			if record.Revision != sentRevision || tx.Hold.GetCode() != sentCode {
+				if err := stream.Send(tx); err != nil {
+					return err
+				}
+			}
+			sentRevision, sentCode = record.Revision, tx.Hold.GetCode()
+		}
+		quiet, cancel := context.WithTimeout(ctx, explainEvery)
+		next, err := watcher.Next(quiet)
+		cancel()
+		if err != nil && (ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded)) {
+			return err
+		}
+		if err == nil && next.Revision > record.Revision {
+			record = next
 		}
 	}
 }

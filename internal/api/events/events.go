@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/txmesh/txmesh/internal/core/explain"
 	"github.com/txmesh/txmesh/internal/core/fault"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
@@ -76,7 +77,7 @@ func (s Stream) Show(ctx context.Context, events []*recordpb.Event) ([]*txmeshv1
 	}
 	records, err := s.Load(ctx, refs)
 	for i, record := range records {
-		whole[i].Transaction = record.GetTransaction()
+		whole[i].Transaction = explain.Transaction(record.Record, explain.Situation{}, nil)
 	}
 	return shown, err
 }

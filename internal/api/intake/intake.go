@@ -38,13 +38,15 @@ func (in *Intake) Through(f *flow.Flow) *Intake {
 // request was stored; submitting it again is safe.
 type Result struct {
 	Transaction *txmeshv1.Transaction
+	Record      *lifecycle.Record
 	Err         error
 }
 
 // item is a request on its way in.
 type item struct {
-	id      string
-	request *Request
+	id        string
+	request   *Request
+	functions []string
 	// unknown is that the settings lack its chain or token. That refuses no repeat of what they once had.
 	unknown, err error
 }
@@ -53,7 +55,7 @@ type item struct {
 func (in *Intake) Submit(ctx context.Context, client string, requests ...*Request) []Result {
 	items := make([]*item, len(requests))
 	for i, given := range requests {
-		it := new(item)
+		it := &item{functions: functionsOf(given)}
 		it.request, it.unknown, it.err = in.read(given)
 		switch {
 		case it.err != nil:
@@ -81,7 +83,7 @@ func (in *Intake) Submit(ctx context.Context, client string, requests ...*Reques
 		case !lifecycle.SameMeaning(record, it.request):
 			results[i].Err = keyReused(it.request)
 		default:
-			results[i].Transaction = record.Transaction
+			results[i] = Result{Transaction: record.Transaction, Record: record}
 		}
 	}
 	return results
@@ -132,6 +134,9 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 			it.err = it.unknown
 			if it.err == nil {
 				record, it.err = admission.admit(ctx, it.id, it.request)
+			}
+			if it.err == nil {
+				record.Functions = it.functions
 			}
 			if it.err == nil && namesDeposit(it.request) {
 				// It is stored by itself, so what it may follow goes first.

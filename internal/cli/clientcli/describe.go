@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/client"
+	"github.com/txmesh/txmesh/internal/core/explain"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/token"
 	"github.com/txmesh/txmesh/internal/core/units"
@@ -89,7 +90,16 @@ func bankStatus(status txmeshv1.BankStatus) string {
 
 // describeState names the dollars too, since they can be returned after the transaction has succeeded.
 func describeState(tx *client.Transaction) string {
-	return lifecycle.Name(tx.State) + with(", bank ", bankStatus(tx.Bank.GetStatus()))
+	words := lifecycle.Name(tx.State) + with(", bank ", bankStatus(tx.Bank.GetStatus()))
+	switch {
+	case tx.Outcome.GetCode() == explain.Shortfall:
+		return words + ", shortfall"
+	case tx.Outcome.GetCode() == explain.Unknown:
+		return words + ", may be paid"
+	case tx.ParentId != "":
+		return words + ", undoes a return"
+	}
+	return words
 }
 
 // describeProgress is a transaction's state, and the last that is known of why.
@@ -114,6 +124,20 @@ func describeFee(tx *client.Transaction) string {
 	return ether(total)
 }
 
+// undoLabels name the linked transaction by how far it has undone a return.
+var undoLabels = map[string]string{
+	"":                    "linked",
+	explain.UndonePending: "being undone by",
+	explain.UndoneWhole:   "undone by",
+	explain.UndonePart:    "partly undone by",
+	explain.UndoneNone:    "not undone by",
+}
+
+func describeCall(call *txmeshv1.DecodedCall) string {
+	words := cmp.Or(call.Function, "no function") + with(" with ", pairs(call.Args))
+	return words + with(", at ", call.To) + ", sending " + ether(cmp.Or(call.Value, "0"))
+}
+
 func describeTransaction(tx *client.Transaction) [][]string {
 	certificate, hash, block := tx.Certificate, "", ""
 	if n := len(tx.Attempts); n > 0 && !client.Ended(tx) {
@@ -123,6 +147,9 @@ func describeTransaction(tx *client.Transaction) [][]string {
 		hash = certificate.Hash
 		block = fmt.Sprint(certificate.BlockNumber)
 	}
+	if certificate.GetOfCancellation() {
+		hash += " (of the cancellation)"
+	}
 	round := ""
 	if certificate.GetLedger() != nil {
 		round, block = block, ""
@@ -131,11 +158,14 @@ func describeTransaction(tx *client.Transaction) [][]string {
 		"id", tx.Id,
 		"client", tx.Client,
 		"state", lifecycle.Name(tx.State),
-		"held by", tx.HeldBy, "approved", describeApproval(tx.Approval),
+		"held by", tx.HeldBy,
+		"hold", tx.Hold.GetCode(),
+		"approved", describeApproval(tx.Approval),
 		"failure", describeFailure(tx.Failure),
 		"kind", tx.Failure.GetKind(),
 		"chain", tx.Chain,
 		"request", describeRequest(tx.Request),
+		"outcome", tx.Outcome.GetSummary(),
 		"key", tx.IdempotencyKey,
 		"metadata", pairs(tx.Request.GetMetadata()),
 		"created", when(tx.CreatedAt),
@@ -148,6 +178,11 @@ func describeTransaction(tx *client.Transaction) [][]string {
 		"undoes", tx.ParentId,
 		"deposit", tx.Request.GetRedeem().GetDeposit(),
 	)
+	for _, call := range tx.Calls {
+		if call.Function != "" || tx.Request.GetRaw() != nil {
+			rows = append(rows, []string{"calls", describeCall(call)})
+		}
+	}
 	for _, entry := range tx.Request.GetCall().GetAccessList() {
 		rows = append(rows, []string{"access list", entry.Address + ", " + counted(len(entry.StorageKeys), "key")})
 	}
@@ -166,7 +201,7 @@ func describeTransaction(tx *client.Transaction) [][]string {
 			"trace number", leg.TraceNumber,
 			"hold ends", holdEnds,
 			"return", leg.ReturnCode+with(" ", leg.ReturnReason),
-			"undone by", leg.LinkedId,
+			undoLabels[leg.Undone], leg.LinkedId,
 			"shortfall", with("$", leg.Shortfall),
 			"dollars held by", leg.HeldBy,
 		)...)

@@ -169,9 +169,15 @@ func speedUpCommand() *cobra.Command {
 	noWait := noWaitFlag(command)
 	return found(command, func(r *run, tx *client.Transaction) error {
 		tx, err := r.mesh.SpeedUp(r.ctx, tx.Id)
-		if err == nil {
-			_, err = r.watch(tx, *noWait)
+		if err != nil {
+			return err
 		}
+		if futile := tx.Hold.GetSpeedUpFutile(); futile != "" {
+			r.note("The speed-up cannot help now: %s.", futile)
+		} else if client.Ended(tx) {
+			r.note("Nothing was sped up: it has ended.")
+		}
+		_, err = r.watch(tx, *noWait)
 		return err
 	})
 }

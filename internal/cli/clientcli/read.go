@@ -183,8 +183,15 @@ func describeLane(lane *txmeshv1.Lane) []string {
 	}
 	if i := slices.IndexFunc(lane.InFlight, (*txmeshv1.LaneEntry).GetHead); i >= 0 {
 		head := lane.InFlight[i]
-		waits = fmt.Sprintf("nonce %d, %s, %s since %s%s", head.GetNonce(), head.TransactionId,
+		waits = fmt.Sprintf("nonce %d, %s, %s since %s%s", head.GetNonce(), holderOf(head),
 			lifecycle.Name(head.State), when(head.Since), with(": ", cmp.Or(head.HeldBy, waits)))
+	}
+	if len(lane.Waiting) > 0 {
+		queued := fmt.Sprintf("%d queued%s", lane.WaitingCount, with(": ", lane.Waiting[0].HeldBy))
+		waits = strings.TrimPrefix(waits+"; "+queued, "; ")
+	}
+	if lane.LowFunds {
+		waits = "low funds" + with("; ", waits)
 	}
 	// An account of a ledger has no coins.
 	unread := "?"
@@ -195,4 +202,11 @@ func describeLane(lane *txmeshv1.Lane) []string {
 		lane.Chain, lane.Signer, lane.Role, cmp.Or(ether(lane.Balance), unread), mined,
 		fmt.Sprint(len(lane.InFlight) + int(lane.InFlightOmitted)), waits,
 	}
+}
+
+func holderOf(entry *txmeshv1.LaneEntry) string {
+	if entry.PackSize > 0 {
+		return "a pack of " + counted(int(entry.PackSize), "request")
+	}
+	return entry.TransactionId
 }

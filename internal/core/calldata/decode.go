@@ -19,16 +19,21 @@ import (
 
 const maxDecodedBytes = 16 << 10
 
-// Decoder knows the errors and events of the mesh's own contracts and of a chain's configured ABIs.
+// Decoder knows the functions, errors and events of the mesh's own contracts and of a chain's configured ABIs.
 type Decoder struct {
-	errors map[[4]byte]abi.Error
+	errors  map[[4]byte]abi.Error
+	methods map[[4]byte]abi.Method
 	// events has several for one topic where they differ in what is indexed, as ERC-20's and ERC-721's Transfer do.
 	events map[common.Hash][]abi.Event
 }
 
 // NewDecoder takes JSON files through read, each a bare ABI or a compiler's artifact that has one under "abi".
 func NewDecoder(files []string, read func(string) ([]byte, error)) (*Decoder, error) {
-	d := &Decoder{errors: map[[4]byte]abi.Error{}, events: map[common.Hash][]abi.Event{}}
+	d := &Decoder{
+		errors:  map[[4]byte]abi.Error{},
+		methods: map[[4]byte]abi.Method{},
+		events:  map[common.Hash][]abi.Event{},
+	}
 	d.add(commonErrors())
 	d.add(contracts.Token().ABI)
 	d.add(contracts.Gateway().ABI)
@@ -58,6 +63,9 @@ func NewDecoder(files []string, read func(string) ([]byte, error)) (*Decoder, er
 func (d *Decoder) add(parsed abi.ABI) {
 	for _, e := range parsed.Errors {
 		d.errors[[4]byte(e.ID[:4])] = e
+	}
+	for _, method := range parsed.Methods {
+		d.methods[[4]byte(method.ID)] = method
 	}
 	for _, event := range parsed.Events {
 		d.events[event.ID] = append(d.events[event.ID], event)

@@ -232,6 +232,8 @@ type Record struct {
 	Seal []byte `protobuf:"bytes,30,opt,name=seal,proto3" json:"seal,omitempty"`
 	// The decimals of the configured tokens that its calls go to, by contract.
 	Decimals map[string]uint32 `protobuf:"bytes,31,rep,name=decimals,proto3" json:"decimals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The signatures that the request named, which its normal form has only as calldata. They are only shown.
+	Functions []string `protobuf:"bytes,80,rep,name=functions,proto3" json:"functions,omitempty"`
 	// The seal of each of its approvals, by the approver's client.
 	ApprovalSeals map[string][]byte `protobuf:"bytes,32,rep,name=approval_seals,json=approvalSeals,proto3" json:"approval_seals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set if this is a pack: the mesh's own transaction, which holds one nonce for many requests.
@@ -438,6 +440,13 @@ func (x *Record) GetSeal() []byte {
 func (x *Record) GetDecimals() map[string]uint32 {
 	if x != nil {
 		return x.Decimals
+	}
+	return nil
+}
+
+func (x *Record) GetFunctions() []string {
+	if x != nil {
+		return x.Functions
 	}
 	return nil
 }
@@ -1553,7 +1562,7 @@ var File_txmesh_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x17txmesh/v1/request.proto\x1a\x1btxmesh/v1/transaction.proto\"\x96\n" +
+	"\x1dtxmesh/record/v1/record.proto\x12\x10txmesh.record.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btxmesh/record/v1/bank.proto\x1a\x17txmesh/v1/request.proto\x1a\x1btxmesh/v1/transaction.proto\"\xb4\n" +
 	"\n" +
 	"\x06Record\x128\n" +
 	"\vtransaction\x18\x01 \x01(\v2\x16.txmesh.v1.TransactionR\vtransaction\x12\x16\n" +
@@ -1582,7 +1591,8 @@ const file_txmesh_record_v1_record_proto_rawDesc = "" +
 	"\x13bank_step_revisions\x18\x14 \x03(\x04R\x11bankStepRevisions\x12J\n" +
 	"\x13token_awaited_since\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\x11tokenAwaitedSince\x12\x12\n" +
 	"\x04seal\x18\x1e \x01(\fR\x04seal\x12B\n" +
-	"\bdecimals\x18\x1f \x03(\v2&.txmesh.record.v1.Record.DecimalsEntryR\bdecimals\x12R\n" +
+	"\bdecimals\x18\x1f \x03(\v2&.txmesh.record.v1.Record.DecimalsEntryR\bdecimals\x12\x1c\n" +
+	"\tfunctions\x18P \x03(\tR\tfunctions\x12R\n" +
 	"\x0eapproval_seals\x18  \x03(\v2+.txmesh.record.v1.Record.ApprovalSealsEntryR\rapprovalSeals\x12*\n" +
 	"\x04pack\x18! \x01(\v2\x16.txmesh.record.v1.PackR\x04pack\x12<\n" +
 	"\n" +

@@ -201,12 +201,15 @@ func (p *Pool) Troubles() []Trouble {
 	return troubles
 }
 
-// Lags returns how many blocks each endpoint, by its name, was last seen to be behind the best.
+// Lags returns how many blocks each endpoint, by its name, was last seen to be behind the best. It leaves out
+// those that do not answer for the chain.
 func (p *Pool) Lags() map[string]uint64 {
 	lags := map[string]uint64{}
 	for _, e := range p.endpoints {
 		e.mu.Lock()
-		lags[e.Name] = e.lag
+		if e.down == "" && e.wrongChain == "" {
+			lags[e.Name] = e.lag
+		}
 		e.mu.Unlock()
 	}
 	return lags

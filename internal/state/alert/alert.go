@@ -2,6 +2,7 @@
 package alert
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -157,7 +158,12 @@ func Raised(s *store.Store, chain string, trouble Trouble) bool {
 
 // KeyFault says why the signers cannot open a key. It is empty unless they have said so.
 func KeyFault(s *store.Store, chain, address string) string {
-	a := store.Alerts.Get(s, Trouble{Kind: KeyUnavailable, Subject: address}.id(chain)).Value
+	return Cause(s, chain, KeyUnavailable, address)
+}
+
+// Cause is that of an alert, or empty unless the alert is open.
+func Cause(s *store.Store, chain string, kind Kind, subject string) string {
+	a := store.Alerts.Get(s, Trouble{Kind: kind, Subject: subject}.id(chain)).Value
 	if !isOpen(a) {
 		return ""
 	}
@@ -203,6 +209,7 @@ func Raise(ctx context.Context, f *flow.Flow, chain string, trouble Trouble) err
 		a.Subject = trouble.Subject
 		a.Cause, a.Remedy = trouble.Cause, remedies[trouble.Kind]
 		a.RaisedAt, a.ClearedAt = timestamppb.New(f.Now()), nil
+		a.UpdatedAt = nil
 		a.Count++
 		return true
 	})
@@ -224,12 +231,31 @@ func Clear(ctx context.Context, f *flow.Flow, id string) (bool, error) {
 
 // Set keeps one alert open while its trouble has a cause, and clears it once that is empty.
 func Set(ctx context.Context, f *flow.Flow, chain string, trouble Trouble) (err error) {
-	switch open := Raised(f.Store, chain, trouble); {
-	case open && trouble.Cause == "":
+	switch {
+	case trouble.Cause != "":
+		err = keep(ctx, f, chain, trouble)
+	case Raised(f.Store, chain, trouble):
 		_, err = Clear(ctx, f, trouble.id(chain))
-	case !open && trouble.Cause != "":
-		err = Raise(ctx, f, chain, trouble)
 	}
+	return err
+}
+
+// rewordAfter bounds the writes of an alert whose cause has a figure that keeps changing.
+const rewordAfter = 5 * time.Second
+
+// keep raises a trouble's alert, or brings the cause of an open one up to date. That is no new alert.
+func keep(ctx context.Context, f *flow.Flow, chain string, trouble Trouble) error {
+	known := store.Alerts.Get(f.Store, trouble.id(chain)).Value
+	if !isOpen(known) {
+		return Raise(ctx, f, chain, trouble)
+	}
+	if known.Cause == trouble.Cause || f.Now().Sub(cmp.Or(known.UpdatedAt, known.RaisedAt).AsTime()) < rewordAfter {
+		return nil
+	}
+	_, err := store.Alerts.Update(ctx, f.Store, known.Id, func(a *txmeshv1.Alert) bool {
+		a.Cause, a.UpdatedAt = trouble.Cause, timestamppb.New(f.Now())
+		return isOpen(a)
+	})
 	return err
 }
 
@@ -238,11 +264,12 @@ func Reconcile(ctx context.Context, f *flow.Flow, chain string, troubles []Troub
 	present := map[string]bool{}
 	for _, trouble := range troubles {
 		id := trouble.id(chain)
+		if present[id] {
+			continue
+		}
 		present[id] = true
-		if !Raised(f.Store, chain, trouble) {
-			if err := Raise(ctx, f, chain, trouble); err != nil {
-				return err
-			}
+		if err := keep(ctx, f, chain, trouble); err != nil {
+			return err
 		}
 	}
 	for _, a := range List(f.Store, false) {

@@ -82,3 +82,18 @@ func TestReconcilingClearsOnlyItsOwnKindsOnItsOwnChain(t *testing.T) {
 	reconcile("alpha")
 	expect(t, f.Store, false, "beta ENDPOINT_DOWN eu: silent x1", "alpha DEEP_REORG : deep x1")
 }
+
+func TestAnOpenAlertKeepsItsCauseCurrentAndIsNotRaisedAgain(t *testing.T) {
+	b := bustest.Start(t)
+	now := time.Now()
+	f := &flow.Flow{Store: b.Following(), Log: bustest.Log, Now: func() time.Time { return now }}
+	reconcile := func(later time.Duration, cause string) {
+		now = now.Add(later)
+		bustest.Check(t, alert.Reconcile(t.Context(), f, "alpha", []alert.Trouble{down("a", cause)}, alert.EndpointDown))
+	}
+	reconcile(0, "lags 1")
+	reconcile(time.Second, "lags 2")
+	expect(t, b.Following(), false, "alpha ENDPOINT_DOWN a: lags 1 x1")
+	reconcile(5*time.Second, "lags 3")
+	expect(t, b.Following(), false, "alpha ENDPOINT_DOWN a: lags 3 x1")
+}

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,9 @@ func Provision(ctx context.Context, js jetstream.JetStream, settings *config.Con
 	}
 	for _, queue := range Queues {
 		// The subjects are exact, so nothing can be stored where no consumer looks.
-		stream := jetstream.StreamConfig{Name: queue.Stream(), MaxAge: cfg.QueueAge, Duplicates: time.Second}
+		stream := jetstream.StreamConfig{Name: queue.Stream(), MaxAge: cfg.QueueAge}
+		// Only a redriven dead letter has an id.
+		stream.Duplicates = min(cmp.Or(cfg.QueueAge, time.Minute), time.Minute)
 		// A lost prompt is made again, so it needs no sync. NATS offers that for one replica only.
 		if cfg.Replicas == 1 {
 			stream.PersistMode = jetstream.AsyncPersistMode

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 
 const (
 	causeHeader = "Txmesh-Cause"
+	// originHeader has the subject that a redriven message first came from.
+	originHeader = "Txmesh-Origin"
 	// maxDeadBytes is more than any message of prompts, and leaves room for the headers.
 	maxDeadBytes = 128 << 10
 )
@@ -44,7 +47,12 @@ func (l DeadLetter) Queue() (bus.Queue, string, bool) {
 func (q *Queues) Reject(ctx context.Context, delivery Delivery, cause string) {
 	meta, err := delivery.message.Metadata()
 	if err == nil {
-		err = q.Bury(ctx, delivery.message.Subject(), meta.Sequence.Stream, delivery.message.Data(), cause)
+		message := delivery.message
+		header := nats.Header{causeHeader: {cause}}
+		if origin := message.Headers().Get(originHeader); sameChain(origin, message.Subject()) {
+			header.Set(originHeader, origin)
+		}
+		err = q.bury(ctx, message.Subject(), meta.Sequence.Stream, message.Data(), header)
 	}
 	if err != nil {
 		delivery.Later()
@@ -53,13 +61,24 @@ func (q *Queues) Reject(ctx context.Context, delivery Delivery, cause string) {
 	delivery.Done()
 }
 
+// sameChain reports whether two subjects are of one chain's queues. Anyone who writes a queue can set a header.
+func sameChain(a, b string) bool {
+	_, first, queued := DeadLetter{Subject: a}.Queue()
+	_, second, _ := DeadLetter{Subject: b}.Queue()
+	return queued && first == second
+}
+
 // Bury stores a dead letter for the message with this subject and sequence.
 func (q *Queues) Bury(ctx context.Context, subject string, sequence uint64, data []byte, cause string) error {
-	q.log.Warn("dead letter", "subject", subject, "sequence", sequence, "cause", cause)
+	return q.bury(ctx, subject, sequence, data, nats.Header{causeHeader: {cause}})
+}
+
+func (q *Queues) bury(ctx context.Context, subject string, sequence uint64, data []byte, header nats.Header) error {
+	q.log.Warn("dead letter", "subject", subject, "sequence", sequence, "cause", header.Get(causeHeader))
 	letter := &nats.Msg{
 		Subject: bus.DeadSubject(subject),
 		Data:    data[:min(len(data), maxDeadBytes)],
-		Header:  nats.Header{causeHeader: {cause}},
+		Header:  header,
 	}
 	_, err := q.js.PublishMsg(ctx, letter, jetstream.WithMsgID(fmt.Sprint(subject, " ", sequence)))
 	return err
@@ -85,12 +104,13 @@ func (q *Queues) DeadLettersFrom(ctx context.Context, first uint64) iter.Seq2[De
 				break
 			}
 			next = message.Sequence + 1
+			subject := "txmesh." + strings.TrimPrefix(message.Subject, bus.DeadPrefix)
 			if !yield(DeadLetter{
 				Sequence: message.Sequence,
 				At:       message.Time,
 				Cause:    message.Header.Get(causeHeader),
 				Data:     message.Data,
-				Subject:  "txmesh." + strings.TrimPrefix(message.Subject, bus.DeadPrefix),
+				Subject:  cmp.Or(message.Header.Get(originHeader), subject),
 			}, nil) {
 				return
 			}
@@ -99,19 +119,46 @@ func (q *Queues) DeadLettersFrom(ctx context.Context, first uint64) iter.Seq2[De
 	}
 }
 
+// ErrRedriven means that another caller has put a dead letter back.
+var ErrRedriven = errors.New("the dead letter has been redriven already")
+
 // Redrive puts a dead letter back on its queue, and reports false for one that came from no queue.
 func (q *Queues) Redrive(ctx context.Context, letter DeadLetter) (bool, error) {
+	return q.RedriveOnto(ctx, letter, letter.Subject)
+}
+
+// RedriveOnto is Redrive with another queue's subject. Of several callers at once, all but one get ErrRedriven.
+func (q *Queues) RedriveOnto(ctx context.Context, letter DeadLetter, subject string) (bool, error) {
 	if _, _, queued := letter.Queue(); !queued {
 		return false, nil
 	}
-	if _, err := q.js.Publish(ctx, letter.Subject, letter.Data); errors.Is(err, jetstream.ErrNoStreamResponse) {
+	// It is stored before it is deleted, so that a crash loses nothing. The queue drops a second copy by its id.
+	message := &nats.Msg{Subject: subject, Data: letter.Data, Header: nats.Header{originHeader: {letter.Subject}}}
+	id := fmt.Sprint("redrive ", letter.Sequence, " ", letter.At.UnixNano())
+	ack, err := q.js.PublishMsg(ctx, message, jetstream.WithMsgID(id))
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return false, nil
-	} else if err != nil {
-		return false, err
 	}
+	if err == nil {
+		err = q.deleteDead(ctx, letter.Sequence)
+	}
+	if err == nil && ack.Duplicate {
+		err = ErrRedriven
+	}
+	return err == nil, err
+}
+
+// deleteDead succeeds if the letter is gone, whoever has deleted it.
+func (q *Queues) deleteDead(ctx context.Context, sequence uint64) error {
 	stream, err := q.js.Stream(ctx, bus.DeadStream)
 	if err != nil {
-		return false, err
+		return err
 	}
-	return true, stream.DeleteMsg(ctx, letter.Sequence)
+	if err = stream.DeleteMsg(ctx, sequence); err == nil {
+		return nil
+	}
+	if _, missing := stream.GetMsg(ctx, sequence); errors.Is(missing, jetstream.ErrMsgNotFound) {
+		return nil
+	}
+	return err
 }

@@ -226,12 +226,12 @@ type Tally struct {
 	Since time.Time
 }
 
-// Census counts a chain's live records.
+// Census counts a chain's live transactions. A pack is none.
 func (v *View) Census(name string) (census [lifecycle.Succeeded]Tally) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for _, entry := range v.entries {
-		if entry.Chain != name || uint(entry.State) >= uint(len(census)) {
+		if entry.Chain != name || entry.Client == lifecycle.PackClient || uint(entry.State) >= uint(len(census)) {
 			continue
 		}
 		tally := &census[entry.State]
@@ -241,6 +241,16 @@ func (v *View) Census(name string) (census [lifecycle.Succeeded]Tally) {
 		}
 	}
 	return census
+}
+
+// ClientOf returns the client of a live record, and nothing for any other.
+func (v *View) ClientOf(id string) string {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if entry := v.entries[id]; entry != nil {
+		return entry.Client
+	}
+	return ""
 }
 
 // Has reports whether the view shows a record at this revision or a later one.

@@ -865,6 +865,12 @@ type ListBankFilesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Files         []*BankFile            `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// Why the bank's work stands still: a pause, a restore or a stall. Empty while it runs.
+	HeldBy string `protobuf:"bytes,80,opt,name=held_by,json=heldBy,proto3" json:"held_by,omitempty"`
+	// On the first page: the returns of the newest transactions that have one, at most 20.
+	Returns []*BankReturn `protobuf:"bytes,81,rep,name=returns,proto3" json:"returns,omitempty"`
+	// Why those cannot be listed.
+	ReturnsError  string `protobuf:"bytes,82,opt,name=returns_error,json=returnsError,proto3" json:"returns_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -913,6 +919,130 @@ func (x *ListBankFilesResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListBankFilesResponse) GetHeldBy() string {
+	if x != nil {
+		return x.HeldBy
+	}
+	return ""
+}
+
+func (x *ListBankFilesResponse) GetReturns() []*BankReturn {
+	if x != nil {
+		return x.Returns
+	}
+	return nil
+}
+
+func (x *ListBankFilesResponse) GetReturnsError() string {
+	if x != nil {
+		return x.ReturnsError
+	}
+	return ""
+}
+
+// An entry that came back.
+type BankReturn struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	Client        string                 `protobuf:"bytes,2,opt,name=client,proto3" json:"client,omitempty"`
+	// The name of the file that had the entry. Empty if it was withheld.
+	File         string `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
+	TraceNumber  string `protobuf:"bytes,4,opt,name=trace_number,json=traceNumber,proto3" json:"trace_number,omitempty"`
+	Cents        uint64 `protobuf:"varint,5,opt,name=cents,proto3" json:"cents,omitempty"`
+	ReturnCode   string `protobuf:"bytes,6,opt,name=return_code,json=returnCode,proto3" json:"return_code,omitempty"`
+	ReturnReason string `protobuf:"bytes,7,opt,name=return_reason,json=returnReason,proto3" json:"return_reason,omitempty"`
+	// The transaction's outcome.code.
+	Outcome       string `protobuf:"bytes,8,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BankReturn) Reset() {
+	*x = BankReturn{}
+	mi := &file_txmesh_v1_bank_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BankReturn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BankReturn) ProtoMessage() {}
+
+func (x *BankReturn) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_bank_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BankReturn.ProtoReflect.Descriptor instead.
+func (*BankReturn) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_bank_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *BankReturn) GetTransactionId() string {
+	if x != nil {
+		return x.TransactionId
+	}
+	return ""
+}
+
+func (x *BankReturn) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
+func (x *BankReturn) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *BankReturn) GetTraceNumber() string {
+	if x != nil {
+		return x.TraceNumber
+	}
+	return ""
+}
+
+func (x *BankReturn) GetCents() uint64 {
+	if x != nil {
+		return x.Cents
+	}
+	return 0
+}
+
+func (x *BankReturn) GetReturnCode() string {
+	if x != nil {
+		return x.ReturnCode
+	}
+	return ""
+}
+
+func (x *BankReturn) GetReturnReason() string {
+	if x != nil {
+		return x.ReturnReason
+	}
+	return ""
+}
+
+func (x *BankReturn) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
 type BankFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -931,7 +1061,7 @@ type BankFile struct {
 
 func (x *BankFile) Reset() {
 	*x = BankFile{}
-	mi := &file_txmesh_v1_bank_proto_msgTypes[14]
+	mi := &file_txmesh_v1_bank_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1073,7 @@ func (x *BankFile) String() string {
 func (*BankFile) ProtoMessage() {}
 
 func (x *BankFile) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_bank_proto_msgTypes[14]
+	mi := &file_txmesh_v1_bank_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1086,7 @@ func (x *BankFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BankFile.ProtoReflect.Descriptor instead.
 func (*BankFile) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_bank_proto_rawDescGZIP(), []int{14}
+	return file_txmesh_v1_bank_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BankFile) GetName() string {
@@ -1078,10 +1208,24 @@ const file_txmesh_v1_bank_proto_rawDesc = "" +
 	"\bexceeded\x18\x05 \x01(\bR\bexceeded\"5\n" +
 	"\x14ListBankFilesRequest\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x01 \x01(\tR\tpageToken\"j\n" +
+	"page_token\x18\x01 \x01(\tR\tpageToken\"\xd9\x01\n" +
 	"\x15ListBankFilesResponse\x12)\n" +
 	"\x05files\x18\x01 \x03(\v2\x13.txmesh.v1.BankFileR\x05files\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd3\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x17\n" +
+	"\aheld_by\x18P \x01(\tR\x06heldBy\x12/\n" +
+	"\areturns\x18Q \x03(\v2\x15.txmesh.v1.BankReturnR\areturns\x12#\n" +
+	"\rreturns_error\x18R \x01(\tR\freturnsError\"\xf8\x01\n" +
+	"\n" +
+	"BankReturn\x12%\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
+	"\x06client\x18\x02 \x01(\tR\x06client\x12\x12\n" +
+	"\x04file\x18\x03 \x01(\tR\x04file\x12!\n" +
+	"\ftrace_number\x18\x04 \x01(\tR\vtraceNumber\x12\x14\n" +
+	"\x05cents\x18\x05 \x01(\x04R\x05cents\x12\x1f\n" +
+	"\vreturn_code\x18\x06 \x01(\tR\n" +
+	"returnCode\x12#\n" +
+	"\rreturn_reason\x18\a \x01(\tR\freturnReason\x12\x18\n" +
+	"\aoutcome\x18\b \x01(\tR\aoutcome\"\xd3\x02\n" +
 	"\bBankFile\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x18.txmesh.v1.BankFileStateR\x05state\x121\n" +
@@ -1124,7 +1268,7 @@ func file_txmesh_v1_bank_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_v1_bank_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_txmesh_v1_bank_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_txmesh_v1_bank_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_txmesh_v1_bank_proto_goTypes = []any{
 	(BankFileState)(0),                // 0: txmesh.v1.BankFileState
 	(*CreateBankAccountRequest)(nil),  // 1: txmesh.v1.CreateBankAccountRequest
@@ -1141,41 +1285,43 @@ var file_txmesh_v1_bank_proto_goTypes = []any{
 	(*ReturnRate)(nil),                // 12: txmesh.v1.ReturnRate
 	(*ListBankFilesRequest)(nil),      // 13: txmesh.v1.ListBankFilesRequest
 	(*ListBankFilesResponse)(nil),     // 14: txmesh.v1.ListBankFilesResponse
-	(*BankFile)(nil),                  // 15: txmesh.v1.BankFile
-	(*timestamppb.Timestamp)(nil),     // 16: google.protobuf.Timestamp
+	(*BankReturn)(nil),                // 15: txmesh.v1.BankReturn
+	(*BankFile)(nil),                  // 16: txmesh.v1.BankFile
+	(*timestamppb.Timestamp)(nil),     // 17: google.protobuf.Timestamp
 }
 var file_txmesh_v1_bank_proto_depIdxs = []int32{
 	9,  // 0: txmesh.v1.ListBankAccountsResponse.accounts:type_name -> txmesh.v1.BankAccount
-	16, // 1: txmesh.v1.BankAccount.created_at:type_name -> google.protobuf.Timestamp
-	16, // 2: txmesh.v1.BankAccount.changed_at:type_name -> google.protobuf.Timestamp
-	16, // 3: txmesh.v1.BankAccount.closed_at:type_name -> google.protobuf.Timestamp
+	17, // 1: txmesh.v1.BankAccount.created_at:type_name -> google.protobuf.Timestamp
+	17, // 2: txmesh.v1.BankAccount.changed_at:type_name -> google.protobuf.Timestamp
+	17, // 3: txmesh.v1.BankAccount.closed_at:type_name -> google.protobuf.Timestamp
 	12, // 4: txmesh.v1.ReturnRates.rates:type_name -> txmesh.v1.ReturnRate
-	15, // 5: txmesh.v1.ListBankFilesResponse.files:type_name -> txmesh.v1.BankFile
-	0,  // 6: txmesh.v1.BankFile.state:type_name -> txmesh.v1.BankFileState
-	16, // 7: txmesh.v1.BankFile.cut_at:type_name -> google.protobuf.Timestamp
-	16, // 8: txmesh.v1.BankFile.delivered_at:type_name -> google.protobuf.Timestamp
-	16, // 9: txmesh.v1.BankFile.sent_at:type_name -> google.protobuf.Timestamp
-	1,  // 10: txmesh.v1.BankService.CreateBankAccount:input_type -> txmesh.v1.CreateBankAccountRequest
-	2,  // 11: txmesh.v1.BankService.GetBankAccount:input_type -> txmesh.v1.GetBankAccountRequest
-	3,  // 12: txmesh.v1.BankService.ListBankAccounts:input_type -> txmesh.v1.ListBankAccountsRequest
-	5,  // 13: txmesh.v1.BankService.CloseBankAccount:input_type -> txmesh.v1.CloseBankAccountRequest
-	6,  // 14: txmesh.v1.BankService.ReopenBankAccount:input_type -> txmesh.v1.ReopenBankAccountRequest
-	7,  // 15: txmesh.v1.BankService.DeleteBankAccount:input_type -> txmesh.v1.DeleteBankAccountRequest
-	10, // 16: txmesh.v1.BankService.GetReturnRates:input_type -> txmesh.v1.GetReturnRatesRequest
-	13, // 17: txmesh.v1.BankService.ListBankFiles:input_type -> txmesh.v1.ListBankFilesRequest
-	9,  // 18: txmesh.v1.BankService.CreateBankAccount:output_type -> txmesh.v1.BankAccount
-	9,  // 19: txmesh.v1.BankService.GetBankAccount:output_type -> txmesh.v1.BankAccount
-	4,  // 20: txmesh.v1.BankService.ListBankAccounts:output_type -> txmesh.v1.ListBankAccountsResponse
-	9,  // 21: txmesh.v1.BankService.CloseBankAccount:output_type -> txmesh.v1.BankAccount
-	9,  // 22: txmesh.v1.BankService.ReopenBankAccount:output_type -> txmesh.v1.BankAccount
-	8,  // 23: txmesh.v1.BankService.DeleteBankAccount:output_type -> txmesh.v1.DeleteBankAccountResponse
-	11, // 24: txmesh.v1.BankService.GetReturnRates:output_type -> txmesh.v1.ReturnRates
-	14, // 25: txmesh.v1.BankService.ListBankFiles:output_type -> txmesh.v1.ListBankFilesResponse
-	18, // [18:26] is the sub-list for method output_type
-	10, // [10:18] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	16, // 5: txmesh.v1.ListBankFilesResponse.files:type_name -> txmesh.v1.BankFile
+	15, // 6: txmesh.v1.ListBankFilesResponse.returns:type_name -> txmesh.v1.BankReturn
+	0,  // 7: txmesh.v1.BankFile.state:type_name -> txmesh.v1.BankFileState
+	17, // 8: txmesh.v1.BankFile.cut_at:type_name -> google.protobuf.Timestamp
+	17, // 9: txmesh.v1.BankFile.delivered_at:type_name -> google.protobuf.Timestamp
+	17, // 10: txmesh.v1.BankFile.sent_at:type_name -> google.protobuf.Timestamp
+	1,  // 11: txmesh.v1.BankService.CreateBankAccount:input_type -> txmesh.v1.CreateBankAccountRequest
+	2,  // 12: txmesh.v1.BankService.GetBankAccount:input_type -> txmesh.v1.GetBankAccountRequest
+	3,  // 13: txmesh.v1.BankService.ListBankAccounts:input_type -> txmesh.v1.ListBankAccountsRequest
+	5,  // 14: txmesh.v1.BankService.CloseBankAccount:input_type -> txmesh.v1.CloseBankAccountRequest
+	6,  // 15: txmesh.v1.BankService.ReopenBankAccount:input_type -> txmesh.v1.ReopenBankAccountRequest
+	7,  // 16: txmesh.v1.BankService.DeleteBankAccount:input_type -> txmesh.v1.DeleteBankAccountRequest
+	10, // 17: txmesh.v1.BankService.GetReturnRates:input_type -> txmesh.v1.GetReturnRatesRequest
+	13, // 18: txmesh.v1.BankService.ListBankFiles:input_type -> txmesh.v1.ListBankFilesRequest
+	9,  // 19: txmesh.v1.BankService.CreateBankAccount:output_type -> txmesh.v1.BankAccount
+	9,  // 20: txmesh.v1.BankService.GetBankAccount:output_type -> txmesh.v1.BankAccount
+	4,  // 21: txmesh.v1.BankService.ListBankAccounts:output_type -> txmesh.v1.ListBankAccountsResponse
+	9,  // 22: txmesh.v1.BankService.CloseBankAccount:output_type -> txmesh.v1.BankAccount
+	9,  // 23: txmesh.v1.BankService.ReopenBankAccount:output_type -> txmesh.v1.BankAccount
+	8,  // 24: txmesh.v1.BankService.DeleteBankAccount:output_type -> txmesh.v1.DeleteBankAccountResponse
+	11, // 25: txmesh.v1.BankService.GetReturnRates:output_type -> txmesh.v1.ReturnRates
+	14, // 26: txmesh.v1.BankService.ListBankFiles:output_type -> txmesh.v1.ListBankFilesResponse
+	19, // [19:27] is the sub-list for method output_type
+	11, // [11:19] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_bank_proto_init() }
@@ -1189,7 +1335,7 @@ func file_txmesh_v1_bank_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_bank_proto_rawDesc), len(file_txmesh_v1_bank_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -166,7 +166,9 @@ type ChainStatus struct {
 	// One for each state that is not terminal.
 	Live []*StateCount `protobuf:"bytes,5,rep,name=live,proto3" json:"live,omitempty"`
 	// As the gateway that answers sees them.
-	Endpoints     []*EndpointStatus `protobuf:"bytes,6,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
+	Endpoints []*EndpointStatus `protobuf:"bytes,6,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
+	// Transactions, by the step that they wait for: wait, plan, sign, send, mine, replace, finalize or settle.
+	Steps         map[string]uint64 `protobuf:"bytes,80,rep,name=steps,proto3" json:"steps,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +245,13 @@ func (x *ChainStatus) GetEndpoints() []*EndpointStatus {
 	return nil
 }
 
+func (x *ChainStatus) GetSteps() map[string]uint64 {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
 type StateCount struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	State State                  `protobuf:"varint,1,opt,name=state,proto3,enum=txmesh.v1.State" json:"state,omitempty"`
@@ -311,7 +320,9 @@ type EndpointStatus struct {
 	// Empty while it is healthy.
 	Trouble string `protobuf:"bytes,3,opt,name=trouble,proto3" json:"trouble,omitempty"`
 	// How far its head is behind the best of its chain.
-	LagBlocks     uint64 `protobuf:"varint,4,opt,name=lag_blocks,json=lagBlocks,proto3" json:"lag_blocks,omitempty"`
+	LagBlocks uint64 `protobuf:"varint,4,opt,name=lag_blocks,json=lagBlocks,proto3" json:"lag_blocks,omitempty"`
+	// It does not tell its head, so lag_blocks means nothing.
+	LagUnknown    bool `protobuf:"varint,80,opt,name=lag_unknown,json=lagUnknown,proto3" json:"lag_unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -372,6 +383,13 @@ func (x *EndpointStatus) GetLagBlocks() uint64 {
 		return x.LagBlocks
 	}
 	return 0
+}
+
+func (x *EndpointStatus) GetLagUnknown() bool {
+	if x != nil {
+		return x.LagUnknown
+	}
+	return false
 }
 
 // What all clients' transactions did on a chain in a few seconds. The counts are for charts: a write that had
@@ -1025,7 +1043,7 @@ const file_txmesh_v1_console_proto_rawDesc = "" +
 	"\tintervals\x18\x04 \x03(\v2\x13.txmesh.v1.IntervalR\tintervals\x12)\n" +
 	"\x10interval_seconds\x18\x05 \x01(\rR\x0fintervalSeconds\x12\x1f\n" +
 	"\vcatching_up\x18\x06 \x01(\bR\n" +
-	"catchingUp\"\xbd\x02\n" +
+	"catchingUp\"\xb0\x03\n" +
 	"\vChainStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x17\n" +
 	"\x04head\x18\x02 \x01(\x04H\x00R\x04head\x88\x01\x01\x12\x1d\n" +
@@ -1033,8 +1051,13 @@ const file_txmesh_v1_console_proto_rawDesc = "" +
 	"read_error\x18\x03 \x01(\tR\treadError\x12:\n" +
 	"\x06queues\x18\x04 \x03(\v2\".txmesh.v1.ChainStatus.QueuesEntryR\x06queues\x12)\n" +
 	"\x04live\x18\x05 \x03(\v2\x15.txmesh.v1.StateCountR\x04live\x127\n" +
-	"\tendpoints\x18\x06 \x03(\v2\x19.txmesh.v1.EndpointStatusR\tendpoints\x1a9\n" +
+	"\tendpoints\x18\x06 \x03(\v2\x19.txmesh.v1.EndpointStatusR\tendpoints\x127\n" +
+	"\x05steps\x18P \x03(\v2!.txmesh.v1.ChainStatus.StepsEntryR\x05steps\x1a9\n" +
 	"\vQueuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1a8\n" +
+	"\n" +
+	"StepsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B\a\n" +
 	"\x05_head\"|\n" +
@@ -1042,13 +1065,15 @@ const file_txmesh_v1_console_proto_rawDesc = "" +
 	"StateCount\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.txmesh.v1.StateR\x05state\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"u\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x96\x01\n" +
 	"\x0eEndpointStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06region\x18\x02 \x01(\tR\x06region\x12\x18\n" +
 	"\atrouble\x18\x03 \x01(\tR\atrouble\x12\x1d\n" +
 	"\n" +
-	"lag_blocks\x18\x04 \x01(\x04R\tlagBlocks\"\xc4\x02\n" +
+	"lag_blocks\x18\x04 \x01(\x04R\tlagBlocks\x12\x1f\n" +
+	"\vlag_unknown\x18P \x01(\bR\n" +
+	"lagUnknown\"\xc4\x02\n" +
 	"\bInterval\x120\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x1a\n" +
 	"\baccepted\x18\x02 \x01(\rR\baccepted\x12\x1c\n" +
@@ -1121,7 +1146,7 @@ func file_txmesh_v1_console_proto_rawDescGZIP() []byte {
 	return file_txmesh_v1_console_proto_rawDescData
 }
 
-var file_txmesh_v1_console_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_txmesh_v1_console_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_txmesh_v1_console_proto_goTypes = []any{
 	(*GetOverviewRequest)(nil),         // 0: txmesh.v1.GetOverviewRequest
 	(*Overview)(nil),                   // 1: txmesh.v1.Overview
@@ -1139,10 +1164,11 @@ var file_txmesh_v1_console_proto_goTypes = []any{
 	(*RedriveDeadLetterRequest)(nil),   // 13: txmesh.v1.RedriveDeadLetterRequest
 	(*RedriveDeadLetterResponse)(nil),  // 14: txmesh.v1.RedriveDeadLetterResponse
 	nil,                                // 15: txmesh.v1.ChainStatus.QueuesEntry
-	nil,                                // 16: txmesh.v1.ListExplorersResponse.UrlsEntry
-	(State)(0),                         // 17: txmesh.v1.State
-	(*timestamppb.Timestamp)(nil),      // 18: google.protobuf.Timestamp
-	(*Transaction)(nil),                // 19: txmesh.v1.Transaction
+	nil,                                // 16: txmesh.v1.ChainStatus.StepsEntry
+	nil,                                // 17: txmesh.v1.ListExplorersResponse.UrlsEntry
+	(State)(0),                         // 18: txmesh.v1.State
+	(*timestamppb.Timestamp)(nil),      // 19: google.protobuf.Timestamp
+	(*Transaction)(nil),                // 20: txmesh.v1.Transaction
 }
 var file_txmesh_v1_console_proto_depIdxs = []int32{
 	2,  // 0: txmesh.v1.Overview.chains:type_name -> txmesh.v1.ChainStatus
@@ -1150,29 +1176,30 @@ var file_txmesh_v1_console_proto_depIdxs = []int32{
 	15, // 2: txmesh.v1.ChainStatus.queues:type_name -> txmesh.v1.ChainStatus.QueuesEntry
 	3,  // 3: txmesh.v1.ChainStatus.live:type_name -> txmesh.v1.StateCount
 	4,  // 4: txmesh.v1.ChainStatus.endpoints:type_name -> txmesh.v1.EndpointStatus
-	17, // 5: txmesh.v1.StateCount.state:type_name -> txmesh.v1.State
-	18, // 6: txmesh.v1.StateCount.since:type_name -> google.protobuf.Timestamp
-	18, // 7: txmesh.v1.Interval.start:type_name -> google.protobuf.Timestamp
-	19, // 8: txmesh.v1.SearchTransactionsResponse.transactions:type_name -> txmesh.v1.Transaction
-	18, // 9: txmesh.v1.SearchTransactionsResponse.searched_back_to:type_name -> google.protobuf.Timestamp
-	16, // 10: txmesh.v1.ListExplorersResponse.urls:type_name -> txmesh.v1.ListExplorersResponse.UrlsEntry
-	12, // 11: txmesh.v1.ListDeadLettersResponse.dead_letters:type_name -> txmesh.v1.DeadLetter
-	18, // 12: txmesh.v1.DeadLetter.at:type_name -> google.protobuf.Timestamp
-	0,  // 13: txmesh.v1.ConsoleService.GetOverview:input_type -> txmesh.v1.GetOverviewRequest
-	6,  // 14: txmesh.v1.ConsoleService.SearchTransactions:input_type -> txmesh.v1.SearchTransactionsRequest
-	8,  // 15: txmesh.v1.ConsoleService.ListExplorers:input_type -> txmesh.v1.ListExplorersRequest
-	10, // 16: txmesh.v1.ConsoleService.ListDeadLetters:input_type -> txmesh.v1.ListDeadLettersRequest
-	13, // 17: txmesh.v1.ConsoleService.RedriveDeadLetter:input_type -> txmesh.v1.RedriveDeadLetterRequest
-	1,  // 18: txmesh.v1.ConsoleService.GetOverview:output_type -> txmesh.v1.Overview
-	7,  // 19: txmesh.v1.ConsoleService.SearchTransactions:output_type -> txmesh.v1.SearchTransactionsResponse
-	9,  // 20: txmesh.v1.ConsoleService.ListExplorers:output_type -> txmesh.v1.ListExplorersResponse
-	11, // 21: txmesh.v1.ConsoleService.ListDeadLetters:output_type -> txmesh.v1.ListDeadLettersResponse
-	14, // 22: txmesh.v1.ConsoleService.RedriveDeadLetter:output_type -> txmesh.v1.RedriveDeadLetterResponse
-	18, // [18:23] is the sub-list for method output_type
-	13, // [13:18] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	16, // 5: txmesh.v1.ChainStatus.steps:type_name -> txmesh.v1.ChainStatus.StepsEntry
+	18, // 6: txmesh.v1.StateCount.state:type_name -> txmesh.v1.State
+	19, // 7: txmesh.v1.StateCount.since:type_name -> google.protobuf.Timestamp
+	19, // 8: txmesh.v1.Interval.start:type_name -> google.protobuf.Timestamp
+	20, // 9: txmesh.v1.SearchTransactionsResponse.transactions:type_name -> txmesh.v1.Transaction
+	19, // 10: txmesh.v1.SearchTransactionsResponse.searched_back_to:type_name -> google.protobuf.Timestamp
+	17, // 11: txmesh.v1.ListExplorersResponse.urls:type_name -> txmesh.v1.ListExplorersResponse.UrlsEntry
+	12, // 12: txmesh.v1.ListDeadLettersResponse.dead_letters:type_name -> txmesh.v1.DeadLetter
+	19, // 13: txmesh.v1.DeadLetter.at:type_name -> google.protobuf.Timestamp
+	0,  // 14: txmesh.v1.ConsoleService.GetOverview:input_type -> txmesh.v1.GetOverviewRequest
+	6,  // 15: txmesh.v1.ConsoleService.SearchTransactions:input_type -> txmesh.v1.SearchTransactionsRequest
+	8,  // 16: txmesh.v1.ConsoleService.ListExplorers:input_type -> txmesh.v1.ListExplorersRequest
+	10, // 17: txmesh.v1.ConsoleService.ListDeadLetters:input_type -> txmesh.v1.ListDeadLettersRequest
+	13, // 18: txmesh.v1.ConsoleService.RedriveDeadLetter:input_type -> txmesh.v1.RedriveDeadLetterRequest
+	1,  // 19: txmesh.v1.ConsoleService.GetOverview:output_type -> txmesh.v1.Overview
+	7,  // 20: txmesh.v1.ConsoleService.SearchTransactions:output_type -> txmesh.v1.SearchTransactionsResponse
+	9,  // 21: txmesh.v1.ConsoleService.ListExplorers:output_type -> txmesh.v1.ListExplorersResponse
+	11, // 22: txmesh.v1.ConsoleService.ListDeadLetters:output_type -> txmesh.v1.ListDeadLettersResponse
+	14, // 23: txmesh.v1.ConsoleService.RedriveDeadLetter:output_type -> txmesh.v1.RedriveDeadLetterResponse
+	19, // [19:24] is the sub-list for method output_type
+	14, // [14:19] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_console_proto_init() }
@@ -1188,7 +1215,7 @@ func file_txmesh_v1_console_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_console_proto_rawDesc), len(file_txmesh_v1_console_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

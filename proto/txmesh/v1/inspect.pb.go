@@ -701,8 +701,14 @@ type Lane struct {
 	// are left out first, and then the last.
 	InFlight        []*LaneEntry `protobuf:"bytes,9,rep,name=in_flight,json=inFlight,proto3" json:"in_flight,omitempty"`
 	InFlightOmitted uint32       `protobuf:"varint,10,opt,name=in_flight_omitted,json=inFlightOmitted,proto3" json:"in_flight_omitted,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The first 10 of the queued transactions that this key must or may sign.
+	Waiting []*LaneEntry `protobuf:"bytes,80,rep,name=waiting,proto3" json:"waiting,omitempty"`
+	// How many those are in all. One that any key may sign counts in each signing key's lane.
+	WaitingCount uint64 `protobuf:"varint,81,opt,name=waiting_count,json=waitingCount,proto3" json:"waiting_count,omitempty"`
+	// Its balance is below the chain's low-balance.
+	LowFunds      bool `protobuf:"varint,82,opt,name=low_funds,json=lowFunds,proto3" json:"low_funds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lane) Reset() {
@@ -805,6 +811,27 @@ func (x *Lane) GetInFlightOmitted() uint32 {
 	return 0
 }
 
+func (x *Lane) GetWaiting() []*LaneEntry {
+	if x != nil {
+		return x.Waiting
+	}
+	return nil
+}
+
+func (x *Lane) GetWaitingCount() uint64 {
+	if x != nil {
+		return x.WaitingCount
+	}
+	return 0
+}
+
+func (x *Lane) GetLowFunds() bool {
+	if x != nil {
+		return x.LowFunds
+	}
+	return false
+}
+
 // A transaction's hold on a lane.
 type LaneEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -824,7 +851,9 @@ type LaneEntry struct {
 	Attempts uint32 `protobuf:"varint,8,opt,name=attempts,proto3" json:"attempts,omitempty"`
 	// Of the newest of them.
 	Hash string `protobuf:"bytes,9,opt,name=hash,proto3" json:"hash,omitempty"`
-	// Wei, of the newest of them.
+	// How many requests it pays, if it is a pack. Its id is then no transaction's, and its client is _packs.
+	PackSize uint32 `protobuf:"varint,80,opt,name=pack_size,json=packSize,proto3" json:"pack_size,omitempty"`
+	// Wei, of the newest of its attempts.
 	MaxFeePerGas  string `protobuf:"bytes,10,opt,name=max_fee_per_gas,json=maxFeePerGas,proto3" json:"max_fee_per_gas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -923,6 +952,13 @@ func (x *LaneEntry) GetHash() string {
 	return ""
 }
 
+func (x *LaneEntry) GetPackSize() uint32 {
+	if x != nil {
+		return x.PackSize
+	}
+	return 0
+}
+
 func (x *LaneEntry) GetMaxFeePerGas() string {
 	if x != nil {
 		return x.MaxFeePerGas
@@ -985,7 +1021,7 @@ const file_txmesh_v1_inspect_proto_rawDesc = "" +
 	"\x10ListLanesRequest\x12\x14\n" +
 	"\x05chain\x18\x01 \x01(\tR\x05chain\":\n" +
 	"\x11ListLanesResponse\x12%\n" +
-	"\x05lanes\x18\x01 \x03(\v2\x0f.txmesh.v1.LaneR\x05lanes\"\xc7\x02\n" +
+	"\x05lanes\x18\x01 \x03(\v2\x0f.txmesh.v1.LaneR\x05lanes\"\xb9\x03\n" +
 	"\x04Lane\x12\x14\n" +
 	"\x05chain\x18\x01 \x01(\tR\x05chain\x12\x16\n" +
 	"\x06signer\x18\x02 \x01(\tR\x06signer\x12\x12\n" +
@@ -999,8 +1035,11 @@ const file_txmesh_v1_inspect_proto_rawDesc = "" +
 	"read_error\x18\b \x01(\tR\treadError\x121\n" +
 	"\tin_flight\x18\t \x03(\v2\x14.txmesh.v1.LaneEntryR\binFlight\x12*\n" +
 	"\x11in_flight_omitted\x18\n" +
-	" \x01(\rR\x0finFlightOmittedB\x0e\n" +
-	"\f_mined_nonce\"\xcd\x02\n" +
+	" \x01(\rR\x0finFlightOmitted\x12.\n" +
+	"\awaiting\x18P \x03(\v2\x14.txmesh.v1.LaneEntryR\awaiting\x12#\n" +
+	"\rwaiting_count\x18Q \x01(\x04R\fwaitingCount\x12\x1b\n" +
+	"\tlow_funds\x18R \x01(\bR\blowFundsB\x0e\n" +
+	"\f_mined_nonce\"\xea\x02\n" +
 	"\tLaneEntry\x12\x19\n" +
 	"\x05nonce\x18\x01 \x01(\x04H\x00R\x05nonce\x88\x01\x01\x12%\n" +
 	"\x0etransaction_id\x18\x02 \x01(\tR\rtransactionId\x12\x16\n" +
@@ -1010,7 +1049,8 @@ const file_txmesh_v1_inspect_proto_rawDesc = "" +
 	"\x04head\x18\x06 \x01(\bR\x04head\x12\x17\n" +
 	"\aheld_by\x18\a \x01(\tR\x06heldBy\x12\x1a\n" +
 	"\battempts\x18\b \x01(\rR\battempts\x12\x12\n" +
-	"\x04hash\x18\t \x01(\tR\x04hash\x12%\n" +
+	"\x04hash\x18\t \x01(\tR\x04hash\x12\x1b\n" +
+	"\tpack_size\x18P \x01(\rR\bpackSize\x12%\n" +
 	"\x0fmax_fee_per_gas\x18\n" +
 	" \x01(\tR\fmaxFeePerGasB\b\n" +
 	"\x06_nonce2\xfe\x02\n" +
@@ -1064,24 +1104,25 @@ var file_txmesh_v1_inspect_proto_depIdxs = []int32{
 	13, // 5: txmesh.v1.BatchGetTransactionsResponse.transactions:type_name -> txmesh.v1.BatchGetTransactionsResponse.TransactionsEntry
 	10, // 6: txmesh.v1.ListLanesResponse.lanes:type_name -> txmesh.v1.Lane
 	11, // 7: txmesh.v1.Lane.in_flight:type_name -> txmesh.v1.LaneEntry
-	17, // 8: txmesh.v1.LaneEntry.state:type_name -> txmesh.v1.State
-	18, // 9: txmesh.v1.LaneEntry.since:type_name -> google.protobuf.Timestamp
-	15, // 10: txmesh.v1.BatchGetTransactionsResponse.TransactionsEntry.value:type_name -> txmesh.v1.Transaction
-	0,  // 11: txmesh.v1.InspectService.GetMesh:input_type -> txmesh.v1.GetMeshRequest
-	3,  // 12: txmesh.v1.InspectService.GetToken:input_type -> txmesh.v1.GetTokenRequest
-	14, // 13: txmesh.v1.InspectService.DryRunTransaction:input_type -> txmesh.v1.SubmitTransactionRequest
-	6,  // 14: txmesh.v1.InspectService.BatchGetTransactions:input_type -> txmesh.v1.BatchGetTransactionsRequest
-	8,  // 15: txmesh.v1.InspectService.ListLanes:input_type -> txmesh.v1.ListLanesRequest
-	1,  // 16: txmesh.v1.InspectService.GetMesh:output_type -> txmesh.v1.Mesh
-	4,  // 17: txmesh.v1.InspectService.GetToken:output_type -> txmesh.v1.Token
-	5,  // 18: txmesh.v1.InspectService.DryRunTransaction:output_type -> txmesh.v1.Quote
-	7,  // 19: txmesh.v1.InspectService.BatchGetTransactions:output_type -> txmesh.v1.BatchGetTransactionsResponse
-	9,  // 20: txmesh.v1.InspectService.ListLanes:output_type -> txmesh.v1.ListLanesResponse
-	16, // [16:21] is the sub-list for method output_type
-	11, // [11:16] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 8: txmesh.v1.Lane.waiting:type_name -> txmesh.v1.LaneEntry
+	17, // 9: txmesh.v1.LaneEntry.state:type_name -> txmesh.v1.State
+	18, // 10: txmesh.v1.LaneEntry.since:type_name -> google.protobuf.Timestamp
+	15, // 11: txmesh.v1.BatchGetTransactionsResponse.TransactionsEntry.value:type_name -> txmesh.v1.Transaction
+	0,  // 12: txmesh.v1.InspectService.GetMesh:input_type -> txmesh.v1.GetMeshRequest
+	3,  // 13: txmesh.v1.InspectService.GetToken:input_type -> txmesh.v1.GetTokenRequest
+	14, // 14: txmesh.v1.InspectService.DryRunTransaction:input_type -> txmesh.v1.SubmitTransactionRequest
+	6,  // 15: txmesh.v1.InspectService.BatchGetTransactions:input_type -> txmesh.v1.BatchGetTransactionsRequest
+	8,  // 16: txmesh.v1.InspectService.ListLanes:input_type -> txmesh.v1.ListLanesRequest
+	1,  // 17: txmesh.v1.InspectService.GetMesh:output_type -> txmesh.v1.Mesh
+	4,  // 18: txmesh.v1.InspectService.GetToken:output_type -> txmesh.v1.Token
+	5,  // 19: txmesh.v1.InspectService.DryRunTransaction:output_type -> txmesh.v1.Quote
+	7,  // 20: txmesh.v1.InspectService.BatchGetTransactions:output_type -> txmesh.v1.BatchGetTransactionsResponse
+	9,  // 21: txmesh.v1.InspectService.ListLanes:output_type -> txmesh.v1.ListLanesResponse
+	17, // [17:22] is the sub-list for method output_type
+	12, // [12:17] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_inspect_proto_init() }

@@ -362,8 +362,12 @@ type Message struct {
 	DestinationBlockchainId string `protobuf:"bytes,16,opt,name=destination_blockchain_id,json=destinationBlockchainId,proto3" json:"destination_blockchain_id,omitempty"`
 	// It is delivered, and its recipient had failed to execute it when that became final. Only Teleporter has this.
 	ExecutionFailed bool `protobuf:"varint,17,opt,name=execution_failed,json=executionFailed,proto3" json:"execution_failed,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The destination's name, if the settings of the gateway that answers have it.
+	DestinationChain string `protobuf:"bytes,80,opt,name=destination_chain,json=destinationChain,proto3" json:"destination_chain,omitempty"`
+	// Set in the answer to a retry that gave it new tries.
+	Retried       bool `protobuf:"varint,81,opt,name=retried,proto3" json:"retried,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Message) Reset() {
@@ -511,6 +515,20 @@ func (x *Message) GetDestinationBlockchainId() string {
 func (x *Message) GetExecutionFailed() bool {
 	if x != nil {
 		return x.ExecutionFailed
+	}
+	return false
+}
+
+func (x *Message) GetDestinationChain() string {
+	if x != nil {
+		return x.DestinationChain
+	}
+	return ""
+}
+
+func (x *Message) GetRetried() bool {
+	if x != nil {
+		return x.Retried
 	}
 	return false
 }
@@ -1135,7 +1153,7 @@ const file_txmesh_v1_relayer_proto_rawDesc = "" +
 	"\n" +
 	"from_block\x18\x04 \x01(\x04R\tfromBlock\x12\x19\n" +
 	"\bto_block\x18\x05 \x01(\x04R\atoBlock\x12-\n" +
-	"\x12source_transaction\x18\x06 \x01(\tR\x11sourceTransaction\"\x8c\x05\n" +
+	"\x12source_transaction\x18\x06 \x01(\tR\x11sourceTransaction\"\xd3\x05\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.txmesh.v1.MessageStateR\x05state\x12\x14\n" +
@@ -1159,7 +1177,9 @@ const file_txmesh_v1_relayer_proto_rawDesc = "" +
 	"\n" +
 	"updated_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12:\n" +
 	"\x19destination_blockchain_id\x18\x10 \x01(\tR\x17destinationBlockchainId\x12)\n" +
-	"\x10execution_failed\x18\x11 \x01(\bR\x0fexecutionFailed\"\x15\n" +
+	"\x10execution_failed\x18\x11 \x01(\bR\x0fexecutionFailed\x12+\n" +
+	"\x11destination_chain\x18P \x01(\tR\x10destinationChain\x12\x18\n" +
+	"\aretried\x18Q \x01(\bR\aretried\"\x15\n" +
 	"\x13ListRelayersRequest\"y\n" +
 	"\x14ListRelayersResponse\x12.\n" +
 	"\brelayers\x18\x01 \x03(\v2\x12.txmesh.v1.RelayerR\brelayers\x121\n" +

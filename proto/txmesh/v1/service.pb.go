@@ -1227,7 +1227,9 @@ type Alert struct {
 	// Unset while the alert is open.
 	ClearedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=cleared_at,json=clearedAt,proto3" json:"cleared_at,omitempty"`
 	// How often it has been raised.
-	Count         uint32 `protobuf:"varint,9,opt,name=count,proto3" json:"count,omitempty"`
+	Count uint32 `protobuf:"varint,9,opt,name=count,proto3" json:"count,omitempty"`
+	// When its cause was last brought up to date. Unset if that is as it was raised.
+	UpdatedAt     *timestamppb.Timestamp `protobuf:"bytes,80,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1323,6 +1325,13 @@ func (x *Alert) GetCount() uint32 {
 		return x.Count
 	}
 	return 0
+}
+
+func (x *Alert) GetUpdatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UpdatedAt
+	}
+	return nil
 }
 
 var File_txmesh_v1_service_proto protoreflect.FileDescriptor
@@ -1424,7 +1433,7 @@ const file_txmesh_v1_service_proto_rawDesc = "" +
 	"\x11ListAlertsRequest\x12'\n" +
 	"\x0finclude_cleared\x18\x01 \x01(\bR\x0eincludeCleared\">\n" +
 	"\x12ListAlertsResponse\x12(\n" +
-	"\x06alerts\x18\x01 \x03(\v2\x10.txmesh.v1.AlertR\x06alerts\"\x93\x02\n" +
+	"\x06alerts\x18\x01 \x03(\v2\x10.txmesh.v1.AlertR\x06alerts\"\xce\x02\n" +
 	"\x05Alert\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
@@ -1435,7 +1444,9 @@ const file_txmesh_v1_service_proto_rawDesc = "" +
 	"\traised_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\braisedAt\x129\n" +
 	"\n" +
 	"cleared_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tclearedAt\x12\x14\n" +
-	"\x05count\x18\t \x01(\rR\x05count2\xe5\x06\n" +
+	"\x05count\x18\t \x01(\rR\x05count\x129\n" +
+	"\n" +
+	"updated_at\x18P \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt2\xe5\x06\n" +
 	"\vMeshService\x12P\n" +
 	"\x11SubmitTransaction\x12#.txmesh.v1.SubmitTransactionRequest\x1a\x16.txmesh.v1.Transaction\x12p\n" +
 	"\x17BatchSubmitTransactions\x12).txmesh.v1.BatchSubmitTransactionsRequest\x1a*.txmesh.v1.BatchSubmitTransactionsResponse\x12J\n" +
@@ -1511,31 +1522,32 @@ var file_txmesh_v1_service_proto_depIdxs = []int32{
 	18, // 16: txmesh.v1.ListAlertsResponse.alerts:type_name -> txmesh.v1.Alert
 	26, // 17: txmesh.v1.Alert.raised_at:type_name -> google.protobuf.Timestamp
 	26, // 18: txmesh.v1.Alert.cleared_at:type_name -> google.protobuf.Timestamp
-	23, // 19: txmesh.v1.MeshService.SubmitTransaction:input_type -> txmesh.v1.SubmitTransactionRequest
-	0,  // 20: txmesh.v1.MeshService.BatchSubmitTransactions:input_type -> txmesh.v1.BatchSubmitTransactionsRequest
-	4,  // 21: txmesh.v1.MeshService.GetTransaction:input_type -> txmesh.v1.GetTransactionRequest
-	5,  // 22: txmesh.v1.MeshService.ListTransactions:input_type -> txmesh.v1.ListTransactionsRequest
-	8,  // 23: txmesh.v1.MeshService.ExportTransactions:input_type -> txmesh.v1.ExportTransactionsRequest
-	11, // 24: txmesh.v1.MeshService.WatchTransactions:input_type -> txmesh.v1.WatchTransactionsRequest
-	12, // 25: txmesh.v1.MeshService.CancelTransaction:input_type -> txmesh.v1.CancelTransactionRequest
-	13, // 26: txmesh.v1.MeshService.SpeedUpTransaction:input_type -> txmesh.v1.SpeedUpTransactionRequest
-	14, // 27: txmesh.v1.MeshService.GetBalances:input_type -> txmesh.v1.GetBalancesRequest
-	16, // 28: txmesh.v1.MeshService.ListAlerts:input_type -> txmesh.v1.ListAlertsRequest
-	24, // 29: txmesh.v1.MeshService.SubmitTransaction:output_type -> txmesh.v1.Transaction
-	1,  // 30: txmesh.v1.MeshService.BatchSubmitTransactions:output_type -> txmesh.v1.BatchSubmitTransactionsResponse
-	24, // 31: txmesh.v1.MeshService.GetTransaction:output_type -> txmesh.v1.Transaction
-	10, // 32: txmesh.v1.MeshService.ListTransactions:output_type -> txmesh.v1.ListTransactionsResponse
-	9,  // 33: txmesh.v1.MeshService.ExportTransactions:output_type -> txmesh.v1.ExportTransactionsResponse
-	24, // 34: txmesh.v1.MeshService.WatchTransactions:output_type -> txmesh.v1.Transaction
-	24, // 35: txmesh.v1.MeshService.CancelTransaction:output_type -> txmesh.v1.Transaction
-	24, // 36: txmesh.v1.MeshService.SpeedUpTransaction:output_type -> txmesh.v1.Transaction
-	15, // 37: txmesh.v1.MeshService.GetBalances:output_type -> txmesh.v1.Balances
-	17, // 38: txmesh.v1.MeshService.ListAlerts:output_type -> txmesh.v1.ListAlertsResponse
-	29, // [29:39] is the sub-list for method output_type
-	19, // [19:29] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	26, // 19: txmesh.v1.Alert.updated_at:type_name -> google.protobuf.Timestamp
+	23, // 20: txmesh.v1.MeshService.SubmitTransaction:input_type -> txmesh.v1.SubmitTransactionRequest
+	0,  // 21: txmesh.v1.MeshService.BatchSubmitTransactions:input_type -> txmesh.v1.BatchSubmitTransactionsRequest
+	4,  // 22: txmesh.v1.MeshService.GetTransaction:input_type -> txmesh.v1.GetTransactionRequest
+	5,  // 23: txmesh.v1.MeshService.ListTransactions:input_type -> txmesh.v1.ListTransactionsRequest
+	8,  // 24: txmesh.v1.MeshService.ExportTransactions:input_type -> txmesh.v1.ExportTransactionsRequest
+	11, // 25: txmesh.v1.MeshService.WatchTransactions:input_type -> txmesh.v1.WatchTransactionsRequest
+	12, // 26: txmesh.v1.MeshService.CancelTransaction:input_type -> txmesh.v1.CancelTransactionRequest
+	13, // 27: txmesh.v1.MeshService.SpeedUpTransaction:input_type -> txmesh.v1.SpeedUpTransactionRequest
+	14, // 28: txmesh.v1.MeshService.GetBalances:input_type -> txmesh.v1.GetBalancesRequest
+	16, // 29: txmesh.v1.MeshService.ListAlerts:input_type -> txmesh.v1.ListAlertsRequest
+	24, // 30: txmesh.v1.MeshService.SubmitTransaction:output_type -> txmesh.v1.Transaction
+	1,  // 31: txmesh.v1.MeshService.BatchSubmitTransactions:output_type -> txmesh.v1.BatchSubmitTransactionsResponse
+	24, // 32: txmesh.v1.MeshService.GetTransaction:output_type -> txmesh.v1.Transaction
+	10, // 33: txmesh.v1.MeshService.ListTransactions:output_type -> txmesh.v1.ListTransactionsResponse
+	9,  // 34: txmesh.v1.MeshService.ExportTransactions:output_type -> txmesh.v1.ExportTransactionsResponse
+	24, // 35: txmesh.v1.MeshService.WatchTransactions:output_type -> txmesh.v1.Transaction
+	24, // 36: txmesh.v1.MeshService.CancelTransaction:output_type -> txmesh.v1.Transaction
+	24, // 37: txmesh.v1.MeshService.SpeedUpTransaction:output_type -> txmesh.v1.Transaction
+	15, // 38: txmesh.v1.MeshService.GetBalances:output_type -> txmesh.v1.Balances
+	17, // 39: txmesh.v1.MeshService.ListAlerts:output_type -> txmesh.v1.ListAlertsResponse
+	30, // [30:40] is the sub-list for method output_type
+	20, // [20:30] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_service_proto_init() }

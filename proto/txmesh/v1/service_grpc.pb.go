@@ -52,7 +52,8 @@ type MeshServiceClient interface {
 	WatchTransactions(ctx context.Context, in *WatchTransactionsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Transaction], error)
 	// Ends an unsigned transaction at once, and races a signed one with a cancellation.
 	CancelTransaction(ctx context.Context, in *CancelTransactionRequest, opts ...grpc.CallOption) (*Transaction, error)
-	// Prices a transaction as fast from now on, and replaces it if it is pending.
+	// Prices a transaction as fast from now on, and replaces it if it is pending. The client's own transactions that hold
+	// up its nonce are sped up too.
 	SpeedUpTransaction(ctx context.Context, in *SpeedUpTransactionRequest, opts ...grpc.CallOption) (*Transaction, error)
 	// Reads an account's native and token balances from the chain, all at one block.
 	GetBalances(ctx context.Context, in *GetBalancesRequest, opts ...grpc.CallOption) (*Balances, error)
@@ -198,7 +199,8 @@ type MeshServiceServer interface {
 	WatchTransactions(*WatchTransactionsRequest, grpc.ServerStreamingServer[Transaction]) error
 	// Ends an unsigned transaction at once, and races a signed one with a cancellation.
 	CancelTransaction(context.Context, *CancelTransactionRequest) (*Transaction, error)
-	// Prices a transaction as fast from now on, and replaces it if it is pending.
+	// Prices a transaction as fast from now on, and replaces it if it is pending. The client's own transactions that hold
+	// up its nonce are sped up too.
 	SpeedUpTransaction(context.Context, *SpeedUpTransactionRequest) (*Transaction, error)
 	// Reads an account's native and token balances from the chain, all at one block.
 	GetBalances(context.Context, *GetBalancesRequest) (*Balances, error)

@@ -247,7 +247,7 @@ type Transaction struct {
 	Failure *Failure `protobuf:"bytes,11,opt,name=failure,proto3" json:"failure,omitempty"`
 	// How many of max_retries are used.
 	Retries uint32 `protobuf:"varint,12,opt,name=retries,proto3" json:"retries,omitempty"`
-	// Why it is not moving, when the mesh knows.
+	// Why it is not moving, for a person. It is set whenever hold is.
 	HeldBy string `protobuf:"bytes,13,opt,name=held_by,json=heldBy,proto3" json:"held_by,omitempty"`
 	// A cancellation was asked for, or expires_at has passed. A signed attempt may still be mined first.
 	CancelRequested bool `protobuf:"varint,14,opt,name=cancel_requested,json=cancelRequested,proto3" json:"cancel_requested,omitempty"`
@@ -262,7 +262,13 @@ type Transaction struct {
 	// An earlier release did not keep the fee of one of its reverts, so total_fee_paid is too low.
 	TotalFeeIncomplete bool `protobuf:"varint,71,opt,name=total_fee_incomplete,json=totalFeeIncomplete,proto3" json:"total_fee_incomplete,omitempty"`
 	// Whose it is. Set only in the answers to a key with the scope read-all, for another client's transaction.
-	Client        string `protobuf:"bytes,72,opt,name=client,proto3" json:"client,omitempty"`
+	Client string `protobuf:"bytes,72,opt,name=client,proto3" json:"client,omitempty"`
+	// Why it is not moving, for a program. It is set if something stops it, or it has been in its state for 2 seconds.
+	Hold *Hold `protobuf:"bytes,80,opt,name=hold,proto3" json:"hold,omitempty"`
+	// Whether money moved.
+	Outcome *Outcome `protobuf:"bytes,81,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// What its call, its raw bytes or the calls among its steps do.
+	Calls         []*DecodedCall `protobuf:"bytes,82,rep,name=calls,proto3" json:"calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -437,6 +443,353 @@ func (x *Transaction) GetClient() string {
 	return ""
 }
 
+func (x *Transaction) GetHold() *Hold {
+	if x != nil {
+		return x.Hold
+	}
+	return nil
+}
+
+func (x *Transaction) GetOutcome() *Outcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
+func (x *Transaction) GetCalls() []*DecodedCall {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+// What a transaction waits for. It is worked out at each read, so it can change while updated_at does not.
+type Hold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as PAUSED, OUTBID or BEHIND_NONCE. The API reference lists them. More may be added.
+	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// Every transaction may wait so, and nothing is known to be wrong.
+	Routine bool `protobuf:"varint,2,opt,name=routine,proto3" json:"routine,omitempty"`
+	// Since a node took its first attempt at this nonce. Unset if none has, or the chain was not read.
+	BlocksWaited *uint64 `protobuf:"varint,3,opt,name=blocks_waited,json=blocksWaited,proto3,oneof" json:"blocks_waited,omitempty"`
+	// Set if it is signed and not mined, and the chain was read.
+	Price *Price `protobuf:"bytes,4,opt,name=price,proto3" json:"price,omitempty"`
+	// From this block on, the attempt that is first in its lane is replaced at a higher price.
+	ReplaceAtBlock *uint64 `protobuf:"varint,5,opt,name=replace_at_block,json=replaceAtBlock,proto3,oneof" json:"replace_at_block,omitempty"`
+	// Or at this time, if that comes first.
+	ReplaceAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=replace_at,json=replaceAt,proto3" json:"replace_at,omitempty"`
+	// The lowest nonce of its key that is not mined, if it waits for that.
+	NonceInFront *uint64 `protobuf:"varint,7,opt,name=nonce_in_front,json=nonceInFront,proto3,oneof" json:"nonce_in_front,omitempty"`
+	// The transaction that it waits for: the one with that nonce, or one of after. Never another client's.
+	TransactionInFront string `protobuf:"bytes,8,opt,name=transaction_in_front,json=transactionInFront,proto3" json:"transaction_in_front,omitempty"`
+	// Why speeding it up cannot get it mined sooner. Empty if it may.
+	SpeedUpFutile string `protobuf:"bytes,9,opt,name=speed_up_futile,json=speedUpFutile,proto3" json:"speed_up_futile,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Hold) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Hold) GetRoutine() bool {
+	if x != nil {
+		return x.Routine
+	}
+	return false
+}
+
+func (x *Hold) GetBlocksWaited() uint64 {
+	if x != nil && x.BlocksWaited != nil {
+		return *x.BlocksWaited
+	}
+	return 0
+}
+
+func (x *Hold) GetPrice() *Price {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
+func (x *Hold) GetReplaceAtBlock() uint64 {
+	if x != nil && x.ReplaceAtBlock != nil {
+		return *x.ReplaceAtBlock
+	}
+	return 0
+}
+
+func (x *Hold) GetReplaceAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReplaceAt
+	}
+	return nil
+}
+
+func (x *Hold) GetNonceInFront() uint64 {
+	if x != nil && x.NonceInFront != nil {
+		return *x.NonceInFront
+	}
+	return 0
+}
+
+func (x *Hold) GetTransactionInFront() string {
+	if x != nil {
+		return x.TransactionInFront
+	}
+	return ""
+}
+
+func (x *Hold) GetSpeedUpFutile() string {
+	if x != nil {
+		return x.SpeedUpFutile
+	}
+	return ""
+}
+
+// An attempt's offer beside the market, all in wei per gas.
+type Price struct {
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	MaxFeePerGas         string                 `protobuf:"bytes,1,opt,name=max_fee_per_gas,json=maxFeePerGas,proto3" json:"max_fee_per_gas,omitempty"`
+	MaxPriorityFeePerGas string                 `protobuf:"bytes,2,opt,name=max_priority_fee_per_gas,json=maxPriorityFeePerGas,proto3" json:"max_priority_fee_per_gas,omitempty"`
+	// The next block's.
+	BaseFee string `protobuf:"bytes,3,opt,name=base_fee,json=baseFee,proto3" json:"base_fee,omitempty"`
+	// What the slow part of the market tips.
+	MarketTip     string `protobuf:"bytes,4,opt,name=market_tip,json=marketTip,proto3" json:"market_tip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Price) Reset() {
+	*x = Price{}
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Price) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Price) ProtoMessage() {}
+
+func (x *Price) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Price.ProtoReflect.Descriptor instead.
+func (*Price) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Price) GetMaxFeePerGas() string {
+	if x != nil {
+		return x.MaxFeePerGas
+	}
+	return ""
+}
+
+func (x *Price) GetMaxPriorityFeePerGas() string {
+	if x != nil {
+		return x.MaxPriorityFeePerGas
+	}
+	return ""
+}
+
+func (x *Price) GetBaseFee() string {
+	if x != nil {
+		return x.BaseFee
+	}
+	return ""
+}
+
+func (x *Price) GetMarketTip() string {
+	if x != nil {
+		return x.MarketTip
+	}
+	return ""
+}
+
+// Whether a transaction's money moved. The bank can change it after the state has ended.
+type Outcome struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// UNDER_WAY, MOVED, NOT_MOVED, UNKNOWN, DOLLARS_DUE, REFUND_DUE, REFUNDED, UNDOING, UNDONE or SHORTFALL. More may
+	// be added.
+	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// One sentence, for a person.
+	Summary       string `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outcome) Reset() {
+	*x = Outcome{}
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outcome) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outcome) ProtoMessage() {}
+
+func (x *Outcome) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
+func (*Outcome) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Outcome) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Outcome) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+type DecodedCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its index, if it is a step of a sequence.
+	Step *uint32 `protobuf:"varint,1,opt,name=step,proto3,oneof" json:"step,omitempty"`
+	// Empty for a deployment.
+	To string `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	// Wei.
+	Value string `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// Its signature, if the request or an ABI names it. Else its selector, or empty if it has none.
+	Function string `protobuf:"bytes,4,opt,name=function,proto3" json:"function,omitempty"`
+	// If an ABI describes them, written as an event's are.
+	Args          map[string]string `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DecodedCall) Reset() {
+	*x = DecodedCall{}
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DecodedCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DecodedCall) ProtoMessage() {}
+
+func (x *DecodedCall) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DecodedCall.ProtoReflect.Descriptor instead.
+func (*DecodedCall) Descriptor() ([]byte, []int) {
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DecodedCall) GetStep() uint32 {
+	if x != nil && x.Step != nil {
+		return *x.Step
+	}
+	return 0
+}
+
+func (x *DecodedCall) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *DecodedCall) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *DecodedCall) GetFunction() string {
+	if x != nil {
+		return x.Function
+	}
+	return ""
+}
+
+func (x *DecodedCall) GetArgs() map[string]string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
 // A transaction waits, with no nonce and no debit, until it has as many approvals as are required.
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -456,7 +809,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +821,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[1]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +834,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{1}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Approval) GetRule() string {
@@ -539,7 +892,7 @@ type Vote struct {
 
 func (x *Vote) Reset() {
 	*x = Vote{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +904,7 @@ func (x *Vote) String() string {
 func (*Vote) ProtoMessage() {}
 
 func (x *Vote) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[2]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +917,7 @@ func (x *Vote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vote.ProtoReflect.Descriptor instead.
 func (*Vote) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{2}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Vote) GetClient() string {
@@ -610,14 +963,16 @@ type BankLeg struct {
 	Shortfall string      `protobuf:"bytes,7,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
 	History   []*BankStep `protobuf:"bytes,8,rep,name=history,proto3" json:"history,omitempty"`
 	// Why the dollars wait for more than the next cutoff or the end of the hold.
-	HeldBy        string `protobuf:"bytes,9,opt,name=held_by,json=heldBy,proto3" json:"held_by,omitempty"`
+	HeldBy string `protobuf:"bytes,9,opt,name=held_by,json=heldBy,proto3" json:"held_by,omitempty"`
+	// How far a return that came after the tokens moved is made good: PENDING, WHOLE, PART or NONE.
+	Undone        string `protobuf:"bytes,80,opt,name=undone,proto3" json:"undone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BankLeg) Reset() {
 	*x = BankLeg{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +984,7 @@ func (x *BankLeg) String() string {
 func (*BankLeg) ProtoMessage() {}
 
 func (x *BankLeg) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[3]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +997,7 @@ func (x *BankLeg) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BankLeg.ProtoReflect.Descriptor instead.
 func (*BankLeg) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{3}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BankLeg) GetStatus() BankStatus {
@@ -708,6 +1063,13 @@ func (x *BankLeg) GetHeldBy() string {
 	return ""
 }
 
+func (x *BankLeg) GetUndone() string {
+	if x != nil {
+		return x.Undone
+	}
+	return ""
+}
+
 type BankStep struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Status        BankStatus             `protobuf:"varint,1,opt,name=status,proto3,enum=txmesh.v1.BankStatus" json:"status,omitempty"`
@@ -719,7 +1081,7 @@ type BankStep struct {
 
 func (x *BankStep) Reset() {
 	*x = BankStep{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +1093,7 @@ func (x *BankStep) String() string {
 func (*BankStep) ProtoMessage() {}
 
 func (x *BankStep) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[4]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +1106,7 @@ func (x *BankStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BankStep.ProtoReflect.Descriptor instead.
 func (*BankStep) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{4}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *BankStep) GetStatus() BankStatus {
@@ -782,7 +1144,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +1156,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[5]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +1169,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Step) GetState() State {
@@ -866,14 +1228,16 @@ type Attempt struct {
 	// That block.
 	BlockNumber uint64 `protobuf:"varint,71,opt,name=block_number,json=blockNumber,proto3" json:"block_number,omitempty"`
 	// How many requests share its nonce, if it is a pack's. The gas limit is then that of them all.
-	PackSize      uint32 `protobuf:"varint,30,opt,name=pack_size,json=packSize,proto3" json:"pack_size,omitempty"`
+	PackSize uint32 `protobuf:"varint,30,opt,name=pack_size,json=packSize,proto3" json:"pack_size,omitempty"`
+	// Set once it is in a block: EXECUTED, REVERTED, or CANCELLED if it spent the nonce and did nothing else.
+	Result        string `protobuf:"bytes,80,opt,name=result,proto3" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -885,7 +1249,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[6]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -898,7 +1262,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Attempt) GetHash() string {
@@ -1013,6 +1377,13 @@ func (x *Attempt) GetPackSize() uint32 {
 	return 0
 }
 
+func (x *Attempt) GetResult() string {
+	if x != nil {
+		return x.Result
+	}
+	return ""
+}
+
 // What the chain says of the attempt that was mined, at finality.
 type Certificate struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -1033,14 +1404,16 @@ type Certificate struct {
 	// How many events were left out to keep the record within its size limit.
 	EventsOmitted uint32 `protobuf:"varint,10,opt,name=events_omitted,json=eventsOmitted,proto3" json:"events_omitted,omitempty"`
 	// Set on a Universal Ledger, where block_number is the round and block_hash the root of its Merkle tree.
-	Ledger        *LedgerCertificate `protobuf:"bytes,60,opt,name=ledger,proto3" json:"ledger,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Ledger *LedgerCertificate `protobuf:"bytes,60,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	// It certifies the cancellation. The request itself was not carried out, though status is 1.
+	OfCancellation bool `protobuf:"varint,80,opt,name=of_cancellation,json=ofCancellation,proto3" json:"of_cancellation,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1425,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[7]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1438,7 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Certificate) GetHash() string {
@@ -1145,6 +1518,13 @@ func (x *Certificate) GetLedger() *LedgerCertificate {
 	return nil
 }
 
+func (x *Certificate) GetOfCancellation() bool {
+	if x != nil {
+		return x.OfCancellation
+	}
+	return false
+}
+
 // A Universal Ledger's word on one execution. Digests are spelt as the ledger does, in hex without 0x.
 type LedgerCertificate struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1167,7 +1547,7 @@ type LedgerCertificate struct {
 
 func (x *LedgerCertificate) Reset() {
 	*x = LedgerCertificate{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[8]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1559,7 @@ func (x *LedgerCertificate) String() string {
 func (*LedgerCertificate) ProtoMessage() {}
 
 func (x *LedgerCertificate) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[8]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1572,7 @@ func (x *LedgerCertificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerCertificate.ProtoReflect.Descriptor instead.
 func (*LedgerCertificate) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{8}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LedgerCertificate) GetRoundId() uint64 {
@@ -1268,7 +1648,7 @@ type MerkleNode struct {
 
 func (x *MerkleNode) Reset() {
 	*x = MerkleNode{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[9]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1660,7 @@ func (x *MerkleNode) String() string {
 func (*MerkleNode) ProtoMessage() {}
 
 func (x *MerkleNode) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[9]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1673,7 @@ func (x *MerkleNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MerkleNode.ProtoReflect.Descriptor instead.
 func (*MerkleNode) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{9}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MerkleNode) GetLeft() string {
@@ -1326,7 +1706,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[10]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1718,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[10]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1731,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{10}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Event) GetAddress() string {
@@ -1411,14 +1791,16 @@ type Failure struct {
 	// By name, written as an event's are. They are left out if together they pass 1,000 bytes.
 	ErrorArgs map[string]string `protobuf:"bytes,5,rep,name=error_args,json=errorArgs,proto3" json:"error_args,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The index of the sequence's step that reverted.
-	Step          *uint32 `protobuf:"varint,6,opt,name=step,proto3,oneof" json:"step,omitempty"`
+	Step *uint32 `protobuf:"varint,6,opt,name=step,proto3,oneof" json:"step,omitempty"`
+	// Those of error_args that are amounts of a configured token, in whole tokens.
+	ErrorAmounts  map[string]string `protobuf:"bytes,80,rep,name=error_amounts,json=errorAmounts,proto3" json:"error_amounts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[11]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +1812,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_v1_transaction_proto_msgTypes[11]
+	mi := &file_txmesh_v1_transaction_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +1825,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{11}
+	return file_txmesh_v1_transaction_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Failure) GetReason() string {
@@ -1488,11 +1870,18 @@ func (x *Failure) GetStep() uint32 {
 	return 0
 }
 
+func (x *Failure) GetErrorAmounts() map[string]string {
+	if x != nil {
+		return x.ErrorAmounts
+	}
+	return nil
+}
+
 var File_txmesh_v1_transaction_proto protoreflect.FileDescriptor
 
 const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\n" +
-	"\x1btxmesh/v1/transaction.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/request.proto\"\xc0\x06\n" +
+	"\x1btxmesh/v1/transaction.proto\x12\ttxmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17txmesh/v1/request.proto\"\xc1\a\n" +
 	"\vTransaction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05chain\x18\x02 \x01(\tR\x05chain\x12&\n" +
@@ -1516,7 +1905,43 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\bapproval\x18\x1e \x01(\v2\x13.txmesh.v1.ApprovalR\bapproval\x12$\n" +
 	"\x0etotal_fee_paid\x18F \x01(\tR\ftotalFeePaid\x120\n" +
 	"\x14total_fee_incomplete\x18G \x01(\bR\x12totalFeeIncomplete\x12\x16\n" +
-	"\x06client\x18H \x01(\tR\x06client\"\xeb\x01\n" +
+	"\x06client\x18H \x01(\tR\x06client\x12#\n" +
+	"\x04hold\x18P \x01(\v2\x0f.txmesh.v1.HoldR\x04hold\x12,\n" +
+	"\aoutcome\x18Q \x01(\v2\x12.txmesh.v1.OutcomeR\aoutcome\x12,\n" +
+	"\x05calls\x18R \x03(\v2\x16.txmesh.v1.DecodedCallR\x05calls\"\xaf\x03\n" +
+	"\x04Hold\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
+	"\aroutine\x18\x02 \x01(\bR\aroutine\x12(\n" +
+	"\rblocks_waited\x18\x03 \x01(\x04H\x00R\fblocksWaited\x88\x01\x01\x12&\n" +
+	"\x05price\x18\x04 \x01(\v2\x10.txmesh.v1.PriceR\x05price\x12-\n" +
+	"\x10replace_at_block\x18\x05 \x01(\x04H\x01R\x0ereplaceAtBlock\x88\x01\x01\x129\n" +
+	"\n" +
+	"replace_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\treplaceAt\x12)\n" +
+	"\x0enonce_in_front\x18\a \x01(\x04H\x02R\fnonceInFront\x88\x01\x01\x120\n" +
+	"\x14transaction_in_front\x18\b \x01(\tR\x12transactionInFront\x12&\n" +
+	"\x0fspeed_up_futile\x18\t \x01(\tR\rspeedUpFutileB\x10\n" +
+	"\x0e_blocks_waitedB\x13\n" +
+	"\x11_replace_at_blockB\x11\n" +
+	"\x0f_nonce_in_front\"\xa0\x01\n" +
+	"\x05Price\x12%\n" +
+	"\x0fmax_fee_per_gas\x18\x01 \x01(\tR\fmaxFeePerGas\x126\n" +
+	"\x18max_priority_fee_per_gas\x18\x02 \x01(\tR\x14maxPriorityFeePerGas\x12\x19\n" +
+	"\bbase_fee\x18\x03 \x01(\tR\abaseFee\x12\x1d\n" +
+	"\n" +
+	"market_tip\x18\x04 \x01(\tR\tmarketTip\"7\n" +
+	"\aOutcome\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
+	"\asummary\x18\x02 \x01(\tR\asummary\"\xe0\x01\n" +
+	"\vDecodedCall\x12\x17\n" +
+	"\x04step\x18\x01 \x01(\rH\x00R\x04step\x88\x01\x01\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\tR\x02to\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\tR\x05value\x12\x1a\n" +
+	"\bfunction\x18\x04 \x01(\tR\bfunction\x124\n" +
+	"\x04args\x18\x05 \x03(\v2 .txmesh.v1.DecodedCall.ArgsEntryR\x04args\x1a7\n" +
+	"\tArgsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
+	"\x05_step\"\xeb\x01\n" +
 	"\bApproval\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x1a\n" +
 	"\brequired\x18\x02 \x01(\rR\brequired\x12-\n" +
@@ -1530,7 +1955,7 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\n" +
 	"api_key_id\x18\x02 \x01(\tR\bapiKeyId\x12*\n" +
 	"\x02at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xdf\x02\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xf7\x02\n" +
 	"\aBankLeg\x12-\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x15.txmesh.v1.BankStatusR\x06status\x12!\n" +
 	"\ftrace_number\x18\x02 \x01(\tR\vtraceNumber\x129\n" +
@@ -1542,7 +1967,8 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\tlinked_id\x18\x06 \x01(\tR\blinkedId\x12\x1c\n" +
 	"\tshortfall\x18\a \x01(\tR\tshortfall\x12-\n" +
 	"\ahistory\x18\b \x03(\v2\x13.txmesh.v1.BankStepR\ahistory\x12\x17\n" +
-	"\aheld_by\x18\t \x01(\tR\x06heldBy\"}\n" +
+	"\aheld_by\x18\t \x01(\tR\x06heldBy\x12\x16\n" +
+	"\x06undone\x18P \x01(\tR\x06undone\"}\n" +
 	"\bBankStep\x12-\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x15.txmesh.v1.BankStatusR\x06status\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
@@ -1551,7 +1977,7 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.txmesh.v1.StateR\x05state\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x1a\n" +
-	"\bapproval\x18\x1e \x01(\tR\bapproval\"\xa8\x04\n" +
+	"\bapproval\x18\x1e \x01(\tR\bapproval\"\xc0\x04\n" +
 	"\aAttempt\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
 	"\x06signer\x18\x02 \x01(\tR\x06signer\x12\x14\n" +
@@ -1569,7 +1995,8 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\arefusal\x18\r \x01(\tR\arefusal\x12\x19\n" +
 	"\bfee_paid\x18F \x01(\tR\afeePaid\x12!\n" +
 	"\fblock_number\x18G \x01(\x04R\vblockNumber\x12\x1b\n" +
-	"\tpack_size\x18\x1e \x01(\rR\bpackSize\"\x93\x03\n" +
+	"\tpack_size\x18\x1e \x01(\rR\bpackSize\x12\x16\n" +
+	"\x06result\x18P \x01(\tR\x06result\"\xbc\x03\n" +
 	"\vCertificate\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12!\n" +
 	"\fblock_number\x18\x02 \x01(\x04R\vblockNumber\x12\x1d\n" +
@@ -1583,7 +2010,8 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\x06events\x18\t \x03(\v2\x10.txmesh.v1.EventR\x06events\x12%\n" +
 	"\x0eevents_omitted\x18\n" +
 	" \x01(\rR\reventsOmitted\x124\n" +
-	"\x06ledger\x18< \x01(\v2\x1c.txmesh.v1.LedgerCertificateR\x06ledger\"\xae\x03\n" +
+	"\x06ledger\x18< \x01(\v2\x1c.txmesh.v1.LedgerCertificateR\x06ledger\x12'\n" +
+	"\x0fof_cancellation\x18P \x01(\bR\x0eofCancellation\"\xae\x03\n" +
 	"\x11LedgerCertificate\x12\x19\n" +
 	"\bround_id\x18\x01 \x01(\x04R\aroundId\x124\n" +
 	"\x16transaction_digest_hex\x18\x02 \x01(\tR\x14transactionDigestHex\x12\x16\n" +
@@ -1607,7 +2035,7 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"\tlog_index\x18\x06 \x01(\rR\blogIndex\x1a7\n" +
 	"\tArgsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8e\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x03\n" +
 	"\aFailure\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x12\n" +
@@ -1616,8 +2044,12 @@ const file_txmesh_v1_transaction_proto_rawDesc = "" +
 	"error_name\x18\x04 \x01(\tR\terrorName\x12@\n" +
 	"\n" +
 	"error_args\x18\x05 \x03(\v2!.txmesh.v1.Failure.ErrorArgsEntryR\terrorArgs\x12\x17\n" +
-	"\x04step\x18\x06 \x01(\rH\x00R\x04step\x88\x01\x01\x1a<\n" +
+	"\x04step\x18\x06 \x01(\rH\x00R\x04step\x88\x01\x01\x12I\n" +
+	"\rerror_amounts\x18P \x03(\v2$.txmesh.v1.Failure.ErrorAmountsEntryR\ferrorAmounts\x1a<\n" +
 	"\x0eErrorArgsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x11ErrorAmountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
 	"\x05_step*\xc8\x01\n" +
@@ -1663,63 +2095,76 @@ func file_txmesh_v1_transaction_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_v1_transaction_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_txmesh_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_txmesh_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_txmesh_v1_transaction_proto_goTypes = []any{
 	(State)(0),                       // 0: txmesh.v1.State
 	(BankStatus)(0),                  // 1: txmesh.v1.BankStatus
 	(AttemptKind)(0),                 // 2: txmesh.v1.AttemptKind
 	(*Transaction)(nil),              // 3: txmesh.v1.Transaction
-	(*Approval)(nil),                 // 4: txmesh.v1.Approval
-	(*Vote)(nil),                     // 5: txmesh.v1.Vote
-	(*BankLeg)(nil),                  // 6: txmesh.v1.BankLeg
-	(*BankStep)(nil),                 // 7: txmesh.v1.BankStep
-	(*Step)(nil),                     // 8: txmesh.v1.Step
-	(*Attempt)(nil),                  // 9: txmesh.v1.Attempt
-	(*Certificate)(nil),              // 10: txmesh.v1.Certificate
-	(*LedgerCertificate)(nil),        // 11: txmesh.v1.LedgerCertificate
-	(*MerkleNode)(nil),               // 12: txmesh.v1.MerkleNode
-	(*Event)(nil),                    // 13: txmesh.v1.Event
-	(*Failure)(nil),                  // 14: txmesh.v1.Failure
-	nil,                              // 15: txmesh.v1.Event.ArgsEntry
-	nil,                              // 16: txmesh.v1.Failure.ErrorArgsEntry
-	(*SubmitTransactionRequest)(nil), // 17: txmesh.v1.SubmitTransactionRequest
-	(*timestamppb.Timestamp)(nil),    // 18: google.protobuf.Timestamp
+	(*Hold)(nil),                     // 4: txmesh.v1.Hold
+	(*Price)(nil),                    // 5: txmesh.v1.Price
+	(*Outcome)(nil),                  // 6: txmesh.v1.Outcome
+	(*DecodedCall)(nil),              // 7: txmesh.v1.DecodedCall
+	(*Approval)(nil),                 // 8: txmesh.v1.Approval
+	(*Vote)(nil),                     // 9: txmesh.v1.Vote
+	(*BankLeg)(nil),                  // 10: txmesh.v1.BankLeg
+	(*BankStep)(nil),                 // 11: txmesh.v1.BankStep
+	(*Step)(nil),                     // 12: txmesh.v1.Step
+	(*Attempt)(nil),                  // 13: txmesh.v1.Attempt
+	(*Certificate)(nil),              // 14: txmesh.v1.Certificate
+	(*LedgerCertificate)(nil),        // 15: txmesh.v1.LedgerCertificate
+	(*MerkleNode)(nil),               // 16: txmesh.v1.MerkleNode
+	(*Event)(nil),                    // 17: txmesh.v1.Event
+	(*Failure)(nil),                  // 18: txmesh.v1.Failure
+	nil,                              // 19: txmesh.v1.DecodedCall.ArgsEntry
+	nil,                              // 20: txmesh.v1.Event.ArgsEntry
+	nil,                              // 21: txmesh.v1.Failure.ErrorArgsEntry
+	nil,                              // 22: txmesh.v1.Failure.ErrorAmountsEntry
+	(*SubmitTransactionRequest)(nil), // 23: txmesh.v1.SubmitTransactionRequest
+	(*timestamppb.Timestamp)(nil),    // 24: google.protobuf.Timestamp
 }
 var file_txmesh_v1_transaction_proto_depIdxs = []int32{
 	0,  // 0: txmesh.v1.Transaction.state:type_name -> txmesh.v1.State
-	17, // 1: txmesh.v1.Transaction.request:type_name -> txmesh.v1.SubmitTransactionRequest
-	18, // 2: txmesh.v1.Transaction.created_at:type_name -> google.protobuf.Timestamp
-	18, // 3: txmesh.v1.Transaction.updated_at:type_name -> google.protobuf.Timestamp
-	8,  // 4: txmesh.v1.Transaction.history:type_name -> txmesh.v1.Step
-	9,  // 5: txmesh.v1.Transaction.attempts:type_name -> txmesh.v1.Attempt
-	10, // 6: txmesh.v1.Transaction.certificate:type_name -> txmesh.v1.Certificate
-	14, // 7: txmesh.v1.Transaction.failure:type_name -> txmesh.v1.Failure
-	6,  // 8: txmesh.v1.Transaction.bank:type_name -> txmesh.v1.BankLeg
-	4,  // 9: txmesh.v1.Transaction.approval:type_name -> txmesh.v1.Approval
-	5,  // 10: txmesh.v1.Approval.approvals:type_name -> txmesh.v1.Vote
-	5,  // 11: txmesh.v1.Approval.rejection:type_name -> txmesh.v1.Vote
-	18, // 12: txmesh.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
-	18, // 13: txmesh.v1.Vote.at:type_name -> google.protobuf.Timestamp
-	1,  // 14: txmesh.v1.BankLeg.status:type_name -> txmesh.v1.BankStatus
-	18, // 15: txmesh.v1.BankLeg.settles_at:type_name -> google.protobuf.Timestamp
-	7,  // 16: txmesh.v1.BankLeg.history:type_name -> txmesh.v1.BankStep
-	1,  // 17: txmesh.v1.BankStep.status:type_name -> txmesh.v1.BankStatus
-	18, // 18: txmesh.v1.BankStep.at:type_name -> google.protobuf.Timestamp
-	0,  // 19: txmesh.v1.Step.state:type_name -> txmesh.v1.State
-	18, // 20: txmesh.v1.Step.at:type_name -> google.protobuf.Timestamp
-	2,  // 21: txmesh.v1.Attempt.kind:type_name -> txmesh.v1.AttemptKind
-	18, // 22: txmesh.v1.Attempt.signed_at:type_name -> google.protobuf.Timestamp
-	18, // 23: txmesh.v1.Attempt.sent_at:type_name -> google.protobuf.Timestamp
-	13, // 24: txmesh.v1.Certificate.events:type_name -> txmesh.v1.Event
-	11, // 25: txmesh.v1.Certificate.ledger:type_name -> txmesh.v1.LedgerCertificate
-	12, // 26: txmesh.v1.LedgerCertificate.path_to_round_root:type_name -> txmesh.v1.MerkleNode
-	15, // 27: txmesh.v1.Event.args:type_name -> txmesh.v1.Event.ArgsEntry
-	16, // 28: txmesh.v1.Failure.error_args:type_name -> txmesh.v1.Failure.ErrorArgsEntry
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	23, // 1: txmesh.v1.Transaction.request:type_name -> txmesh.v1.SubmitTransactionRequest
+	24, // 2: txmesh.v1.Transaction.created_at:type_name -> google.protobuf.Timestamp
+	24, // 3: txmesh.v1.Transaction.updated_at:type_name -> google.protobuf.Timestamp
+	12, // 4: txmesh.v1.Transaction.history:type_name -> txmesh.v1.Step
+	13, // 5: txmesh.v1.Transaction.attempts:type_name -> txmesh.v1.Attempt
+	14, // 6: txmesh.v1.Transaction.certificate:type_name -> txmesh.v1.Certificate
+	18, // 7: txmesh.v1.Transaction.failure:type_name -> txmesh.v1.Failure
+	10, // 8: txmesh.v1.Transaction.bank:type_name -> txmesh.v1.BankLeg
+	8,  // 9: txmesh.v1.Transaction.approval:type_name -> txmesh.v1.Approval
+	4,  // 10: txmesh.v1.Transaction.hold:type_name -> txmesh.v1.Hold
+	6,  // 11: txmesh.v1.Transaction.outcome:type_name -> txmesh.v1.Outcome
+	7,  // 12: txmesh.v1.Transaction.calls:type_name -> txmesh.v1.DecodedCall
+	5,  // 13: txmesh.v1.Hold.price:type_name -> txmesh.v1.Price
+	24, // 14: txmesh.v1.Hold.replace_at:type_name -> google.protobuf.Timestamp
+	19, // 15: txmesh.v1.DecodedCall.args:type_name -> txmesh.v1.DecodedCall.ArgsEntry
+	9,  // 16: txmesh.v1.Approval.approvals:type_name -> txmesh.v1.Vote
+	9,  // 17: txmesh.v1.Approval.rejection:type_name -> txmesh.v1.Vote
+	24, // 18: txmesh.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	24, // 19: txmesh.v1.Vote.at:type_name -> google.protobuf.Timestamp
+	1,  // 20: txmesh.v1.BankLeg.status:type_name -> txmesh.v1.BankStatus
+	24, // 21: txmesh.v1.BankLeg.settles_at:type_name -> google.protobuf.Timestamp
+	11, // 22: txmesh.v1.BankLeg.history:type_name -> txmesh.v1.BankStep
+	1,  // 23: txmesh.v1.BankStep.status:type_name -> txmesh.v1.BankStatus
+	24, // 24: txmesh.v1.BankStep.at:type_name -> google.protobuf.Timestamp
+	0,  // 25: txmesh.v1.Step.state:type_name -> txmesh.v1.State
+	24, // 26: txmesh.v1.Step.at:type_name -> google.protobuf.Timestamp
+	2,  // 27: txmesh.v1.Attempt.kind:type_name -> txmesh.v1.AttemptKind
+	24, // 28: txmesh.v1.Attempt.signed_at:type_name -> google.protobuf.Timestamp
+	24, // 29: txmesh.v1.Attempt.sent_at:type_name -> google.protobuf.Timestamp
+	17, // 30: txmesh.v1.Certificate.events:type_name -> txmesh.v1.Event
+	15, // 31: txmesh.v1.Certificate.ledger:type_name -> txmesh.v1.LedgerCertificate
+	16, // 32: txmesh.v1.LedgerCertificate.path_to_round_root:type_name -> txmesh.v1.MerkleNode
+	20, // 33: txmesh.v1.Event.args:type_name -> txmesh.v1.Event.ArgsEntry
+	21, // 34: txmesh.v1.Failure.error_args:type_name -> txmesh.v1.Failure.ErrorArgsEntry
+	22, // 35: txmesh.v1.Failure.error_amounts:type_name -> txmesh.v1.Failure.ErrorAmountsEntry
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_v1_transaction_proto_init() }
@@ -1728,14 +2173,16 @@ func file_txmesh_v1_transaction_proto_init() {
 		return
 	}
 	file_txmesh_v1_request_proto_init()
-	file_txmesh_v1_transaction_proto_msgTypes[11].OneofWrappers = []any{}
+	file_txmesh_v1_transaction_proto_msgTypes[1].OneofWrappers = []any{}
+	file_txmesh_v1_transaction_proto_msgTypes[4].OneofWrappers = []any{}
+	file_txmesh_v1_transaction_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_v1_transaction_proto_rawDesc), len(file_txmesh_v1_transaction_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   14,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
