@@ -85,6 +85,22 @@ func (b *browser) sees(parts ...string) {
 	}
 }
 
+// seesToast waits for a toast, and checks its tone.
+func (b *browser) seesToast(tone string, parts ...string) {
+	b.t.Helper()
+	const toast = "document.querySelector('#toast .note')"
+	rig.Eventually(b.t, "a toast is shown", func() bool { return b.eval(toast+" !== null") == "true" })
+	contains(b.t, b.eval(toast+".innerText"), parts...)
+	equal(b.t, "the toast's tone", b.eval(toast+".classList[1]"), tone)
+}
+
+// row is the text of the first row of a table that has some text.
+func (b *browser) row(part string) string {
+	b.t.Helper()
+	text := b.eval(`[...document.querySelectorAll('tbody tr')].find((r) => r.innerText.includes(%q)).innerText`, part)
+	return strings.Join(strings.Fields(text), " ")
+}
+
 // open goes to one of the console's pages. What the last one showed is removed, so that it cannot pass for this one.
 func (b *browser) open(path string, parts ...string) {
 	b.t.Helper()

@@ -47,17 +47,11 @@ func TestTheConsoleInChromium(t *testing.T) {
 		fmt.Fprint(w, "<html><body>elsewhere")
 	}))
 	defer site.Close()
-	o := &operator{
-		browser: startBrowser(t), elsewhere: strings.Replace(site.URL, "127.0.0.1", "localhost", 1), alice: rig.Fresh(),
-	}
-	o.route = startRoute(t, append(rig.Sets("explorer="+o.elsewhere+"/", "replace-after-blocks=100000", "abis="+
-		rig.ArtifactPath("Probe")), "--set", "bank.simulated-day=400ms", "--set", "bank.poll-interval=100ms")...)
-	o.Dev = o.route.dev
-	// Each goes on from where the one before has left the tab.
-	for _, step := range []struct {
-		name string
-		run  func(*operator)
-	}{
+	elsewhere := strings.Replace(site.URL, "127.0.0.1", "localhost", 1)
+	o := startOperator(t, rig.Sets("explorer="+elsewhere+"/", "replace-after-blocks=100000",
+		"abis="+rig.ArtifactPath("Probe"))...)
+	o.elsewhere = elsewhere
+	o.play(t, []operatorStep{
 		{"dev's link signs in once", (*operator).signsIn},
 		{"empty pages help", (*operator).seesEmptyPages},
 		{"the overview counts", (*operator).seesTheOverview},
@@ -68,10 +62,26 @@ func TestTheConsoleInChromium(t *testing.T) {
 		{"search finds what is old, and an export is saved", (*operator).searches},
 		{"other sites and lesser keys can do nothing", (*operator).isGuarded},
 		{"any replica serves, and an outage is told", (*operator).usesReplicas},
-	} {
+	})
+}
+
+func startOperator(t *testing.T, args ...string) *operator {
+	route := startRoute(t, append(args, "--set", "bank.simulated-day=400ms", "--set", "bank.poll-interval=100ms")...)
+	return &operator{browser: startBrowser(t), Dev: route.dev, route: route, alice: rig.Fresh()}
+}
+
+type operatorStep struct {
+	name string
+	run  func(*operator)
+}
+
+// play has each step go on from where the one before has left the tab.
+func (o *operator) play(t *testing.T, steps []operatorStep) {
+	for _, step := range steps {
 		if !t.Run(step.name, func(t *testing.T) {
 			o.t = t
 			o.With(t)
+			defer o.route.near.Heal()
 			step.run(o)
 			equal(t, "mishaps", o.eval("mishaps"), "")
 		}) {
@@ -84,6 +94,13 @@ func (o *operator) signIn(key string) {
 	o.t.Helper()
 	o.sees("API key")
 	o.do(chromedp.KeyEvent(key + "\r"))
+}
+
+func (o *operator) signInAt(gateway, key string) {
+	o.t.Helper()
+	o.do(chromedp.Navigate(gateway))
+	o.signIn(key)
+	o.sees("Sign out")
 }
 
 func (o *operator) signsIn() {
@@ -184,7 +201,7 @@ func (o *operator) seesHostileText() {
 		equal(o.t, "planted elements in "+path, o.eval("document.querySelectorAll('.planted').length"), "0")
 	}
 	check("transactions/"+id, "key"+hostile, "<b class=planted> value"+hostile, `a\u202eb`, "REVERTED")
-	contains(o.t, o.eval("document.querySelector('.note').innerText"), "<img class=planted")
+	contains(o.t, o.eval("document.querySelector('.note.bad').innerText"), "<img class=planted")
 	o.fits("reverted")
 	check("transactions?q="+url.QueryEscape("key"+hostile), "key"+hostile, id[:8])
 	check("transactions?state="+url.QueryEscape(hostile), "<img class=planted")
@@ -200,7 +217,7 @@ func (o *operator) seesHostileText() {
 	o.press("Redrive")
 	o.press("Redrive")
 	o.sees("Dead letter 2 is put on txmesh.accepted.alpha")
-	o.sees("3 txmesh.accepted.alpha it is not JSON prompts", "2, oldest first")
+	o.sees("3 txmesh.issue.alpha it is not JSON prompts", "2, oldest first")
 	contains(o.t, strings.Join(strings.Fields(o.Command("audit")), " "), "of dev dead-letters redrive")
 	contains(o.t, o.REST(http.MethodPost, "/v1/dead-letters/1:redrive", "").Text, "came from no queue")
 	equal(o.t, "status of a second redrive", o.REST(http.MethodPost, "/v1/dead-letters/2:redrive", "").Status,
@@ -220,7 +237,7 @@ func (o *operator) seesDetails() {
 	bounced := o.Submit(rig.Funded(rig.Issue(rig.Fresh(), "1"), o.Account(simulated.NoFunds, "")))
 	steps := o.Succeed(o.Submit(after(sequence(rig.Issue(o.alice, "2"), rig.Redeem(o.alice, "1")), o.first.Id))).Id
 	o.open("transactions/"+steps, "sequence of 2 steps", "issue 2 DEMO", "redeem 1 DEMO", "Comes after",
-		"succeeded issue 12.5 DEMO")
+		"succeeded moved issue 12.5 DEMO")
 	o.fits("sequence")
 	o.Reach(bounced, failed)
 	o.open("transactions/"+bounced, "Bank leg returned", "R01")
@@ -357,13 +374,15 @@ func (o *operator) isGuarded() {
 	}
 	equal(o.t, "a search without read", as("dev", "submit:redeem,admin").REST(http.MethodGet, "/v1/transactions:search",
 		"").Status, http.StatusForbidden)
-	as("dev", "read,submit:redeem")
-	o.open("transactions/" + id)
-	o.press("Cancel transaction")
-	o.press("Cancel transaction")
-	o.sees("lacks the scope")
-	o.press("Dismiss")
+	redeemer := as("dev", "read,submit:redeem")
+	o.open("transactions/"+id, "need the scope submit:issue:beta")
+	equal(o.t, "buttons that would be refused", o.eval("document.querySelectorAll('.heading button').length"), "0")
+	contains(o.t, vote(redeemer, "cancel", id, "").Text, "lacks the scope")
 	equal(o.t, "cancelled", o.Get(id).CancelRequested || rig.Ended(o.Get(id)), false)
+	as("dev", "read,submit:issue:beta")
+	o.open("transactions/"+id, "Cancel transaction")
+	as("dev", "admin")
+	o.open("relayer", "Checkpoints", "The messages need the scope read")
 
 	as("shop", "read,admin")
 	o.open("transactions/"+id, "none of your transactions has it")
@@ -382,8 +401,7 @@ func (o *operator) usesReplicas() {
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: hosts[calls.Add(1)%2]}) },
 	})
 	defer balancer.Close()
-	o.do(chromedp.Navigate(balancer.URL))
-	o.signIn(o.Key)
+	o.signInAt(balancer.URL, o.Key)
 	o.sees("Throughput")
 	o.open("transactions/"+o.first.Id, "Certificate")
 	balancer.Close()

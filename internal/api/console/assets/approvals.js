@@ -3,7 +3,7 @@
 import { get, post, session } from './api.js';
 import { h } from './dom.js';
 import { moment, short } from './format.js';
-import { action, ago, card, empty, facts, heading, muted, onward } from './parts.js';
+import { action, ago, card, empty, facts, heading, keyed, muted, onward } from './parts.js';
 
 /** @typedef {import('./dom.js').Child} Child */
 
@@ -12,7 +12,7 @@ export async function approvals({ page }) {
   const { approvals: waiting, next_page_token: next } = await get('v1/approvals', { page_token: page });
   return [
     heading('Approvals', muted('oldest first')),
-    waiting.length ? waiting.map(pending)
+    waiting.length ? waiting.map((item) => keyed(item.transaction.id, pending(item)))
       : h('section.card', null, empty('Nothing waits for approval', 'A request above the threshold of a rule shows up here.')),
     h('div.foot', null, onward('approvals', { page: next }, 'Later')),
   ];
@@ -45,7 +45,8 @@ function answers(tx, client, effects) {
   const approved = tx.approval.approvals.some((/** @type {any} */ vote) => vote.client === me);
   return [
     approved ? muted('You have approved it.') : action('Approve', `Approve ${what}? With the last approval it is paid.`,
-      async () => `Approved. It has ${approvers((await answer('approve')).approval)}.`),
-    action('Reject', `Reject ${what}? This cannot be undone.`, async () => `It is rejected by ${(await answer('reject')).approval.rejection.client}.`),
+      async () => ['good', `Approved. It has ${approvers((await answer('approve')).approval)}.`]),
+    action('Reject', `Reject ${what}? This cannot be undone.`,
+      async () => ['good', `It is rejected by ${(await answer('reject')).approval.rejection.client}.`]),
   ];
 }

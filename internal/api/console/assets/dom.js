@@ -31,25 +31,37 @@ export function h(name, attributes, ...children) {
   return element;
 }
 
+/** What a node stands for. A link or a keyed element never turns into another. @param {Node} node @returns {string} */
+const identity = (node) => `${node.nodeName} ${node instanceof Element && (node.getAttribute('data-key') ?? node.getAttribute('href'))}`;
+
 /**
  * Makes a parent's children like the wanted ones in place, so that a refresh keeps the focus, the selection
  * and what is being typed.
  * @param {Element} parent @param {Node[]} wanted
  */
 export function patch(parent, wanted) {
-  wanted.forEach((next, i) => {
-    const old = parent.childNodes[i];
-    if (!old) return parent.append(next);
-    if (old.nodeName !== next.nodeName) return old.replaceWith(next);
-    if (old instanceof Text) return old.data === next.data || old.replaceWith(next);
-    for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
-      const value = next.getAttribute(name);
-      if (name === 'open' || value === old.getAttribute(name)) continue;
-      if (value === null) old.removeAttribute(name);
-      else old.setAttribute(name, value);
-    }
-    Object.assign(old, { onclick: next.onclick, onchange: next.onchange, onsubmit: next.onsubmit });
-    patch(old, [...next.childNodes]);
-  });
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+  const focus = document.activeElement, spare = Map.groupBy([...parent.childNodes], identity);
+  const children = wanted.map((next) => update(spare.get(identity(next))?.shift(), next));
+  for (const unused of [...spare.values()].flat()) unused.remove();
+  children.forEach((child, i) => parent.childNodes[i] === child || parent.insertBefore(child, parent.childNodes[i] ?? null));
+  // Moving an element takes its focus.
+  if (focus !== document.activeElement && focus.isConnected) focus.focus({ preventScroll: true });
+}
+
+/** @param {Node | undefined} old @param {Node} next @returns {Node} The one to show. */
+function update(old, next) {
+  if (!old) return next;
+  if (old instanceof Text) {
+    if (old.data !== next.data) old.data = next.data;
+    return old;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
+    const value = next.getAttribute(name);
+    if (name === 'open' || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  Object.assign(old, { onclick: next.onclick, onchange: next.onchange, onsubmit: next.onsubmit });
+  patch(old, [...next.childNodes]);
+  return old;
 }

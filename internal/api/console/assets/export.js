@@ -2,7 +2,7 @@
 
 import { get } from './api.js';
 import { h } from './dom.js';
-import { card, toast } from './parts.js';
+import { card, report } from './parts.js';
 
 /** @param {import('./main.js').Fields} fields The list's filters. @returns {HTMLElement} */
 export function exportForm({ chain, client }) {
@@ -10,8 +10,8 @@ export function exportForm({ chain, client }) {
     event.preventDefault();
     const { since, before, format } = Object.fromEntries(new FormData(event.target));
     const midnight = (/** @type {string} */ day) => day && `${day}T00:00:00Z`;
-    save({ chain, client, format, since: midnight(since), before: midnight(before) })
-      .then((name) => toast('good', `Saved ${name}.`), (error) => toast('bad', `Nothing was saved: ${error.message}.`));
+    report('Export', () => save({ chain, client, format, since: midnight(since), before: midnight(before) })
+      .then((name) => ['good', `Saved ${name}.`], (error) => ['bad', `Nothing was saved: ${error.message}.`]));
   };
   /** @type {(name: string, label: string) => HTMLElement} */
   const day = (name, label) => h('label', null, `${label} `, h('input', { id: name, name, type: 'date' }));

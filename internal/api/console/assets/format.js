@@ -15,7 +15,19 @@ export const word = (name) => name.replace(/^(\w*STATE|BANK_STATUS|ATTEMPT_KIND)
 /** @param {string} hex @returns {string} */
 export const short = (hex) => hex.length > 18 ? `${hex.slice(0, 8)}…${hex.slice(-6)}` : hex;
 
-/** Ether stands for any chain's coin, as in the settings. @param {string | number} amount In wei. @returns {string} */
+/** @param {string} amount @param {number} decimals @returns {string} Every digit of it. */
+function exact(amount, decimals) {
+  const digits = amount.padStart(decimals + 1, '0'), fraction = digits.slice(-decimals).replace(/0+$/, '');
+  return BigInt(digits.slice(0, -decimals)).toLocaleString('en-US') + (fraction && `.${fraction}`);
+}
+
+/** Ether stands for any chain's coin, as in the settings. @param {string} amount In wei. @returns {string} */
+export const ether = (amount) => `${exact(amount, 18)} ether`;
+
+/** @param {string} amount In wei. @returns {string} */
+export const gwei = (amount) => `${exact(amount, 9)} gwei`;
+
+/** Rounds, so it is only for charts. @param {string | number} amount In wei. @returns {string} */
 export function native(amount) {
   const n = Number(amount);
   const [unit, size] = n >= 1e14 ? ['ether', 1e18] : n >= 1e5 ? ['gwei', 1e9] : ['wei', 1];

@@ -1,6 +1,6 @@
 // Chooses the page that the address names, and keeps it current while it can be seen.
 
-import { hasKey, may, redeem, session, signIn, signOut } from './api.js';
+import { hasKey, joinTabs, may, redeem, session, signIn, signOut, signOutEverywhere } from './api.js';
 import { approvals } from './approvals.js';
 import { bank } from './bank.js';
 import { deadLetters } from './dead.js';
@@ -9,7 +9,7 @@ import { h, nodes, patch } from './dom.js';
 import { moment } from './format.js';
 import { lanes } from './lanes.js';
 import { overview } from './overview.js';
-import { empty, heading, note } from './parts.js';
+import { closeDialogs, empty, heading, note } from './parts.js';
 import { reference } from './reference.js';
 import { relayer } from './relayer.js';
 import { transaction } from './transaction.js';
@@ -34,6 +34,8 @@ const pages = new Map([
 ]);
 
 const refreshMs = 2500;
+// A gateway waits five seconds for a node, so one that takes longer than this is in trouble itself.
+const patienceMs = 6000;
 const [main, nav, stale, client, theme, leave, skip] = ['main', 'nav', '#stale', '#client', '#theme', '#sign-out', '#skip'].map((s) => document.querySelector(s));
 
 // Only the latest turn may draw, since answers come in any order.
@@ -51,13 +53,24 @@ function frame(current) {
   leave.hidden = !session.mesh;
 }
 
+function leavePage() {
+  closeDialogs();
+  stale.textContent = document.querySelector('#toast').textContent = '';
+}
+
+/** @param {string} problem @param {string} hash The page that is wanted. */
+function warn(problem, hash) {
+  const shown = drawn?.hash === hash && drawn.at;
+  stale.textContent = shown ? `${problem}. This is as of ${moment(drawn.at)}; trying again.` : `${problem}.`;
+}
+
 /** @param {string} [problem] */
 function askForKey(problem) {
   turn++;
   signOut();
   frame();
   drawn = null;
-  stale.textContent = document.querySelector('#toast').textContent = '';
+  leavePage();
   document.title = 'Sign in · txmesh';
   const input = h('input', { id: 'key', type: 'password', required: '', autocomplete: 'current-password', placeholder: 'txm_…' });
   const onsubmit = (/** @type {Event} */ event) => {
@@ -67,7 +80,7 @@ function askForKey(problem) {
   main.replaceChildren(h('form.card.sign-in', { onsubmit }, h('h1', null, 'Sign in'),
     problem && h('div', { role: 'alert' }, note('bad', `${problem}.`)),
     h('label', { for: 'key' }, 'API key'), input, h('button.primary', null, 'Sign in'),
-    h('p.muted', null, 'The key stays in this tab until you close it or sign out. To make one:'),
+    h('p.muted', null, 'The key stays in the console\'s tabs until you close them or sign out. To make one:'),
     h('pre', null, 'txmesh api-keys create --client NAME --scope read,submit,admin')));
   input.focus();
 }
@@ -93,6 +106,7 @@ async function show() {
   const focus = document.activeElement;
   let content, again = true;
   main.ariaBusy = String(drawn?.hash !== hash);
+  const watchdog = setTimeout(() => mine === turn && warn('The gateway is not answering', hash), patienceMs);
   try {
     if (!session.mesh) await signIn();
     const name = first || (may('admin') ? 'overview' : may('approve') ? 'approvals' : may('read') ? 'transactions' : 'api'), page = find(name, id);
@@ -105,12 +119,15 @@ async function show() {
     if (mine !== turn) return;
     if (error.status === 401) return askForKey(error.message);
     // In an outage the last figures are worth more than a blank page, as long as they are called old.
-    if (drawn?.hash === hash && drawn.at) stale.textContent = `${error.message}. This is as of ${moment(drawn.at)}; trying again.`;
+    if (drawn?.hash === hash && drawn.at) warn(error.message, hash);
     else {
+      leavePage();
       again = ![400, 403, 404].includes(error.status);
       main.replaceChildren(h('div.card', { role: 'alert' }, empty(error.message, again ? 'Trying again.' : h('a', { href: '#/' }, 'Go to the start'))));
       drawn = { hash, at: '' };
     }
+  } finally {
+    clearTimeout(watchdog);
   }
   if (mine !== turn) return;
   main.ariaBusy = 'false';
@@ -122,6 +139,8 @@ async function show() {
 function draw(hash, content, focus) {
   if (drawn?.hash === hash) patch(main, nodes(content));
   else {
+    // The old page could still be used while this one loaded.
+    closeDialogs();
     // A filter that was just changed keeps the focus.
     const focused = main.contains(document.activeElement) && document.activeElement.id;
     main.replaceChildren(...nodes(content));
@@ -141,9 +160,15 @@ function setTheme(chosen) {
 
 setTheme(localStorage.getItem('txmesh-theme') ?? 'auto');
 theme.onclick = () => setTheme({ auto: 'dark', dark: 'light' }[document.documentElement.dataset.theme] ?? 'auto');
-leave.onclick = () => askForKey();
+leave.onclick = () => {
+  signOutEverywhere();
+  askForKey();
+};
 skip.onclick = () => main.focus();
-addEventListener('hashchange', show);
+addEventListener('hashchange', () => {
+  leavePage();
+  show();
+});
 addEventListener('refresh', show);
 document.addEventListener('visibilitychange', () => {
   if (document.hidden || !overdue) return;
@@ -155,8 +180,10 @@ addEventListener('keydown', async (event) => {
   event.preventDefault();
   if (!document.querySelector('#q')) {
     history.pushState(null, '', '#/transactions');
+    leavePage();
     await show();
   }
   document.querySelector('#q')?.select();
 });
+joinTabs(show);
 show();

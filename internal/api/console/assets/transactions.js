@@ -4,13 +4,15 @@ import { get, may, query, session } from './api.js';
 import { h } from './dom.js';
 import { exportForm } from './export.js';
 import { counted, moment } from './format.js';
-import { ago, badge, empty, heading, muted, note, onward, table, totalFee, transactionLink } from './parts.js';
+import { marks } from './outcome.js';
+import { dated, empty, heading, muted, note, onward, table, totalFee, transactionLink } from './parts.js';
 import { describe } from './request.js';
 
 /** @typedef {import('./dom.js').Child} Child */
 /** @typedef {import('./main.js').Fields} Fields */
 
 const states = ['waiting', 'queued', 'signed', 'pending', 'mined', 'succeeded', 'failed', 'cancelled', 'expired'];
+const columns = ['Id', 'State', 'Chain', 'Request', 'Idempotency key', '>Fee', '>Accepted'];
 
 /** @param {Fields} fields @returns {Promise<Child[]>} */
 export async function transactions(fields) {
@@ -50,16 +52,24 @@ function form(fields) {
 function results(found, fields) {
   const page = found.next_page_token, seen = (Number(fields.seen) || 0) + found.searched, scanned = fields.q && seen > 0;
   const rows = found.transactions.map((tx) => [
-    [transactionLink(tx.id), tx.client && h('div.muted', null, tx.client)], badge(tx.state), tx.chain, [describe(tx.chain, tx.request), h('div.muted.clip', null, tx.held_by || tx.failure?.detail)],
-    h('div.clip.key', { title: tx.idempotency_key }, tx.idempotency_key), totalFee(tx), ago(tx.created_at),
+    [transactionLink(tx.id), tx.client && h('div.muted', null, tx.client)], marks(tx), tx.chain,
+    [describe(tx.chain, tx.request, tx.calls[0]), remark(tx)],
+    h('div.clip.key', { title: tx.idempotency_key }, tx.idempotency_key), totalFee(tx), dated(tx.created_at),
   ]);
   const reach = page
     ? `Searched the newest ${counted(seen, 'transaction')}${found.searched_back_to ? `, back to ${moment(found.searched_back_to)}` : ''}. Older ones are not searched yet.`
     : `Searched all ${counted(seen, 'transaction')}${fields.state || fields.chain ? ' that the filters allow' : ''}.`;
   return h('section.card', null,
-    rows.length ? table(['Id', 'State', 'Chain', 'Request', 'Idempotency key', '>Fee', '>Accepted'], rows) : nothing(fields, page),
+    rows.length ? table(columns, rows, found.transactions.map((tx) => tx.id)) : nothing(fields, page),
     h('div.foot', null, muted(scanned && reach, scanned && fields.page && ' Newer matches are on the pages before.'),
       onward('transactions', { ...fields, page, seen }, scanned ? 'Search further back' : 'Older')));
+}
+
+/** @param {any} tx @returns {Child} */
+function remark({ held_by: held, failure, outcome }) {
+  const plain = ['MOVED', 'NOT_MOVED', 'UNDER_WAY'].includes(outcome.code);
+  const text = plain ? held || failure?.detail : outcome.summary;
+  return text && h('div.muted.clip', { title: text }, text);
 }
 
 /** @param {Fields} fields @param {string} more @returns {HTMLElement} */
