@@ -115,6 +115,8 @@ func (o *operator) seesAShortfall() {
 	o.open("transactions/"+id, "only a part of the tokens was burnt, so $45.00 is short", "Partly undone by")
 	contains(o.t, o.badges(), "bad:succeeded,bad:shortfall")
 	o.fits("shortfall")
+	contains(o.t, o.run("status", id), "so $45.00 is short", "partly undone by")
+	contains(o.t, o.run("list"), "bank returned, shortfall")
 	o.open("transactions/"+o.Get(id).Bank.LinkedId, "undoes a return", "its purpose is to undo transaction "+id)
 	o.open("transactions", "succeeded shortfall", "succeeded moved undoes a return")
 	o.fits("outcomes")

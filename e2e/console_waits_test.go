@@ -43,6 +43,14 @@ func heldFor(code string) func(*rig.Transaction) bool {
 
 func (o *operator) stack() *stack { return &stack{Mesh: o.Mesh, proxy: o.route.near} }
 
+// run returns what a client's command prints, with single spaces.
+func (o *operator) run(args ...string) string {
+	o.t.Helper()
+	output, err := rig.Run(o.t, "", []string{"TXMESH_URL=" + o.URL, "TXMESH_API_KEY=" + o.Key}, args...)
+	rig.Must(o.t, err)
+	return strings.Join(strings.Fields(output), " ")
+}
+
 // badges lists the page's badges, each with its tone.
 func (o *operator) badges() string {
 	return o.eval(`[...document.querySelectorAll('main .badge')].map((b) => b.classList[1] + ':' + b.innerText)`)
@@ -58,7 +66,7 @@ func (o *operator) seesAPause() {
 	o.press("Speed up")
 	o.seesToast("warn", "The speed-up cannot help now", "alpha is paused")
 	o.open("transactions/"+follower, "In front of it: "+ids[0][:8], "AFTER")
-	o.open("overview", "1 to wait", "3 to plan", "alpha 4 under way")
+	o.open("overview", "1 waiting", "3 to plan", "alpha 4 under way")
 	o.Command("chains", "resume", rig.Chain)
 	o.Succeed(append(ids, follower)...)
 }
@@ -82,6 +90,7 @@ func (o *operator) seesAnOutbidLane() {
 	o.open("transactions/"+front, fmt.Sprintf("it is outbid: it has waited %d blocks", waited),
 		"the market tips 20 gwei", fmt.Sprint("replaced at block ", first.SentAtBlock+501))
 	o.fits("outbid")
+	contains(o.t, o.run("status", front), "held by it is outbid", "hold OUTBID")
 	o.open("overview", "3 to mine")
 
 	other.Until(strangers, "behind", heldFor("BEHIND_NONCE"))
@@ -125,6 +134,7 @@ func (o *operator) seesAPack() {
 	share := o.Succeed(alone, ids[1]).TotalFeePaid
 	o.open("transactions/"+ids[1], "Its share of the fee", inEther(share))
 	o.fits("member")
+	contains(o.t, o.run("status", ids[1]), inEther(share)+", its share in a pack of 3 requests")
 }
 
 func (o *operator) seesAnEmptyKey() {
@@ -135,6 +145,10 @@ func (o *operator) seesAnEmptyKey() {
 	}
 	o.open("lanes", "low funds balance 0 ether", "3 queued for this key", ids[2][:8], o.Get(ids[2]).HeldBy)
 	o.fits("empty-key")
+	contains(o.t, o.run("lanes"), "low funds; 3 queued: "+o.Get(ids[2]).HeldBy)
+	contains(o.t, o.Raised("LOW_BALANCE").Cause, "it has 0 ")
+	o.Node.SetBalance(o.Signers[0], big.NewInt(gwei))
+	o.open("overview", "it has 0.000000001 ether", "updated")
 	o.Node.Fund(o.Signers[0], rig.Ether(100))
 	o.Succeed(ids...)
 }

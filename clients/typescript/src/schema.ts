@@ -523,7 +523,10 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Prices a transaction as fast from now on, and replaces it if it is pending. */
+        /**
+         * Prices a transaction as fast from now on, and replaces it if it is pending. The client's own transactions that hold
+         *     up its nonce are sped up too.
+         */
         post: operations["MeshService_SpeedUpTransaction"];
         delete?: never;
         options?: never;
@@ -814,6 +817,11 @@ export interface components {
              * @description How often it has been raised.
              */
             count: number;
+            /**
+             * Format: date-time
+             * @description When its cause was last brought up to date. Unset if that is as it was raised.
+             */
+            updated_at?: string;
         };
         AmountTotal: {
             chain: string;
@@ -885,6 +893,8 @@ export interface components {
              * @description How many requests share its nonce, if it is a pack's. The gas limit is then that of them all.
              */
             pack_size: number;
+            /** @description Set once it is in a block: EXECUTED, REVERTED, or CANCELLED if it spent the nonce and did nothing else. */
+            result: string;
         };
         /**
          * @description - ATTEMPT_KIND_REPLACEMENT: The same call at the same nonce, with higher fees or more gas.
@@ -1007,6 +1017,22 @@ export interface components {
             history: components["schemas"]["BankStep"][];
             /** @description Why the dollars wait for more than the next cutoff or the end of the hold. */
             held_by: string;
+            /** @description How far a return that came after the tokens moved is made good: PENDING, WHOLE, PART or NONE. */
+            undone: string;
+        };
+        /** @description An entry that came back. */
+        BankReturn: {
+            transaction_id: string;
+            client: string;
+            /** @description The name of the file that had the entry. Empty if it was withheld. */
+            file: string;
+            trace_number: string;
+            /** Format: uint64 */
+            cents: string;
+            return_code: string;
+            return_reason: string;
+            /** @description The transaction's outcome.code. */
+            outcome: string;
         };
         /**
          * @description - BANK_STATUS_PENDING: In no file yet.
@@ -1099,6 +1125,8 @@ export interface components {
              */
             events_omitted: number;
             ledger?: components["schemas"]["LedgerCertificate"] & unknown;
+            /** @description It certifies the cancellation. The request itself was not carried out, though status is 1. */
+            of_cancellation: boolean;
         };
         ChainStatus: {
             name: string;
@@ -1117,6 +1145,10 @@ export interface components {
             live: components["schemas"]["StateCount"][];
             /** @description As the gateway that answers sees them. */
             endpoints: components["schemas"]["EndpointStatus"][];
+            /** @description Transactions, by the step that they wait for: wait, plan, sign, send, mine, replace, finalize or settle. */
+            steps: {
+                [key: string]: string;
+            };
         };
         CreateBankAccountRequest: {
             routing_number?: string;
@@ -1146,6 +1178,23 @@ export interface components {
             size_bytes: number;
             /** @description It came from a queue. */
             redrivable: boolean;
+        };
+        DecodedCall: {
+            /**
+             * Format: int64
+             * @description Its index, if it is a step of a sequence.
+             */
+            step?: number;
+            /** @description Empty for a deployment. */
+            to: string;
+            /** @description Wei. */
+            value: string;
+            /** @description Its signature, if the request or an ABI names it. Else its selector, or empty if it has none. */
+            function: string;
+            /** @description If an ABI describes them, written as an event's are. */
+            args: {
+                [key: string]: string;
+            };
         };
         DeleteBankAccountResponse: Record<string, never>;
         /** @description Tokens that have arrived at a watched address, in a final block. */
@@ -1193,6 +1242,8 @@ export interface components {
              * @description How far its head is behind the best of its chain.
              */
             lag_blocks: string;
+            /** @description It does not tell its head, so lag_blocks means nothing. */
+            lag_unknown: boolean;
         };
         /** @description The same on the wire as google.rpc.Status. */
         Error: {
@@ -1244,6 +1295,42 @@ export interface components {
              * @description The index of the sequence's step that reverted.
              */
             step?: number;
+            /** @description Those of error_args that are amounts of a configured token, in whole tokens. */
+            error_amounts: {
+                [key: string]: string;
+            };
+        };
+        /** @description What a transaction waits for. It is worked out at each read, so it can change while updated_at does not. */
+        Hold: {
+            /** @description Such as PAUSED, OUTBID or BEHIND_NONCE. The API reference lists them. More may be added. */
+            code: string;
+            /** @description Every transaction may wait so, and nothing is known to be wrong. */
+            routine: boolean;
+            /**
+             * Format: uint64
+             * @description Since a node took its first attempt at this nonce. Unset if none has, or the chain was not read.
+             */
+            blocks_waited?: string;
+            price?: components["schemas"]["Price"] & unknown;
+            /**
+             * Format: uint64
+             * @description From this block on, the attempt that is first in its lane is replaced at a higher price.
+             */
+            replace_at_block?: string;
+            /**
+             * Format: date-time
+             * @description Or at this time, if that comes first.
+             */
+            replace_at?: string;
+            /**
+             * Format: uint64
+             * @description The lowest nonce of its key that is not mined, if it waits for that.
+             */
+            nonce_in_front?: string;
+            /** @description The transaction that it waits for: the one with that nonce, or one of after. Never another client's. */
+            transaction_in_front: string;
+            /** @description Why speeding it up cannot get it mined sooner. Empty if it may. */
+            speed_up_futile: string;
         };
         /**
          * @description What all clients' transactions did on a chain in a few seconds. The counts are for charts: a write that had
@@ -1313,6 +1400,15 @@ export interface components {
             in_flight: components["schemas"]["LaneEntry"][];
             /** Format: int64 */
             in_flight_omitted: number;
+            /** @description The first 10 of the queued transactions that this key must or may sign. */
+            waiting: components["schemas"]["LaneEntry"][];
+            /**
+             * Format: uint64
+             * @description How many those are in all. One that any key may sign counts in each signing key's lane.
+             */
+            waiting_count: string;
+            /** @description Its balance is below the chain's low-balance. */
+            low_funds: boolean;
         };
         /** @description A transaction's hold on a lane. */
         LaneEntry: {
@@ -1341,7 +1437,12 @@ export interface components {
             attempts: number;
             /** @description Of the newest of them. */
             hash: string;
-            /** @description Wei, of the newest of them. */
+            /**
+             * Format: int64
+             * @description How many requests it pays, if it is a pack. Its id is then no transaction's, and its client is _packs.
+             */
+            pack_size: number;
+            /** @description Wei, of the newest of its attempts. */
             max_fee_per_gas: string;
         };
         /** @description A Universal Ledger's word on one execution. Digests are spelt as the ledger does, in hex without 0x. */
@@ -1377,6 +1478,12 @@ export interface components {
         ListBankFilesResponse: {
             files: components["schemas"]["BankFile"][];
             next_page_token: string;
+            /** @description Why the bank's work stands still: a pause, a restore or a stall. Empty while it runs. */
+            held_by: string;
+            /** @description On the first page: the returns of the newest transactions that have one, at most 20. */
+            returns: components["schemas"]["BankReturn"][];
+            /** @description Why those cannot be listed. */
+            returns_error: string;
         };
         ListDeadLettersResponse: {
             /** @description At most 50. */
@@ -1474,6 +1581,10 @@ export interface components {
             destination_blockchain_id: string;
             /** @description It is delivered, and its recipient had failed to execute it when that became final. Only Teleporter has this. */
             execution_failed: boolean;
+            /** @description The destination's name, if the settings of the gateway that answers have it. */
+            destination_chain: string;
+            /** @description Set in the answer to a retry that gave it new tries. */
+            retried: boolean;
         };
         /**
          * @description - MESSAGE_STATE_WAITING: Stored, with no delivery under way.
@@ -1483,6 +1594,16 @@ export interface components {
          * @enum {string}
          */
         MessageState: "MESSAGE_STATE_UNSPECIFIED" | "MESSAGE_STATE_WAITING" | "MESSAGE_STATE_DELIVERING" | "MESSAGE_STATE_DELIVERED" | "MESSAGE_STATE_PARKED";
+        /** @description Whether a transaction's money moved. The bank can change it after the state has ended. */
+        Outcome: {
+            /**
+             * @description UNDER_WAY, MOVED, NOT_MOVED, UNKNOWN, DOLLARS_DUE, REFUND_DUE, REFUNDED, UNDOING, UNDONE or SHORTFALL. More may
+             *     be added.
+             */
+            code: string;
+            /** @description One sentence, for a person. */
+            summary: string;
+        };
         Overview: {
             chains: components["schemas"]["ChainStatus"][];
             /** Format: uint64 */
@@ -1502,6 +1623,15 @@ export interface components {
             client: string;
             /** @description What it would move, in sentences, also where that is hidden in calldata. */
             effects: string[];
+        };
+        /** @description An attempt's offer beside the market, all in wei per gas. */
+        Price: {
+            max_fee_per_gas: string;
+            max_priority_fee_per_gas: string;
+            /** @description The next block's. */
+            base_fee: string;
+            /** @description What the slow part of the market tips. */
+            market_tip: string;
         };
         /** @description What a request would do on the latest block. The controls are consulted, and the signer's policy is not. */
         Quote: {
@@ -1775,7 +1905,7 @@ export interface components {
              * @description How many of max_retries are used.
              */
             retries: number;
-            /** @description Why it is not moving, when the mesh knows. */
+            /** @description Why it is not moving, for a person. It is set whenever hold is. */
             held_by: string;
             /** @description A cancellation was asked for, or expires_at has passed. A signed attempt may still be mined first. */
             cancel_requested: boolean;
@@ -1789,6 +1919,10 @@ export interface components {
             total_fee_incomplete: boolean;
             /** @description Whose it is. Set only in the answers to a key with the scope read-all, for another client's transaction. */
             client: string;
+            hold?: components["schemas"]["Hold"] & unknown;
+            outcome?: components["schemas"]["Outcome"] & unknown;
+            /** @description What its call, its raw bytes or the calls among its steps do. */
+            calls: components["schemas"]["DecodedCall"][];
         };
         TransactionEvent: {
             /** @description The same in every delivery. */

@@ -77,19 +77,24 @@ class Waiter {
   private async *stay(): AsyncGenerator<Transaction> {
     const { failoverAfterMs } = this.gateways.settings;
     const stall = new Deadline(failoverAfterMs, this.signal);
+    let stallsAt = performance.now() + failoverAfterMs;
     this.heard = false;
     try {
       for await (const transaction of this.sightings(stall.signal)) {
         this.heard = true;
         if (isDeepStrictEqual(transaction, this.last)) continue;
+        // The reason for a wait changes with the chain, and is no progress.
+        const progressed = transaction.state !== this.last.state || transaction.updated_at !== this.last.updated_at;
+        const leftMs = progressed ? failoverAfterMs : Math.max(0, stallsAt - performance.now());
         this.last = transaction;
-        this.polls = 0;
+        if (progressed) this.polls = 0;
         if (transaction.cancel_requested) this.request = undefined;
         stall.suspend();
         yield transaction;
         if (ended(transaction)) return;
-        this.seenAt = performance.now();
-        stall.reset(failoverAfterMs);
+        if (progressed) this.seenAt = performance.now();
+        stallsAt = performance.now() + leftMs;
+        stall.reset(leftMs);
       }
     } finally {
       stall.close();

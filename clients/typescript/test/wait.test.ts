@@ -49,6 +49,20 @@ test("it leaves a region without progress, with all its gateways", async (t) => 
   assert.deepEqual(fakes[1]?.seen, []);
 });
 
+test("a reason that keeps changing is no progress", async (t) => {
+  const east = await gateway(t, (response) => {
+    let blocks = 0;
+    const tell = () => response.write(`${JSON.stringify({ result: { ...queued, held_by: `${blocks++} blocks` } })}\n`);
+    const timer = setInterval(tell, 20);
+    response.on("close", () => clearInterval(timer));
+  });
+  const west = await gateway(t, stream(succeeded));
+  const gateways = [east, west].map(({ url }, index) => ({ url, region: `region ${index}` }));
+  const { client, notices } = await connect([], { gateways, failoverAfterMs: 300 });
+  await client.wait(queued);
+  assert.equal(notices[0], "moved-region");
+});
+
 test("it stays with a transaction that waits", async (t) => {
   const waiting = transaction("STATE_WAITING");
   const east = await gateway(t, inTurn(stream(waiting), stream(succeeded)));

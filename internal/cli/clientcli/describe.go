@@ -121,6 +121,9 @@ func describeFee(tx *client.Transaction) string {
 	case total == "0" && tx.Certificate.GetFeePaid() == "":
 		return ""
 	}
+	if n := len(tx.Attempts); n > 0 && tx.Attempts[n-1].PackSize > 0 {
+		return ether(total) + ", its share in a pack of " + counted(int(tx.Attempts[n-1].PackSize), "request")
+	}
 	return ether(total)
 }
 

@@ -9,15 +9,19 @@ import { badge, card, facts, muted, shortened, table } from './parts.js';
 /** @param {string} value @returns {Child} */
 const mono = (value) => h('span.mono', null, value);
 
-/** @type {Record<string, [string, import('./parts.js').Tone]>} */
-const results = { EXECUTED: ['final', 'good'], REVERTED: ['failed', 'bad'], CANCELLED: ['final in its place', 'idle'] };
+/** @param {any} a @param {any} outcome @returns {Child} */
+function result(a, outcome) {
+  if (a.result === 'REVERTED') return badge('failed');
+  if (a.result === 'CANCELLED') return badge('final in its place', 'idle');
+  return a.result && badge('final', outcome.code === 'MOVED' ? 'good' : 'idle');
+}
 
 /** @param {any} tx @returns {Child} */
-export function ledgerTries({ attempts }) {
+export function ledgerTries({ attempts, outcome }) {
   return [...Map.groupBy(attempts, (a) => a.try)].map(([number, own]) => card(`Try ${number}`,
     [`sequence number ${own[0].nonce} of `, shortened(own[0].signer)],
     table(['Attempt', 'Digest', 'Sent'], own.map((a) => [
-      [word(a.kind), ' ', a.result && badge(...results[a.result])], shortened(a.hash.slice(2)),
+      [word(a.kind), ' ', result(a, outcome)], shortened(a.hash.slice(2)),
       [a.endpoint ? `to ${a.endpoint}` : !a.sent_at && muted('no endpoint has taken it'), a.refusal && h('div', null, badge('refused', 'bad'), ' ', a.refusal)],
     ]))));
 }

@@ -46,7 +46,8 @@ function pipeline({ name, steps: counts, queues }) {
   const prompts = Object.entries(queues).filter(([, n]) => Number(n) > 0).map(([queue, n]) => `${queue} ${count(n)}`);
   return card(`Pipeline on ${name}`, 'transactions, by what they wait for',
     h('ol.pipeline', null, steps.map(([step, who]) => h('li', null, muted(who),
-      h(Number(counts[step]) ? 'div.depth.busy' : 'div.depth', null, h('strong', null, count(counts[step])), `to ${step}`)))),
+      h(Number(counts[step]) ? 'div.depth.busy' : 'div.depth', null, h('strong', null, count(counts[step])),
+        step === 'wait' ? 'waiting' : `to ${step}`)))),
     h('div.foot', null, muted(prompts.length > 0 && `Prompts in the queues: ${prompts.join(', ')}`)));
 }
 

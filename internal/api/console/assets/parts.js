@@ -55,7 +55,7 @@ export const ago = (time) => time && h('time', { datetime: time, title: moment(t
 export const dated = (time) => time && [h('time', { datetime: time }, moment(time)), h('div.muted', null, ago(time))];
 
 /** @param {string} amount In wei. @returns {Child} */
-export const coins = (amount) => amount && h('span.whole', { title: `${amount} wei` }, ether(amount));
+export const coins = (amount) => amount && h('span', { title: `${amount} wei` }, ether(amount));
 
 /** All that a transaction was charged. @param {any} tx @returns {Child} */
 export const totalFee = (tx) => Number(tx.total_fee_paid) > 0 && [tx.total_fee_incomplete && 'at least ', coins(tx.total_fee_paid)];
