@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/core/types"
+	"github.com/ethereum/go-ethereum/crypto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/txmesh/txmesh/contracts"
@@ -40,11 +42,15 @@ func packsOf(m *rig.Mesh, ids []string) string {
 
 func TestRequestsThatAreReadyTogetherShareATransaction(t *testing.T) {
 	t.Parallel()
-	s, dev := devBehindProxy(t, rig.Sets("pack=40", "replace-after-blocks=100000")...)
+	s, dev := devBehindProxy(t, rig.Sets("pack=40", "replace-after-blocks=100000", "finality=3")...)
 	packer := dev.Info.Chains[rig.Chain].Packer
 	s.play(t, []scenario{
 		{"each member has its own events, certificate and share of the fee", membersAreWhole},
+		{"reconcile counts the members that are paid and not final", membersAreReconciled},
 		{"what would differ in a pack goes alone", func(t *testing.T, s *stack) { othersGoAlone(t, s, packer) }},
+		{"one that the packer refuses goes alone, and uses no retry", func(t *testing.T, s *stack) {
+			packerRefuses(t, s, packer)
+		}},
 		{"a member that reverts fails alone", memberReverts},
 		{"a member is cancelled, expires or is sped up, and the others are paid", membersChange},
 	})
@@ -107,6 +113,41 @@ func othersGoAlone(t *testing.T, s *stack, packer common.Address) {
 		_, err := s.API.SubmitTransaction(s.Context(), request)
 		contains(t, err, "call.to: is the mesh's packer")
 	}
+}
+
+func membersAreReconciled(t *testing.T, s *stack) {
+	bob := rig.Fresh()
+	s.Succeed(s.Submit(rig.Issue(bob, "5")))
+	once := rig.Redeem(bob, "5")
+	once.MaxRetries = new(uint32(0))
+	s.Node.Pause()
+	ids := together(s.Mesh, append(freshIssues(2), once)...)
+	s.Reach(ids[2], pending)
+	// Bob's tokens are gone while the pack is mined, and the supply stays as it is.
+	balance := crypto.Keccak256Hash(common.LeftPadBytes(bob[:], 32), make([]byte, 32))
+	held := rig.Ask[common.Hash](s.Node, "eth_getStorageAt", s.Token.Address, balance, "latest")
+	s.Node.Do("anvil_setStorageAt", s.Token.Address, balance, common.Hash{})
+	s.Node.Mine(1)
+	s.Node.Do("anvil_setStorageAt", s.Token.Address, balance, held)
+	for i, status := range []string{"status 1", "status 1", "status 0"} {
+		history := s.Reach(ids[i], mined).History
+		contains(t, history[len(history)-1].Detail, status)
+	}
+	banked{stack: s, t: t}.reconciled()
+	s.Node.Resume()
+	equal(t, "packs", packsOf(s.Mesh, ids[:2]), "map[3:2]")
+	s.Reach(ids[2], failed)
+}
+
+// packerRefuses has a holder give the packer an allowance, which keeps it from using its role on that holder.
+func packerRefuses(t *testing.T, s *stack, packer common.Address) {
+	holder := rig.Ask[[]common.Address](s.Node, "eth_accounts")[0]
+	s.Succeed(s.Submit(rig.Issue(holder, "1")))
+	s.Token.Write("approve", packer, big.NewInt(1))
+	redeem := rig.Redeem(holder, "1")
+	redeem.MaxRetries = new(uint32(0))
+	tx := s.Succeed(together(s.Mesh, freshIssues(1)[0], redeem)...)
+	equal(t, "its packs", fmt.Sprint(tx.Attempts[0].PackSize, last(tx).PackSize), "2 0")
 }
 
 func memberReverts(t *testing.T, s *stack) {
@@ -176,7 +217,12 @@ func membersChange(t *testing.T, s *stack) {
 func TestUSDCIsPackedOnceThePackerHasItsAllowances(t *testing.T) {
 	withTokens(t, 1, nil, func(r realTokens) {
 		r.dev.Process.Kill()
-		r.dev.Start(rig.Sets("pack=50")...)
+		mute := r.Node.Deploy(r.Node.Artifact("FalseToken"))
+		plain := r.Node.Deploy(contracts.Token(), "T", "T", uint8(6), r.owner, []common.Address{r.key})
+		more := rig.Sets("tokens.FALSE.address="+mute.Address.Hex(), "tokens.PLAIN.address="+plain.Address.Hex())
+		r.sets = append(r.sets, more...)
+		r.Tokens["FALSE"] = audit.Token{Address: mute.Address, Decimals: 6}
+		r.dev.Start(append(more, rig.Sets("pack=50")...)...)
 		packer := r.dev.Info.Chains[rig.Chain].Packer
 		doctor := func() string {
 			report, _ := rig.Run(t, "", nil, append([]string{"doctor", "--config", r.Config}, r.sets...)...)
@@ -185,7 +231,11 @@ func TestUSDCIsPackedOnceThePackerHasItsAllowances(t *testing.T) {
 		r.give(r.key, 100)
 		r.usdc.Write("configureMinter", r.key, dollars(100))
 		contains(t, doctor(), "packs of USDC on alpha", r.key.Hex()+" gives the packer no allowance",
-			"the packer, "+packer.Hex()+", cannot issue it")
+			"the packer, "+packer.Hex()+", cannot issue it", "it does not revert when a transfer fails",
+			"the packer, "+packer.Hex()+", cannot burn from a holder")
+		mute.Write("mint", r.key, dollars(2))
+		unallowed := together(r.Mesh, pay("FALSE", rig.Fresh(), "1"), pay("FALSE", rig.Fresh(), "1"))
+		equal(t, "on a token that answers false", packsOf(r.Mesh, unallowed), "map[0:2]")
 		payments := func(count int) []*rig.Request {
 			return repeated(count, func() *rig.Request { return pay("USDC", rig.Fresh(), "1") })
 		}
@@ -278,19 +328,31 @@ func TestARecoveryFindsEachMemberByItsTag(t *testing.T) {
 		r.holdBack(hasData)
 		signedBefore := together(r.Mesh, requests[:5]...)
 		r.Reach(signedBefore[4], pending)
+		dropped := together(r.Mesh, freshIssues(2)...)
+		droppedNonce := last(r.Reach(dropped[1], pending)).Nonce
 		r.Command("chains", "pause", rig.Chain)
 		queuedBefore := r.SubmitAll(requests[5:15])
 		r.Command("backup", r.file)
 		r.Command("chains", "resume", rig.Chain)
 		vote(r.Mesh, "cancel", signedBefore[0], "")
 		r.Until(signedBefore[0], "left out", attempts(2))
+		for _, id := range dropped {
+			vote(r.Mesh, "cancel", id, "")
+		}
+		r.holdBack(func(tx *types.Transaction) bool { return hasData(tx) && tx.Nonce() == droppedNonce })
+		r.Reach(dropped[0], cancelled)
 		r.proxy.Heal()
 		r.Succeed(slices.Concat(signedBefore[1:], queuedBefore, together(r.Mesh, requests[15:25]...))...)
 		r.lose()
 
 		r.Command("restore", r.file)
-		contains(t, r.recover(), "alpha: 10 transactions", "alpha: 0 doubtful")
+		contains(t, r.recover(), "alpha: 10 transactions", "alpha: 2 doubtful")
 		r.dev.Start()
+		r.Command("recover", "release", "--all")
+		for _, id := range dropped {
+			contains(t, r.Get(id).History, "its pack was cancelled after the backup")
+			vote(r.Mesh, "cancel", id, "")
+		}
 		r.Command("bank", "resume", "--nothing-sent")
 		r.Command("chains", "resume", rig.Chain)
 		r.Succeed(r.SubmitAll(requests)[1:]...)

@@ -39,3 +39,11 @@ contract SilentToken {
         emit Transfer(msg.sender, to, amount);
     }
 }
+
+/// Answers false where others revert, as ERC-20 allows.
+contract FalseToken is BurnableToken {
+    function transferFrom(address from, address to, uint256 amount) public override returns (bool) {
+        bool covered = allowance(from, msg.sender) >= amount && balanceOf(from) >= amount;
+        return covered && super.transferFrom(from, to, amount);
+    }
+}

@@ -72,6 +72,9 @@ type reconciler struct {
 	// orphans has the entries that went out after a backup and that no record is known to have, by their names.
 	orphans  map[string]*recordpb.Orphan
 	followed followed
+	packKey  []byte
+	// packs has the receipts of packs by their hashes, since each has many members.
+	packs map[string]*chain.Receipt
 }
 
 // Reconcile reads the supply first and the records after it. An attempt is stored before it is sent, so the records
@@ -81,6 +84,7 @@ func Reconcile(ctx context.Context, arrived deposits.Deposits, chains chain.Set,
 	a := reconciler{
 		&Books{Supply: map[string]decimal.Decimal{}, Differences: map[string]*Difference{}}, chains, ledgers,
 		map[string]uint64{}, map[[2]string]int32{}, map[string]*recordpb.Orphan{}, followed{},
+		store.Meshes.Get(records.Store, store.Only).Value.PackKey, map[string]*chain.Receipt{},
 	}
 	if err := a.readSupply(ctx); err != nil {
 		return nil, err
@@ -241,10 +245,33 @@ func (a reconciler) minted(ctx context.Context, r *lifecycle.Record) (sum decima
 			took = took || (succeeded && uint64(answer.Value.BlockNumber) <= a.heads[tx.Chain])
 		}
 	}
+	if !took && !sum.IsZero() {
+		took, err = a.tookInPack(ctx, r)
+	}
 	if !took {
-		return decimal.Zero, nil
+		return decimal.Zero, err
 	}
 	return sum, nil
+}
+
+// tookInPack reports whether the supply counts a record whose pack is not final yet.
+func (a reconciler) tookInPack(ctx context.Context, r *lifecycle.Record) (bool, error) {
+	tx := r.Transaction
+	for _, attempt := range lifecycle.PackAttempts(r) {
+		client := a.chains[tx.Chain]
+		if a.packs[attempt.Hash] == nil {
+			answer := client.Receipts(ctx, []common.Hash{common.HexToHash(attempt.Hash)})[0]
+			if answer.Err != nil && !chain.IsMissing(answer.Err) {
+				return false, answer.Err
+			}
+			a.packs[attempt.Hash] = &answer.Value
+		}
+		receipt := a.packs[attempt.Hash]
+		if receipt.Moved(client.Packer, token.TagOf(a.packKey, tx.Id)) {
+			return uint64(receipt.BlockNumber) <= a.heads[tx.Chain], nil
+		}
+	}
+	return false, nil
 }
 
 func cause(r *lifecycle.Record) string {

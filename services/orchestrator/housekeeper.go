@@ -123,7 +123,8 @@ func (h *housekeeper) holdTroubles(ctx context.Context) ([]alert.Trouble, error)
 	}
 	seen := map[group]bool{}
 	var examples []*store.Entry
-	alarming := func(class store.Class) bool { return holdAlerts[class.Hold] != "" }
+	// A member only shows the hold of its pack, which knows their key.
+	alarming := func(class store.Class) bool { return holdAlerts[class.Hold] != "" && class.Stage != lifecycle.InPack }
 	for _, entry := range h.View.Among(h.chain, 1, alarming) {
 		if g := (group{entry.Hold, entry.Signer}); !seen[g] {
 			seen[g] = true
@@ -137,6 +138,9 @@ func (h *housekeeper) holdTroubles(ctx context.Context) ([]alert.Trouble, error)
 	troubles := make([]alert.Trouble, len(records))
 	for i, record := range records {
 		cause := fmt.Sprintf("transaction %s is held: %s", record.ID(), record.GetTransaction().GetHeldBy())
+		if members := record.GetPack().GetMembers(); len(members) > 0 {
+			cause = fmt.Sprintf("the pack of transaction %s is held: %s", members[0].Id, record.Transaction.HeldBy)
+		}
 		troubles[i] = alert.Trouble{Kind: holdAlerts[examples[i].Hold], Subject: examples[i].Signer, Cause: cause}
 	}
 	return troubles, nil

@@ -6,12 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
 	"github.com/txmesh/txmesh/internal/testing/bustest"
+	"github.com/txmesh/txmesh/internal/testing/servicetest"
 )
 
 // prompted notes each queue that is published to.
@@ -40,4 +42,24 @@ func TestALostPromptIsRepeatedThoughItsRecordKeepsChanging(t *testing.T) {
 		}
 		record, now = written[0], now.Add(quietAfter)
 	}
+}
+
+func TestAHeldPackHasOneAlertThatNamesItsKeyAndAMember(t *testing.T) {
+	r, key := servicetest.Start(t), bustest.Address(9)
+	pack, member := r.Propose(1, key)
+	batch := r.Batch()
+	batch.Decide(pack, func(record *lifecycle.Record) bool {
+		return lifecycle.Sign(record, 0, bustest.Hash(0), []byte{0}, r.Now()) &&
+			lifecycle.Hold(record, recordpb.Hold_HOLD_NO_FUNDS, "no funds")
+	})
+	batch.Decide(member, func(record *lifecycle.Record) bool { return lifecycle.Join(record, pack.Record) })
+	_, _, err := batch.Commit(t.Context())
+	bustest.Check(t, err)
+	servicetest.Want(t, "what holds the member", r.Stored(1).Transaction.HeldBy, "no funds")
+
+	troubles, err := (&housekeeper{Flow: r.Flow, chain: servicetest.Chain}).holdTroubles(t.Context())
+	bustest.Check(t, err)
+	servicetest.Want(t, "the alerts", len(troubles), "1")
+	servicetest.Want(t, "the subject", troubles[0].Subject, key)
+	servicetest.Want(t, "the cause", troubles[0].Cause, "the pack of transaction "+member.ID()+" is held: no funds")
 }

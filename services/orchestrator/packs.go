@@ -40,6 +40,8 @@ type packing struct {
 	// envelopes has what an empty pack takes, by key.
 	envelopes map[string]envelope
 	refusedAt map[sortOfMove]time.Time
+	// manners has how the token of each sort of move that takes from a holder has answered an impossible one.
+	manners map[sortOfMove]manner
 	// lastGas is the limit of the last member, with memberGas.
 	lastGas uint64
 }
@@ -48,6 +50,11 @@ type packing struct {
 type envelope struct {
 	gas uint64
 	at  time.Time
+}
+
+type manner struct {
+	reverts bool
+	at      time.Time
 }
 
 type sortOfMove struct{ signer, contract, function string }
@@ -141,7 +148,9 @@ func (p *planner) mayPack(c *candidate, keys []*recordpb.Key) bool {
 	otherKeys := holder != c.lane.signer && lifecycle.FindKey(keys, holder) != nil
 	known, asked := p.packing.envelopes[c.lane.signer]
 	barred := asked && known.gas == 0 && p.Now().Sub(known.at) < refusalAge
-	return !otherKeys && !barred && p.Now().Sub(p.packing.refusedAt[c.sort()]) >= refusalAge
+	seen := p.packing.manners[c.sort()]
+	mute := !seen.reverts && p.Now().Sub(seen.at) < bearingsAge
+	return !otherKeys && !barred && !mute && p.Now().Sub(p.packing.refusedAt[c.sort()]) >= refusalAge
 }
 
 // message is what to simulate for a candidate. For a member, that is the packer's own call of the token.
@@ -149,7 +158,25 @@ func (p *planner) message(c *candidate) chain.Message {
 	if c.mates == nil {
 		return chain.MessageOf(c.try, c.record.Transaction.Request.GasLimit)
 	}
-	return chain.Message{From: p.chain.Packer, To: c.try.To, Data: c.move.Calldata(common.HexToAddress(p.chain.Packer))}
+	return p.byPacker(c.move)
+}
+
+func (p *planner) byPacker(move token.Move) chain.Message {
+	packer := p.chain.Packer
+	return chain.Message{From: packer, To: move.Contract.Hex(), Data: move.Calldata(common.HexToAddress(packer))}
+}
+
+// untried returns a member of each sort whose token is due to be asked for an impossible move.
+func (p *planner) untried(candidates []*candidate) (members []*candidate) {
+	for _, c := range candidates {
+		if c.mates == nil || c.move.Mints() || p.Now().Sub(p.packing.manners[c.sort()].at) < bearingsAge {
+			continue
+		}
+		if !slices.ContainsFunc(members, func(other *candidate) bool { return other.sort() == c.sort() }) {
+			members = append(members, c)
+		}
+	}
+	return members
 }
 
 // unmeasured returns the keys of members whose empty packs are due to be simulated.
@@ -206,8 +233,9 @@ func (p *planner) proposeOne(batch *flow.Batch, mates []*candidate) {
 		_, shortage := p.shortage(c)
 		fits := grown.gas <= fees.PackGas(blockGas)
 		affordable := account != nil && p.cost(grown, speed).Cmp(account.free) <= 0
+		passed := c.failure == nil && (c.move.Mints() || p.packing.manners[c.sort()].reverts)
 		switch {
-		case c.failure != nil || envelope == 0 || shortage != token.Covered, len(members) < 2 && !(fits && affordable):
+		case !passed || envelope == 0 || shortage != token.Covered, len(members) < 2 && !(fits && affordable):
 			note(c.request).alone = true
 		case fits && affordable:
 			p.packing.lastGas = grown.gas - spends.gas

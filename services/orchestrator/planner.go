@@ -72,6 +72,7 @@ func newPlanner(f *flow.Flow, client *chain.Client, decoder *calldata.Decoder) *
 			proposed:  map[*request]string{},
 			envelopes: map[string]envelope{},
 			refusedAt: map[sortOfMove]time.Time{},
+			manners:   map[sortOfMove]manner{},
 		},
 	}
 }

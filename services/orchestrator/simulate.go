@@ -77,6 +77,10 @@ func (p *planner) simulate(ctx context.Context, candidates []*candidate) error {
 	for _, signer := range unmeasured {
 		survey.Estimate = append(survey.Estimate, chain.Message{From: signer, To: p.chain.Packer, Data: token.PackData(nil)})
 	}
+	untried := p.untried(candidates)
+	for _, c := range untried {
+		survey.Estimate = append(survey.Estimate, p.byPacker(c.move.Impossible()))
+	}
 	refusedBefore := func(c *candidate) bool { return c.Value.setbacks.Errors() > 0 }
 	if p.passed != nil && slices.ContainsFunc(candidates, refusedBefore) {
 		survey.Estimate = append(survey.Estimate, *p.passed)
@@ -91,6 +95,11 @@ func (p *planner) simulate(ctx context.Context, candidates []*candidate) error {
 	for i, signer := range unmeasured {
 		if answer := findings.Estimates[len(candidates)+i]; !chain.IsOutage(answer.Err) {
 			p.packing.envelopes[signer] = envelope{gas: uint64(answer.Value), at: p.Now()}
+		}
+	}
+	for i, c := range untried {
+		if err := findings.Estimates[len(candidates)+len(unmeasured)+i].Err; !chain.IsOutage(err) {
+			p.packing.manners[c.sort()] = manner{reverts: err != nil, at: p.Now()}
 		}
 	}
 	for i, estimate := range findings.Estimates {

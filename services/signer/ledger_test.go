@@ -46,7 +46,7 @@ func startLedgerRig(t *testing.T) *ledgerRig {
 	own := *r.Flow
 	own.Seals = ring
 	r.signer = &ledgerSigner{
-		gate:   newGate(&own, settings, r.Config.Relayer, marks.In(marks.Folder(t.TempDir()))),
+		gate:   newGate(&own, settings, marks.In(marks.Folder(t.TempDir()))),
 		ledger: settings, currencies: settings.Currencies(), keys: newAccountKeys(settings, custody),
 	}
 	return r

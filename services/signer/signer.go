@@ -119,6 +119,20 @@ func (s *signer) signLane(ctx context.Context, address string, records []store.V
 		return err
 	}
 	key := newSigningKey(address, opened, s.chain, s.Rules.Get().Signer)
+	// A proposed pack cannot be stored while the archive is down, and must not keep the others from being signed.
+	others := slices.DeleteFunc(slices.Clone(records), isProposedPack)
+	packs := slices.DeleteFunc(slices.Clone(records), func(r store.Versioned) bool { return !isProposedPack(r) })
+	if err := s.signAll(ctx, key, others); err != nil {
+		return err
+	}
+	return s.signAll(ctx, key, packs)
+}
+
+func isProposedPack(record store.Versioned) bool {
+	return record.Pack != nil && record.Try.Nonce == nil
+}
+
+func (s *signer) signAll(ctx context.Context, key signingKey, records []store.Versioned) error {
 	for losses := 0; len(records) > 0; {
 		count := batchLength(records)
 		again, err := s.signBatch(ctx, key, records[:count])

@@ -24,6 +24,7 @@ import (
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/nonce"
+	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
 	"github.com/txmesh/txmesh/internal/testing/bustest"
 	"github.com/txmesh/txmesh/internal/testing/servicetest"
@@ -313,4 +314,17 @@ func TestFencesOnlySpendTheirNoncesAndStayUnderThePolicysFee(t *testing.T) {
 	if _, err := fences.Sign(t.Context(), address, 5, 7, order); err == nil {
 		t.Error("a fence above max-fee is signed")
 	}
+}
+
+func TestAPackThatWaitsForTheArchiveHoldsUpNoCancellation(t *testing.T) {
+	r := start(t, "1")
+	bustest.Check(t, r.sign(0))
+	r.cancel(0)
+	pack, _ := r.Propose(1, address)
+	bustest.Check(t, r.Mark(t.Context()))
+	prompts := append([]queue.Prompt{flow.PromptFor(pack, "")}, r.Prompts("", 0)...)
+	if _, err := r.signer.step(t.Context(), prompts); !errors.Is(err, store.ErrNoArchive) {
+		t.Fatalf("the step's error is %v", err)
+	}
+	servicetest.Want(t, "the newest attempt", lifecycle.Newest(r.Stored(0).Record).Kind, "ATTEMPT_KIND_CANCELLATION")
 }

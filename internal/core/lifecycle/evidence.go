@@ -34,8 +34,12 @@ func Mine(r *Record, inclusion *recordpb.Inclusion, now time.Time) bool {
 	try.SpeedUp = false
 	try.Refusal = recordpb.Refusal_REFUSAL_UNSPECIFIED
 	release(r)
-	step(r, Mined, now, fmt.Sprintf("block %d, status %d", certificate.BlockNumber, certificate.Status))
+	step(r, Mined, now, minedIn(certificate.BlockNumber, certificate.Status))
 	return true
+}
+
+func minedIn(block uint64, status uint32) string {
+	return fmt.Sprintf("block %d, status %d", block, status)
 }
 
 // Finalize notes that the block with this hash, which holds the record's attempt, is final.

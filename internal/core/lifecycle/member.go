@@ -2,7 +2,9 @@ package lifecycle
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -14,6 +16,12 @@ import (
 // HasSigned reports whether bytes that would pay the record may be with a node.
 func HasSigned(r *Record) bool { return len(r.GetTry().GetSigned()) > 0 || r.GetMembership() != nil }
 
+// PackAttempts returns the attempts of the pack that a record is in, if it is in one.
+func PackAttempts(r *Record) []*txmeshv1.Attempt {
+	earlier := func(a *txmeshv1.Attempt) bool { return r.Membership == nil || a.Try != r.Tries }
+	return slices.DeleteFunc(slices.Clone(r.Transaction.Attempts), earlier)
+}
+
 // Follow has the member at a place of a pack show what has become of the pack. If that has ended, the member leaves.
 func Follow(r, pack *Record, place int, now time.Time) bool {
 	if r.GetMembership().GetPackId() != pack.Transaction.Id {
@@ -23,7 +31,7 @@ func Follow(r, pack *Record, place int, now time.Time) bool {
 	history := pack.Transaction.History
 	for _, taken := range history[min(int(r.Membership.Steps), len(history)-1):] {
 		if taken.State >= Signed && taken.State <= Mined {
-			step(r, taken.State, taken.At.AsTime(), taken.Detail)
+			step(r, taken.State, taken.At.AsTime(), withOwnStatus(taken.Detail, pack, place))
 		}
 	}
 	r.Membership.Steps = uint32(len(history))
@@ -32,6 +40,16 @@ func Follow(r, pack *Record, place int, now time.Time) bool {
 		leave(r, pack, place, now)
 	}
 	return true
+}
+
+// withOwnStatus rewords a pack's step for a member, which may have reverted in a pack that did not.
+func withOwnStatus(detail string, pack *Record, place int) string {
+	inclusion := cmp.Or(pack.Try.GetInclusion(), pack.Pack.Ending)
+	if inclusion == nil {
+		return detail
+	}
+	shared, own := inclusion.Certificate, inclusion.Members[place].Certificate
+	return strings.Replace(detail, minedIn(shared.BlockNumber, shared.Status), minedIn(shared.BlockNumber, own.Status), 1)
 }
 
 // copyAttempts gives a member its pack's attempts. One that leaves the member out is a cancellation to it.
@@ -68,6 +86,8 @@ func leave(r, pack *Record, place int, now time.Time) {
 		return
 	}
 	own := Share(ending, place)
+	// The packer's own refusal says nothing of the request, so it must not use a retry.
+	own.Ran = own.Ran && own.Revert.GetErrorName() != "NotTheCallersAllowance"
 	r.Try.Inclusion = own
 	r.Alone = own.Certificate.Status == 0 || !own.Ran
 	if r.Stop == nil && !own.Ran && pack.Pack.Members[place].Withdrawn {
@@ -82,6 +102,11 @@ func leave(r, pack *Record, place int, now time.Time) {
 	step(r, Queued, now, "its pack ended without it, so it goes alone")
 	charge(r, own.Certificate)
 	SumFees(r)
+	// A pack is cancelled when all of its members are, and also when it cannot be replaced without one of them.
+	if proto.Equal(pack.Transaction.Failure, stoppedAfterBackup().Failure) {
+		Doubt(r, "its pack was cancelled after the backup that the mesh was restored from, so its client may have "+
+			"been told that it was cancelled too", now)
+	}
 }
 
 // Share returns a member's part of a pack's evidence, with a whole certificate.

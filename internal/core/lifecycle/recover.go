@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/txmesh/txmesh/internal/core/recordpb"
@@ -79,6 +78,6 @@ func Conclude(r *Record, inclusion *recordpb.Inclusion, now time.Time) {
 		return
 	}
 	mined := inclusion.Certificate
-	step(r, Mined, now, fmt.Sprintf("block %d, status %d, found after a restore", mined.BlockNumber, mined.Status))
+	step(r, Mined, now, minedIn(mined.BlockNumber, mined.Status)+", found after a restore")
 	settleMined(r, now)
 }

@@ -124,6 +124,16 @@ func (m Move) Calldata(caller common.Address) []byte {
 	return slices.Concat(selectors[transferFrom], words(m.From, m.To), number(m.Amount))
 }
 
+// Impossible returns the move for more than anyone holds. A token that lets that pass answers false where others
+// revert, so no simulation shows what the packer lacks for it.
+func (m Move) Impossible() Move {
+	m.Amount = new(big.Int).Lsh(big.NewInt(1), 255)
+	return m
+}
+
+// Mints reports whether the move takes from nobody.
+func (m Move) Mints() bool { return m.From == common.Address{} }
+
 // Confirms reports whether a log is the Transfer event that the move must cause.
 func (m Move) Confirms(contract common.Address, topics []common.Hash, data []byte) bool {
 	return len(topics) == 3 && topics[0] == transferTopic && contract == m.Contract &&
@@ -134,7 +144,7 @@ func (m Move) Confirms(contract common.Address, topics []common.Hash, data []byt
 // Draws returns what the move takes when a packer makes it.
 func (m Move) Draws(packer string) []Draw {
 	contract := m.Contract.Hex()
-	if m.From == (common.Address{}) {
+	if m.Mints() {
 		return []Draw{{Stock{contract, MinterAllowance, packer, ""}, m.Amount}}
 	}
 	holder := m.From.Hex()

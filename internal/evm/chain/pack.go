@@ -46,6 +46,11 @@ func runsIn(receipt *Receipt, packer common.Address) map[token.Tag]run {
 	return runs
 }
 
+// Moved reports whether a packer has logged in a receipt that it made the move with a tag.
+func (r *Receipt) Moved(packer string, tag token.Tag) bool {
+	return runsIn(r, common.HexToAddress(packer))[tag].moved
+}
+
 // memberInclusions tells each member's outcome, and divides the gas and the fee by the gas that each took. If the
 // packer came to none, they share alike.
 func memberInclusions(

@@ -16,6 +16,10 @@ import (
 func (t tokenCheck) packs(ctx context.Context, keys []common.Address) {
 	subject, packer := "packs of "+t.settings.Name+" on "+t.client.Name, t.client.Packer
 	sound := true
+	if _, err := t.client.Simulate(ctx, t.byPacker(t.ownMove(keys[0]).Impossible()), chain.Latest); err == nil {
+		sound = false
+		t.warn(subject, "it does not revert when a transfer fails, so its transfers go alone", "nothing")
+	}
 	for _, key := range keys {
 		if !t.packerMayTransfer(ctx, key) {
 			sound = false
@@ -30,19 +34,35 @@ func (t tokenCheck) packs(ctx context.Context, keys []common.Address) {
 		t.warn(subject, fmt.Sprintf("the packer, %s, cannot issue it, so issues go alone: %s", packer,
 			chain.Revert(t.decoder, err).Detail), "give the packer the minter's role, and an allowance to mint of its own")
 	}
+	ofKeys, ofPacker := t, t
+	ofKeys.callers, ofPacker.callers = keys, []common.Address{common.HexToAddress(packer)}
+	if ofKeys.whyNoClawback(ctx, true) == "" && ofPacker.whyNoClawback(ctx, true) != "" {
+		sound = false
+		t.warn(subject, fmt.Sprintf("the packer, %s, cannot burn from a holder, so redeems go alone", packer),
+			"give the packer the role that the keys have for "+t.settings.Functions.BurnFrom)
+	}
 	if sound {
 		t.ok(subject, "the packer has the roles and allowances that the keys have")
 	}
 }
 
+// ownMove takes one base unit of a key's, and gives it back.
+func (t tokenCheck) ownMove(key common.Address) token.Move {
+	return token.Move{Contract: common.HexToAddress(t.settings.Address), From: key, To: key, Amount: big.NewInt(1)}
+}
+
+func (t tokenCheck) byPacker(move token.Move) chain.Message {
+	packer := t.client.Packer
+	return chain.Message{From: packer, To: t.settings.Address, Data: move.Calldata(common.HexToAddress(packer))}
+}
+
 // packerMayTransfer reports whether the packer has an allowance of a key's, or a role that needs none.
 func (t tokenCheck) packerMayTransfer(ctx context.Context, key common.Address) bool {
 	packer := t.client.Packer
-	move := token.Move{Contract: common.HexToAddress(t.settings.Address), From: key, To: key, Amount: big.NewInt(1)}
 	allowance := token.Stock{Contract: t.settings.Address, Measure: token.Allowance, Owner: key.Hex(), Spender: packer}
 	found := t.client.Survey(ctx, chain.Survey{
 		Stocks:   []token.Stock{allowance},
-		Estimate: []chain.Message{{From: packer, To: t.settings.Address, Data: move.Calldata(common.HexToAddress(packer))}},
+		Estimate: []chain.Message{t.byPacker(t.ownMove(key))},
 	})
 	allowed, err := found.Stocks[0], found.Estimates[0].Err
 	return (allowed.Err == nil && allowed.Value.Sign() > 0) || err == nil ||

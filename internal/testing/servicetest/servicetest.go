@@ -19,6 +19,7 @@ import (
 	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
 	"github.com/txmesh/txmesh/internal/testing/bustest"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
 // Chain is the name of the one chain.
@@ -86,6 +87,23 @@ func (r *Rig) Pay(n int, wei string, changes ...flow.Decision) store.Versioned {
 	won, _, err := batch.Commit(r.t.Context())
 	bustest.Check(r.t, err)
 	return won[0]
+}
+
+// Propose stores request n as an issue, and a pack that lists it.
+func (r *Rig) Propose(n int, signer string) (pack, member store.Versioned) {
+	r.t.Helper()
+	member = r.Pay(n, "0", func(record *lifecycle.Record) bool {
+		issue := &txmeshv1.Issue{Token: "T", To: bustest.Address(1), Amount: "1"}
+		record.Transaction.Request.Action = &txmeshv1.SubmitTransactionRequest_Issue{Issue: issue}
+		record.Token = &recordpb.TokenMove{Contract: bustest.Address(2), Amount: "1", Function: "mint(address,uint256)"}
+		return true
+	})
+	members := []*recordpb.Member{{Id: member.ID(), Move: token.MoveOf(member.Record, signer).Encode()}}
+	batch := r.Batch()
+	batch.Create(lifecycle.ProposePack(member.Record, bustest.Address(3), members, bustest.Planned(signer), r.now))
+	won, _, err := batch.Commit(r.t.Context())
+	bustest.Check(r.t, err)
+	return won[0], member
 }
 
 // Planned starts a try at 22 gwei, with a tip of 2.
