@@ -50,7 +50,7 @@ func (w *watcher) confirmEarlier(ctx context.Context, round *round) {
 		}
 		f.rely(mined)
 		round.final = true
-		round.batch.Decide(record, func(r *lifecycle.Record) bool { return lifecycle.Finalize(r, mined.hash.Hex()) })
+		w.prove(round, record, func(r *lifecycle.Record) bool { return lifecycle.Finalize(r, mined.hash.Hex()) })
 	}
 	if f.astray {
 		round.need = min(round.need, lowest)

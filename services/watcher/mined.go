@@ -90,9 +90,7 @@ func (w *watcher) confirm(round *round, record store.Versioned, certificate *txm
 	switch canonical := w.follower.has(height, common.HexToHash(certificate.BlockHash)); {
 	case canonical && w.follower.final(height):
 		round.final = true
-		round.batch.Decide(record, func(r *lifecycle.Record) bool {
-			return lifecycle.Finalize(r, certificate.BlockHash)
-		})
+		w.prove(round, record, func(r *lifecycle.Record) bool { return lifecycle.Finalize(r, certificate.BlockHash) })
 	case canonical:
 		round.await(height)
 	case height <= w.follower.tip().Height(), w.Now().Sub(record.Transaction.UpdatedAt.AsTime()) >= lagFor:
@@ -125,8 +123,17 @@ func (w *watcher) include(ctx context.Context, round *round) {
 			round.note(point{seen.block.Height(), seen.block.Hash})
 			round.await(seen.block.Height())
 		}
-		round.batch.Decide(seen.Versioned, func(r *lifecycle.Record) bool {
-			return lifecycle.Mine(r, inclusion, w.Now())
-		})
+		w.prove(round, seen.Versioned, func(r *lifecycle.Record) bool { return lifecycle.Mine(r, inclusion, w.Now()) })
 	}
+}
+
+// prove gives a record evidence. A plain success ends in the same write, and the orchestrator settles the rest.
+func (w *watcher) prove(round *round, record store.Versioned, evidence flow.Decision) {
+	round.batch.Decide(record, func(r *lifecycle.Record) bool {
+		if !evidence(r) {
+			return false
+		}
+		lifecycle.SettleSuccess(r, w.Now())
+		return true
+	})
 }

@@ -1,5 +1,5 @@
 // Package watcher is the pending-watcher. It follows a chain's blocks and finds what was mined, reorged,
-// dropped, stuck, displaced or final. It stores evidence; the orchestrator settles on it.
+// dropped, stuck, displaced or final. It ends plain successes; the orchestrator settles on its other evidence.
 package watcher
 
 import (
@@ -240,7 +240,8 @@ func (w *watcher) compare(ctx context.Context, round *round) error {
 		}
 	}
 	// A record that lost has changed, and the next poll looks at its new revision.
-	_, _, err := round.batch.Commit(ctx)
+	won, _, err := round.batch.Commit(ctx)
+	w.Report(ctx, won)
 	grew, searchErr := w.follower.cover(ctx, round.need)
 	w.searching = grew
 	if searchErr != nil {

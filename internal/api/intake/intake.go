@@ -113,18 +113,11 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 		}
 		return err
 	}
-	var ids, refusedIDs []string
+	var refusedIDs []string
 	var refused []*item
-	for _, it := range items {
-		if it.err == nil {
-			ids = append(ids, it.id)
-		}
-	}
-	read, err := in.Flow.Read(ctx, ids, false)
-	if keep(read, err) != nil {
+	if err := keep(in.readEarlier(ctx, items)); err != nil {
 		return stored, err
 	}
-	refuseSetAside(items, ids, read)
 
 	batch := in.Flow.Batch()
 	admission := newAdmission(in, client)
@@ -161,8 +154,17 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 		}
 	}
 	won, lost, err := batch.Commit(ctx)
-	// A twin may have been accepted since the first read, so a refusal stands only once that is ruled out.
-	unsure := keep(in.Flow.Read(ctx, refusedIDs, true))
+	err = keep(append(won, lost...), err)
+	// A twin may have been accepted since the first read, so a refusal stands only once that is ruled out. A create
+	// that lost to no record has met a damaged one.
+	doubted := refusedIDs
+	for id := range admission.batched {
+		if stored[id] == nil && err == nil {
+			doubted = append(doubted, id)
+		}
+	}
+	read, unsure := in.Flow.Read(ctx, doubted, true)
+	unsure = keep(read, unsure)
 	for _, it := range refused {
 		if twin := stored[it.id]; twin != nil {
 			it.err = in.alias(ctx, client, it, twin)
@@ -170,7 +172,31 @@ func (in *Intake) store(ctx context.Context, client string, items []*item) (map[
 			it.err = unsure
 		}
 	}
-	return stored, keep(append(won, lost...), err)
+	refuseSetAside(items, doubted, read)
+	return stored, err
+}
+
+// readEarlier returns the records that the requests repeat. It may miss one where admitting a repeat leaves no trace.
+func (in *Intake) readEarlier(ctx context.Context, items []*item) (records []store.Versioned, err error) {
+	var ids []string
+	traceless := true
+	for _, it := range items {
+		if it.err != nil {
+			continue
+		}
+		ids = append(ids, it.id)
+		traceless = traceless && it.request.GetRaw() == nil && !namesDeposit(it.request)
+	}
+	for _, recovery := range store.Recoveries.All(in.Flow.Store) {
+		traceless = traceless && recovery.Stage != store.Recovering
+	}
+	if traceless {
+		records, err = in.Flow.Glance(ctx, ids)
+	} else {
+		records, err = in.Flow.Read(ctx, ids, false)
+	}
+	refuseSetAside(items, ids, records)
+	return records, err
 }
 
 // refuseSetAside answers the repeats of requests whose records are damaged. It cannot be told if those were paid.

@@ -108,6 +108,19 @@ func Settle(r *Record, now time.Time) bool {
 	return true
 }
 
+// SettleSuccess is Settle for evidence that leaves nothing to decide and nobody to alert.
+func SettleSuccess(r *Record, now time.Time) bool {
+	inclusion := r.GetTry().GetInclusion()
+	if r.Ledger || r.Stop != nil || inclusion.GetCertificate().GetStatus() != 1 {
+		return false
+	}
+	unconfirmed := func(own *recordpb.Inclusion) bool { return own.Certificate.Status == 1 && !own.EffectSeen }
+	if (MovesTokens(r) && unconfirmed(inclusion)) || slices.ContainsFunc(inclusion.Members, unconfirmed) {
+		return false
+	}
+	return Settle(r, now)
+}
+
 func settleMined(r *Record, now time.Time) {
 	if r.Pack != nil {
 		settlePack(r, now)

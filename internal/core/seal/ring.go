@@ -7,6 +7,7 @@ package seal
 import (
 	"crypto/ed25519"
 	"crypto/sha256"
+	"crypto/subtle"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -151,6 +152,10 @@ func (r *Ring) sealer(s statement, seal []byte) Role {
 		return ""
 	}
 	role, digest := Roles[seal[0]], r.digest(s)
+	// A key always gives the same signature, and making it costs less than half of checking it.
+	if own := r.private[role]; own != nil && subtle.ConstantTimeCompare(ed25519.Sign(own, digest), seal[1:]) == 1 {
+		return role
+	}
 	for _, key := range r.public[role] {
 		if ed25519.Verify(key, digest, seal[1:]) {
 			return role

@@ -61,6 +61,9 @@ func kindName(kind txmeshv1.AttemptKind) string {
 func (t *Telemetry) Observer(level slog.Level) func(before, after *lifecycle.Record) {
 	return func(before, after *lifecycle.Record) {
 		t.steps.count(before, after)
+		if !lifecycle.IsTransaction(after) {
+			return
+		}
 		t.steps.write(level, before.GetTransaction(), after.Transaction)
 		t.steps.traces.span(before, after)
 	}
@@ -88,9 +91,11 @@ func (s *steps) count(before, after *lifecycle.Record) {
 			s.attempts.WithLabelValues(tx.Chain, kindName(attempt.Kind)).Inc()
 		}
 	}
-	if inclusion := before.GetTry().GetInclusion(); inclusion.GetFinal() && after.Try == nil {
-		wei, _ := units.Stored(inclusion.Certificate.FeePaid).Float64()
-		s.fees.WithLabelValues(tx.Chain).Add(wei)
+	for i, earlier := range before.GetTransaction().GetAttempts() {
+		if paid := tx.Attempts[i].FeePaid; paid != "" && earlier.FeePaid == "" {
+			wei, _ := units.Stored(paid).Float64()
+			s.fees.WithLabelValues(tx.Chain).Add(wei)
+		}
 	}
 }
 

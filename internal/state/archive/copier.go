@@ -119,15 +119,14 @@ func (b *Books) copyNext(ctx context.Context, goal uint64) (read, end uint64, er
 	if b.read >= end || (goal != 0 && b.read >= goal) {
 		return b.read, end, nil
 	}
-	messages, _, err := b.Records.After(ctx, b.read, copyBatch)
-	if err != nil || len(messages) == 0 {
+	messages, last, err := b.next(ctx)
+	if err != nil || last == b.read {
 		return b.read, end, err
 	}
 	ended, err := endedAmong(messages)
 	if err != nil {
 		return 0, 0, err
 	}
-	last := messages[len(messages)-1].Revision
 	// An archive that has no record stays free for a restore.
 	if len(ended) > 0 || (copied > 0 && last-copied >= noteEvery) {
 		if err := b.DB.Copy(ctx, owner, ended, copied, last); err != nil {
@@ -137,6 +136,17 @@ func (b *Books) copyNext(ctx context.Context, goal uint64) (read, end uint64, er
 	}
 	b.read = last
 	return last, end, nil
+}
+
+// next returns at least the records that ended between what has been read and a later revision.
+func (b *Books) next(ctx context.Context) (messages []store.Message, last uint64, err error) {
+	if messages, last = b.View.EndedAfter(b.read); last > b.read {
+		return messages, last, nil
+	}
+	if messages, _, err = b.Records.After(ctx, b.read, copyBatch); len(messages) > 0 {
+		last = messages[len(messages)-1].Revision
+	}
+	return messages, last, err
 }
 
 // endedAmong passes over garbage, which stays in the log, where it keeps its id from being used again.

@@ -18,6 +18,7 @@ import (
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/queue"
 	"github.com/txmesh/txmesh/internal/state/store"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
 // maxRounds bounds how often one change is tried against records that keep changing.
@@ -153,7 +154,7 @@ func (b *Batch) commit(ctx context.Context, documents []store.Pending) (won, los
 		if b.before[i] == nil || lifecycle.Next(record.Record) != lifecycle.Next(b.before[i]) {
 			moved = append(moved, record)
 		}
-		if f.Observe != nil && lifecycle.IsTransaction(record.Record) {
+		if f.Observe != nil && record.AliasOf == "" {
 			f.Observe(b.before[i], record.Record)
 		}
 	}
@@ -234,13 +235,39 @@ func (f *Flow) Prompt(ctx context.Context, records []store.Versioned) error {
 	return errors.Join(errs...)
 }
 
+// Report tells the readers of the results queue of those among a chain's records that ended with their evidence.
+func (f *Flow) Report(ctx context.Context, records []store.Versioned) {
+	var prompts []queue.Prompt
+	for _, record := range records {
+		for _, attempt := range record.Transaction.Attempts {
+			if attempt.Hash == record.Transaction.Certificate.GetHash() {
+				prompt := promptOf(record, attempt)
+				prompt.Ended = true
+				prompts = append(prompts, prompt)
+			}
+		}
+	}
+	if len(prompts) == 0 {
+		return
+	}
+	if err := f.Queues.Publish(ctx, bus.Results, records[0].Transaction.Chain, prompts); err != nil {
+		f.Log.Debug("results are not reported", "error", err)
+	}
+}
+
 // PromptFor describes a record as a prompt.
 func PromptFor(record store.Versioned, reason queue.Reason) queue.Prompt {
-	prompt := queue.Prompt{ID: record.ID(), Revision: record.Revision, Reason: reason}
-	if newest := lifecycle.Newest(record.Record); newest != nil {
-		prompt.Hash = newest.Hash
-		prompt.Nonce = &newest.Nonce
-		prompt.SentAtBlock = newest.SentAtBlock
+	prompt := promptOf(record, lifecycle.Newest(record.Record))
+	prompt.Reason = reason
+	return prompt
+}
+
+func promptOf(record store.Versioned, attempt *txmeshv1.Attempt) queue.Prompt {
+	prompt := queue.Prompt{ID: record.ID(), Revision: record.Revision}
+	if attempt != nil {
+		prompt.Hash = attempt.Hash
+		prompt.Nonce = &attempt.Nonce
+		prompt.SentAtBlock = attempt.SentAtBlock
 	}
 	return prompt
 }

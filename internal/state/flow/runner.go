@@ -155,6 +155,7 @@ func (r *Runner) step(ctx context.Context, worker Worker, deliveries []queue.Del
 	for _, delivery := range deliveries {
 		prompts = append(prompts, delivery.Prompts...)
 	}
+	prompts = slices.DeleteFunc(prompts, func(p queue.Prompt) bool { return p.Ended })
 	var pause time.Duration
 	unknown, err := r.catchUp(ctx, prompts)
 	caughtUp := err == nil

@@ -32,6 +32,8 @@ type Prompt struct {
 	Nonce       *uint64 `json:"nonce,omitempty"`
 	SentAtBlock uint64  `json:"sent_at_block,omitempty"`
 	Reason      Reason  `json:"reason,omitempty"`
+	// Ended says that the record has no further step, so no service needs to look at it.
+	Ended bool `json:"ended,omitempty"`
 }
 
 // MaxBatch is the most prompts in one message, and the most records that a service takes in one step.

@@ -64,7 +64,7 @@ func (v *View) add(record Versioned) {
 			entry.record = record.Record
 		}
 	default:
-		entry.record = record.Record
+		entry.record, entry.nonce = record.Record, place(record)
 		c.flying[entry.ID] = entry
 		c.lanes = nil
 	}
@@ -79,6 +79,8 @@ func (v *View) drop(entry *Entry) {
 		delete(c.classes, class.class)
 	}
 	c.live--
+	v.keptBytes -= len(entry.data)
+	entry.data = nil
 	delete(v.entries, entry.ID)
 	delete(c.expiring, entry.ID)
 	switch entry.Stage {

@@ -20,10 +20,14 @@ type Entry struct {
 
 	// place is that of Versioned.Position.
 	place int64
+	// nonce is its place in its lane, if it is in flight.
+	nonce uint64
 	// sketch is that of its terms, or 0 until a list has needed it.
 	sketch atomic.Uint64
 	// record is nil unless it is in flight or soon will be, since far more can be waiting or in the backlog.
 	record *lifecycle.Record
+	// data may then have its stored bytes. The view's lock guards it.
+	data []byte
 	// change numbers the entries in the order in which the view took them in.
 	change uint64
 	// before and behind are its neighbours in its class.

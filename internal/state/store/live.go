@@ -52,24 +52,21 @@ func (v *View) Lanes(name string) []Lane {
 		return chain.lanes
 	}
 	// A comparison that followed the records' pointers would mostly wait for memory.
-	type placed struct {
-		place uint64
-		Versioned
-	}
-	all := make([]placed, 0, len(chain.flying))
-	bySigner := map[string][]Versioned{}
+	bySigner := map[string][]*Entry{}
 	for _, entry := range chain.flying {
-		record := Versioned{Record: entry.record, Revision: entry.Revision}
-		all = append(all, placed{place(record), record})
-	}
-	slices.SortFunc(all, func(a, b placed) int {
-		return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.Revision, b.Revision))
-	})
-	for _, next := range all {
-		bySigner[next.Try.Signer] = append(bySigner[next.Try.Signer], next.Versioned)
+		signer := entry.record.Try.Signer
+		bySigner[signer] = append(bySigner[signer], entry)
 	}
 	for _, signer := range slices.Sorted(maps.Keys(bySigner)) {
-		chain.lanes = append(chain.lanes, Lane{Signer: signer, Records: bySigner[signer]})
+		entries := bySigner[signer]
+		slices.SortFunc(entries, func(a, b *Entry) int {
+			return cmp.Or(cmp.Compare(a.nonce, b.nonce), cmp.Compare(a.Revision, b.Revision))
+		})
+		records := make([]Versioned, len(entries))
+		for i, entry := range entries {
+			records[i] = Versioned{Record: entry.record, Revision: entry.Revision}
+		}
+		chain.lanes = append(chain.lanes, Lane{Signer: signer, Records: records})
 	}
 	return chain.lanes
 }
@@ -281,11 +278,21 @@ func (v *View) Position() uint64 {
 	return v.position
 }
 
-func (v *View) record(id string) Versioned {
+// record returns none unless the view has it whole, or its bytes.
+func (v *View) record(id string) (record Versioned) {
+	var data []byte
 	v.mu.RLock()
-	defer v.mu.RUnlock()
-	if entry := v.entries[id]; entry != nil && entry.record != nil {
-		return Versioned{Record: entry.record, Revision: entry.Revision}
+	if entry := v.entries[id]; entry != nil {
+		record, data = Versioned{Record: entry.record, Revision: entry.Revision}, entry.data
 	}
-	return Versioned{}
+	v.mu.RUnlock()
+	if record.Record != nil {
+		return record
+	}
+	if data == nil {
+		return Versioned{}
+	}
+	// The view has taken these bytes, so they decode.
+	record, _ = decodeRecord(Message{Key: recordPrefix + id, Revision: record.Revision, Data: data})
+	return record
 }

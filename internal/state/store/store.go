@@ -85,6 +85,16 @@ func (s *Store) Read(ctx context.Context, ids []string, fresh bool) ([]Versioned
 	return records, nil
 }
 
+// Glance is Read for records that are about to be created unless they exist. It may miss one that has just ended, and
+// the create then loses.
+func (s *Store) Glance(ctx context.Context, ids []string) ([]Versioned, error) {
+	if !s.Marked() || slices.ContainsFunc(ids, s.View.Live) {
+		return s.Read(ctx, ids, false)
+	}
+	records := make([]Versioned, len(ids))
+	return records, s.fillFromArchive(ctx, ids, records)
+}
+
 // readLog returns an empty value for a record that has left, or never was.
 func (s *Store) readLog(ctx context.Context, ids []string, fresh bool) ([]Versioned, error) {
 	if len(ids) == 0 {

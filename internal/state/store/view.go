@@ -30,6 +30,9 @@ type View struct {
 	// damaged has the values that are set aside, by their keys, until they are reported.
 	damaged    map[string]Damage
 	departures departures
+	endings    endings
+	// keptBytes is the size of the entries' data.
+	keptBytes int
 	// writing has what this process is storing, by its key, until following the log shows it.
 	writing map[string]*written
 	// tap is nil unless Changes is reading along.
@@ -95,6 +98,9 @@ func (v *View) Follow(message Message) (err error) {
 		// No write can follow garbage, so a record that it has replaced must not keep its place in a lane.
 		v.forget(strings.TrimPrefix(message.Key, recordPrefix), message.Revision)
 	}
+	if isRecord && !message.Departed() {
+		v.keep(message)
+	}
 	v.noteDamage(message, err)
 	if errors.Is(err, ErrNewerFormat) {
 		v.missedNewerFormat.Store(true)
@@ -106,6 +112,22 @@ func (v *View) Follow(message Message) (err error) {
 	v.pass(message, record, err)
 	v.moved.fire()
 	return err
+}
+
+// maxKeptBytes bounds the stored bytes that a view keeps of the records that it does not hold whole.
+const maxKeptBytes = 16 << 20
+
+// keep holds on to a record's message where that is likely to spare a read.
+func (v *View) keep(message Message) {
+	entry := v.entries[strings.TrimPrefix(message.Key, recordPrefix)]
+	switch {
+	case entry == nil || entry.Revision < message.Revision:
+		v.endings.add(message)
+	case entry.Revision > message.Revision, entry.record != nil, entry.data != nil:
+	case entry.Stage != lifecycle.ToWait && v.keptBytes+len(message.Data) <= maxKeptBytes:
+		entry.data = message.Data
+		v.keptBytes += len(message.Data)
+	}
 }
 
 func (v *View) revisionOf(id string) uint64 {
