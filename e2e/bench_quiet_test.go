@@ -27,7 +27,8 @@ func latency(b *testing.B, binary string) {
 	median(b, func(b *testing.B) figures {
 		const count = 300
 		node := rig.Geth(b)
-		dev := devOf(b, binary, node)
+		dev := devOf(b, binary, node, "--set", "telemetry.profiles=true")
+		defer profile(b, dev)()
 		dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
 		taken := heard(b, node, "newPendingTransactions", func(hash string) string { return hash })
 		blocks := heard(b, node, "newHeads", func(head struct{ Hash string }) string { return head.Hash })
@@ -111,7 +112,6 @@ func BenchmarkFloor(b *testing.B) {
 		unit string
 		do   func(int)
 	}{
-		{"read-ms", func(int) { rig.Must(b, records.Check(b.Context())) }},
 		{"write-ms", write(1)},
 		{"atomic-pair-ms", write(2)},
 		{"estimate-ms", func(int) {

@@ -173,7 +173,7 @@ func packDraws(r *recordpb.Record) (draws []Draw) {
 
 // PackData returns the packer's calldata for the members that are not withdrawn.
 func PackData(members []*recordpb.Member) []byte {
-	var moves []byte
+	moves := make([]byte, 0, len(members)*MoveBytes)
 	for _, member := range members {
 		if !member.Withdrawn {
 			moves = append(moves, member.Move...)

@@ -104,7 +104,7 @@ func (a *Archiver) Step(ctx context.Context) (more bool, err error) {
 // departNext moves the next records up to a revision. A record that it passes over has work ahead, and comes again at
 // a later revision.
 func (a *Archiver) departNext(ctx context.Context, old uint64) (more bool, err error) {
-	messages, more, err := a.Records.RecordsAfter(ctx, a.passed, departBatch)
+	messages, more, err := a.Records.After(ctx, a.passed, departBatch)
 	if err != nil || len(messages) == 0 || messages[0].Revision > old {
 		return false, err
 	}

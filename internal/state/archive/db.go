@@ -42,6 +42,7 @@ type DB struct {
 	// path is empty for PostgreSQL.
 	path             string
 	readers, writers *sql.DB
+	lookUps          prepared
 	migrating        sync.Mutex
 	migrated         atomic.Bool
 	timedOutAt       atomic.Int64
@@ -88,6 +89,7 @@ func openSQLite(path string) (*DB, error) {
 		return nil, err
 	}
 	db := &DB{Name: "SQLite in " + path, path: path, readers: readers, writers: writers}
+	db.lookUps.db = readers
 	db.limit()
 	return db, nil
 }

@@ -41,7 +41,7 @@ func (db *DB) Find(ctx context.Context, owner store.Owner, ids []string) (map[st
 	var statuses []Status
 	err := db.migrate(bounded)
 	if err == nil {
-		rows, statuses, err = db.find(bounded, db.readers, ids)
+		rows, statuses, err = db.find(bounded, db.lookUpIn(len(ids)), ids)
 	}
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
 		db.timedOutAt.Store(time.Now().UnixNano())
@@ -57,6 +57,14 @@ func (db *DB) Find(ctx context.Context, owner store.Owner, ids []string) (map[st
 		found[id] = store.Message{Revision: row.revisionIn(owner), Data: row.Data}
 	}
 	return found, nil
+}
+
+// lookUpIn returns where to look for so many ids. PostgreSQL's client prepares statements by itself.
+func (db *DB) lookUpIn(count int) querier {
+	if db.path != "" && count == 1 {
+		return &db.lookUps
+	}
+	return db.readers
 }
 
 // find reads the status in each query, so that an absence is never taken from a database that was just replaced.

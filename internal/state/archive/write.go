@@ -95,7 +95,7 @@ func (w *writer) putOwned(status *Status, owner store.Owner, records []store.End
 	return w.put(rows, false)
 }
 
-// put keeps the newest row of each record, unless it is to overrule. A repeat of a request never replaces its first record.
+// put keeps the newest row of each record, unless it is to overrule. A repeat never replaces its first record.
 func (w *writer) put(rows []Row, overrule bool) error {
 	newest := map[string]Row{}
 	for _, row := range rows {

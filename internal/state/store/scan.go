@@ -10,18 +10,12 @@ import (
 	"github.com/txmesh/txmesh/internal/state/bus"
 )
 
+// anySubject spares NATS a walk through all of a stream's subjects, which any narrower filter costs.
+const anySubject = ">"
+
 // After returns the log's next messages after a revision, and whether there are more.
 func (l *JetStream) After(ctx context.Context, revision uint64, count int) ([]Message, bool, error) {
-	return l.after(ctx, "", revision, count)
-}
-
-// RecordsAfter is After for the records alone.
-func (l *JetStream) RecordsAfter(ctx context.Context, revision uint64, count int) ([]Message, bool, error) {
-	return l.after(ctx, recordPrefix, revision, count)
-}
-
-func (l *JetStream) after(ctx context.Context, prefix string, revision uint64, count int) ([]Message, bool, error) {
-	ask := query{Sequence: revision + 1, NextFor: bus.RecordStored + prefix + ">", Batch: count, MaxBytes: batchBytes}
+	ask := query{Sequence: revision + 1, NextFor: anySubject, Batch: count, MaxBytes: batchBytes}
 	messages, more, err := l.askAny(ctx, bus.RecordStream, ask)
 	for i := range messages {
 		messages[i].Key = strings.TrimPrefix(messages[i].Key, bus.RecordStored)
@@ -35,7 +29,7 @@ func (l *JetStream) StoredBefore(ctx context.Context, at time.Time) (uint64, err
 	if err != nil {
 		return 0, err
 	}
-	later, _, err := l.askAny(ctx, bus.RecordStream, query{StartTime: &at, NextFor: bus.RecordStored + ">", Batch: 2})
+	later, _, err := l.askAny(ctx, bus.RecordStream, query{StartTime: &at, NextFor: anySubject, Batch: 2})
 	if len(later) > 0 {
 		end = min(end, later[0].Revision-1)
 	}
