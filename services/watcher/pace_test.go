@@ -8,6 +8,7 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 
 	"github.com/txmesh/txmesh/internal/core/calldata"
+	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/testing/bustest"
@@ -72,9 +73,9 @@ func TestWaitingForFinalityTakesFewCallsAndEndsInTime(t *testing.T) {
 					t.Errorf("%v blocks, %s: %d calls in minute %d", blockTime, finality, calls, minute)
 				}
 			}
-			servicetest.Want(t, "it is final early", c.Stored(1).Try.Inclusion.Final, "false")
+			servicetest.Want(t, "before finality", lifecycle.Name(c.Stored(1).Transaction.State), "mined")
 			c.run(time.Minute + 15*time.Second)
-			servicetest.Want(t, "it is final", c.Stored(1).Try.Inclusion.Final, "true")
+			servicetest.Want(t, "it is final", lifecycle.Next(c.Stored(1).Record) >= lifecycle.ToSettle, "true")
 			servicetest.Want(t, "alerts", c.alerts(), "[]")
 		}
 	}
