@@ -110,7 +110,8 @@ func (o *operator) redrivesAtOnce() {
 
 func (o *operator) copiesAndOpensTabs() {
 	_, err := chromedp.Call(o.ctx, cdpbrowser.SetPermission, cdpbrowser.SetPermissionParams{
-		Permission: &cdpbrowser.PermissionDescriptor{Name: "clipboard-read"}, Setting: cdpbrowser.PermissionSettingGranted,
+		Permission: &cdpbrowser.PermissionDescriptor{Name: "clipboard-read"},
+		Setting:    cdpbrowser.PermissionSettingGranted,
 	})
 	rig.Must(o.t, err)
 	tx := o.Succeed(o.Submit(rig.Issue(rig.Fresh(), "1")))

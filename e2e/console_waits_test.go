@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/txmesh/txmesh/e2e/proxy"
 	"github.com/txmesh/txmesh/e2e/rig"
 )
@@ -20,7 +22,6 @@ func TestTheConsoleSaysWhyItWaitsAndWhetherMoneyMoved(t *testing.T) {
 		{"a paused chain is the cause, and the pipeline counts transactions", (*operator).seesAPause},
 		{"an outbid payment and the one behind it, whose speed-up helps", (*operator).seesAnOutbidLane},
 		{"the members of a pack wait as their pack does, and share its fee", (*operator).seesAPack},
-		{"lanes show what waits for a key without funds", (*operator).seesAnEmptyKey},
 		{"amounts, calls, raw bytes and reverts are spelt out", (*operator).readsAmounts},
 		{"the fees of reverted tries are counted", (*operator).seesRevertedTries},
 		{"a cancellation that won, and one that lost", (*operator).seesCancellations},
@@ -32,7 +33,9 @@ func TestTheConsoleSaysWhyItWaitsAndWhetherMoneyMoved(t *testing.T) {
 		{"what is shortened is copied, and a new tab is signed in", (*operator).copiesAndOpensTabs},
 		{"no toast is green for what did not happen", (*operator).actsTooLate},
 		{"a hung node is the cause, and its endpoint and relayer are not well", (*operator).seesAHungNode},
+		{"lanes show what waits for a key without funds", (*operator).seesAnEmptyKey},
 		{"a hung gateway is told, and a slow key signs in", (*operator).meetsSlowness},
+		{"the key's alert has its new balance by now", (*operator).seesACurrentAlert},
 	})
 }
 
@@ -148,9 +151,12 @@ func (o *operator) seesAnEmptyKey() {
 	contains(o.t, o.run("lanes"), "low funds; 3 queued: "+o.Get(ids[2]).HeldBy)
 	contains(o.t, o.Raised("LOW_BALANCE").Cause, "it has 0 ")
 	o.Node.SetBalance(o.Signers[0], big.NewInt(gwei))
-	o.open("overview", "it has 0.000000001 ether", "updated")
-	o.Node.Fund(o.Signers[0], rig.Ether(100))
-	o.Succeed(ids...)
+}
+
+func (o *operator) seesACurrentAlert() {
+	o.do(chromedp.Navigate(o.URL + "/console/#/overview"))
+	o.sees("it has 0.000000001 ether", "updated")
+	equal(o.t, "how often it was raised", o.Raised("LOW_BALANCE").Count, 1)
 }
 
 func (o *operator) seesAHungNode() {

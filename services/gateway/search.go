@@ -105,7 +105,8 @@ func row(tx *txmeshv1.Transaction) *txmeshv1.Transaction {
 	brief.Request = proto.CloneOf(tx.Request)
 	if tx.Request.GetSequence() == nil {
 		for _, call := range tx.Calls {
-			brief.Calls = append(brief.Calls, &txmeshv1.DecodedCall{To: call.To, Value: call.Value, Function: call.Function})
+			bare := &txmeshv1.DecodedCall{To: call.To, Value: call.Value, Function: call.Function}
+			brief.Calls = append(brief.Calls, bare)
 		}
 	}
 	for _, part := range token.Parts(brief.Request) {

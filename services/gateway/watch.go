@@ -91,7 +91,8 @@ func (a *api) WatchTransactions(
 		err = a.watchAll(stream, watcher)
 	}
 	if errors.Is(err, store.ErrBehind) {
-		return status.Error(codes.ResourceExhausted, "the watch fell too far behind; watch again, and list what it missed")
+		return status.Error(codes.ResourceExhausted,
+			"the watch fell too far behind; watch again, and list what it missed")
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-// Package situation gathers what explains a transaction: the stops, the alerts, the lanes and the market. It only reads.
+// Package situation gathers what explains a transaction: the stops, alerts, lanes and market. It only reads.
 package situation
 
 import (

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/explain"
 	"github.com/txmesh/txmesh/internal/core/fees"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -25,9 +26,10 @@ var start = time.Unix(1_700_000_000, 0)
 
 // queued returns a new issue of 100 DEMO, after some changes.
 func queued(changes ...func(*record)) *record {
+	issue := &txmeshv1.Issue{Token: "DEMO", To: "0xb0b", Amount: "100"}
 	request := &txmeshv1.SubmitTransactionRequest{
 		Chain:  "alpha",
-		Action: &txmeshv1.SubmitTransactionRequest_Issue{Issue: &txmeshv1.Issue{Token: "DEMO", To: "0xb0b", Amount: "100"}},
+		Action: &txmeshv1.SubmitTransactionRequest_Issue{Issue: issue},
 	}
 	r := lifecycle.Accept("id", "shop", request, start)
 	for _, change := range changes {
@@ -157,11 +159,31 @@ func TestTheOutcomeFollowsTheDollars(t *testing.T) {
 	} {
 		before := proto.CloneOf(c.record)
 		tx := explain.Transaction(c.record, situation{}, nil)
-		if tx.Outcome.Code != c.code || tx.Bank.GetUndone() != c.undone || !strings.Contains(tx.Outcome.Summary, c.words) {
+		worded := strings.Contains(tx.Outcome.Summary, c.words)
+		if tx.Outcome.Code != c.code || tx.Bank.GetUndone() != c.undone || !worded {
 			t.Errorf("got {%v} and %q, want %s, %q and %q", tx.Outcome, tx.Bank.GetUndone(), c.code, c.words, c.undone)
 		}
 		if !proto.Equal(before, c.record) {
 			t.Errorf("explaining it as %s has changed the record", c.code)
+		}
+	}
+}
+
+func TestAClientsSignatureDoesNotHideAKnownFunction(t *testing.T) {
+	decoder, err := calldata.NewDecoder(nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Both this signature and transfer(address,uint256) have the selector 0xa9059cbb.
+	const harmless = "many_msg_babbage(bytes1)"
+	r := queued(func(r *record) {
+		call := &txmeshv1.Call{To: "0xb0b", Data: "0xa9059cbb"}
+		r.Transaction.Request.Action = &txmeshv1.SubmitTransactionRequest_Call{Call: call}
+		r.Functions = []string{harmless}
+	})
+	for want, known := range map[string]*calldata.Decoder{harmless: nil, "transfer(address,uint256)": decoder} {
+		if got := explain.Transaction(r, situation{}, known).Calls[0].Function; got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

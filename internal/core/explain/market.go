@@ -101,7 +101,8 @@ func replacement(r *lifecycle.Record, s Situation) string {
 	case block == nil:
 		return ""
 	case overdue(r, s):
-		return fmt.Sprintf("; its replacement was due at block %d, so the pending-watcher or the replacer may be down", *block)
+		const format = "; its replacement was due at block %d, so the pending-watcher or the replacer may be down"
+		return fmt.Sprintf(format, *block)
 	case at != nil:
 		return fmt.Sprintf("; it is replaced at block %d or at %s, whichever comes first", *block, moment(at.AsTime()))
 	}

@@ -34,7 +34,8 @@ async function speedUp(id) {
   const tx = await post(`v1/transactions/${id}:speed-up`), futile = tx.hold?.speed_up_futile;
   if (ended(tx)) return ['warn', `Nothing was sped up: it has ended as ${word(tx.state)}.`];
   if (futile) return ['warn', `The speed-up cannot help now: ${futile}.`];
-  return ['good', `A speed-up is asked for${tx.hold?.transaction_in_front ? ', also for what is in front of it' : ''}.`];
+  const others = tx.hold?.transaction_in_front ? ', also for what is in front of it' : '';
+  return ['good', `A speed-up is asked for${others}.`];
 }
 
 /** @param {string} id @returns {Promise<Report>} */

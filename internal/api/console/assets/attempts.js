@@ -56,9 +56,12 @@ export function events({ chain, certificate: c }) {
   const aside = c.events_omitted > 0 ? `${count(c.events_omitted)} more are left out` : 'amounts are in base units';
   return card('Events', aside, table(['Event', 'Contract', 'Arguments'], c.events.map((e) => [
     e.name || muted('not in any known ABI'), explored(chain, 'address', e.address, short(e.address)),
-    e.name ? decoded(e.args) : decoded({ ...Object.fromEntries(e.topics.map((t, i) => [`topic ${i}`, t])), data: e.data }),
+    decoded(e.name ? e.args : undecoded(e)),
   ])));
 }
+
+/** @param {any} event @returns {Record<string, string>} */
+const undecoded = ({ topics, data }) => ({ ...Object.fromEntries(topics.map((t, i) => [`topic ${i}`, t])), data });
 
 /** @param {Record<string, string>} args @returns {HTMLElement} */
 export const decoded = (args) => h('div.mono', null,

@@ -22,7 +22,9 @@ export async function deadLetters({ page }) {
 
 /** @param {any} l @returns {Child[]} */
 const letter = (l) => [
-  l.sequence, h('span.mono', null, l.subject), l.cause, [l.data && h('pre', null, l.data), (l.size_bytes > 1024 || !l.data) && muted(`${counted(l.size_bytes, 'byte')} in all`)], dated(l.at),
+  l.sequence, h('span.mono', null, l.subject), l.cause,
+  [l.data && h('pre', null, l.data), (l.size_bytes > 1024 || !l.data) && muted(`${counted(l.size_bytes, 'byte')} in all`)],
+  dated(l.at),
   l.redrivable ? action('Redrive', `Have dead letter ${l.sequence} handled again? That cannot pay twice. If its cause is not mended, it comes back here.`,
     () => redrive(l.sequence)) : muted('from no queue'),
 ];

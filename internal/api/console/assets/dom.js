@@ -32,7 +32,10 @@ export function h(name, attributes, ...children) {
 }
 
 /** What a node stands for. A link or a keyed element never turns into another. @param {Node} node @returns {string} */
-const identity = (node) => `${node.nodeName} ${node instanceof Element && (node.getAttribute('data-key') ?? node.getAttribute('href'))}`;
+function identity(node) {
+  const key = node instanceof Element && (node.getAttribute('data-key') ?? node.getAttribute('href'));
+  return `${node.nodeName} ${key}`;
+}
 
 /**
  * Makes a parent's children like the wanted ones in place, so that a refresh keeps the focus, the selection
@@ -43,7 +46,9 @@ export function patch(parent, wanted) {
   const focus = document.activeElement, spare = Map.groupBy([...parent.childNodes], identity);
   const children = wanted.map((next) => update(spare.get(identity(next))?.shift(), next));
   for (const unused of [...spare.values()].flat()) unused.remove();
-  children.forEach((child, i) => parent.childNodes[i] === child || parent.insertBefore(child, parent.childNodes[i] ?? null));
+  for (const [i, child] of children.entries()) {
+    if (parent.childNodes[i] !== child) parent.insertBefore(child, parent.childNodes[i] ?? null);
+  }
   // Moving an element takes its focus.
   if (focus !== document.activeElement && focus.isConnected) focus.focus({ preventScroll: true });
 }

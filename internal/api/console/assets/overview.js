@@ -53,7 +53,8 @@ function pipeline({ name, steps: counts, queues }) {
 
 /** @param {any} a @returns {HTMLElement} */
 const alert = (a) => h('div.alert', { 'data-key': a.id },
-  h('div', null, badge(a.kind, 'bad'), ' ', a.chain, ' ', a.subject.startsWith('0x') ? shortened(a.subject) : h('span.mono', null, a.subject), ' ',
+  h('div', null, badge(a.kind, 'bad'), ' ', a.chain, ' ',
+    a.subject.startsWith('0x') ? shortened(a.subject) : h('span.mono', null, a.subject), ' ',
     muted(ago(a.raised_at), a.updated_at && [' · updated ', ago(a.updated_at)],
       a.count > 1 && ` · raised ${a.count} times`, ` · id ${a.id}`)),
   h('p', null, a.cause), h('p.muted', null, a.remedy));

@@ -58,7 +58,8 @@ export const dated = (time) => time && [h('time', { datetime: time }, moment(tim
 export const coins = (amount) => amount && h('span', { title: `${amount} wei` }, ether(amount));
 
 /** All that a transaction was charged. @param {any} tx @returns {Child} */
-export const totalFee = (tx) => Number(tx.total_fee_paid) > 0 && [tx.total_fee_incomplete && 'at least ', coins(tx.total_fee_paid)];
+export const totalFee = (tx) => Number(tx.total_fee_paid) > 0
+  && [tx.total_fee_incomplete && 'at least ', coins(tx.total_fee_paid)];
 
 /** A page that is not served over TLS has no clipboard. @param {string} value @returns {HTMLElement} */
 export function copier(value) {
@@ -74,7 +75,8 @@ export function copier(value) {
 }
 
 /** @param {HTMLElement} shown @param {string} value All of it. @returns {HTMLElement} */
-export const copyable = (shown, value) => shown.textContent === value ? shown : h('span.whole', null, shown, copier(value));
+export const copyable = (shown, value) => shown.textContent === value ? shown
+  : h('span.whole', null, shown, copier(value));
 
 /** @param {string} value @returns {HTMLElement} */
 export const shortened = (value) => copyable(h('span.mono', { title: value }, short(value)), value);

@@ -17,12 +17,15 @@ export async function relayer({ state, page }) {
   ]);
   return [
     heading('Relayer'),
-    card('Checkpoints', 'lag is in final blocks', relayers.length ? table(['Chain', 'Messenger', 'Sender', '>Checkpoint', '>Lag', 'Status', 'Skipped blocks'],
-      relayers.map(checkpoint), relayers.map((r) => `${r.chain} ${r.messenger} ${r.sender}`))
+    card('Checkpoints', 'lag is in final blocks', relayers.length
+      ? table(['Chain', 'Messenger', 'Sender', '>Checkpoint', '>Lag', 'Status', 'Skipped blocks'],
+        relayers.map(checkpoint), relayers.map((r) => `${r.chain} ${r.messenger} ${r.sender}`))
       : empty('Nothing is relayed', 'Name a source under relayer.sources, and run the relayer.')),
     h('div', null, backfills.length > 0 && card('Backfills', 'still to be scanned', table(['Chain', 'Messenger', 'Blocks'], backfills.map((b) => [b.chain, address(b.chain, b.messenger), range(b)])))),
     !open && h('p.muted', null, 'The messages need the scope read.'),
-    open && card('Messages not delivered', h('span.tabs', null, h('a', { href: '#/relayer', 'aria-current': !state && 'true' }, 'all'), h('a', { href: '#/relayer?state=parked', 'aria-current': state === 'parked' && 'true' }, 'parked')),
+    open && card('Messages not delivered', h('span.tabs', null,
+      h('a', { href: '#/relayer', 'aria-current': !state && 'true' }, 'all'),
+      h('a', { href: '#/relayer?state=parked', 'aria-current': state === 'parked' && 'true' }, 'parked')),
       open.messages.length ? table(['Message', 'State', 'Route', 'Source', 'Cause', '>Stored', ''],
         open.messages.map(message), open.messages.map((m) => m.id))
         : empty(state ? 'None here' : 'None is waiting', 'A message that cannot be delivered is parked here, with its cause, until you retry it.'),

@@ -18,7 +18,8 @@ export function describe(chain, request, call, whole = false) {
     const move = request[verb];
     if (!move) continue;
     const amount = h('b', null, `${move.amount} ${move.token}`);
-    return [`${verb} `, amount, party('from', move.from), party('to', move.to), move.bank_account && muted(' via the bank')];
+    const banked = move.bank_account && muted(' via the bank');
+    return [`${verb} `, amount, party('from', move.from), party('to', move.to), banked];
   }
   if (request.sequence) return `sequence of ${counted(request.sequence.steps.length, 'step')}`;
   const signed = request.raw && muted(', signed by the client');
