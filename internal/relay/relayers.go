@@ -153,11 +153,12 @@ func (o *Operator) describe(ctx context.Context, s *source) ([]*txmeshv1.Relayer
 			Owner:            owner.Name,
 			HeldBy:           owner.Trouble,
 		}
-		if c.Unreadable != nil {
+		switch {
+		case c.Unreadable != nil:
 			relayer.HeldBy = "its checkpoint cannot be read: " + c.Unreadable.Error()
-		} else if unknown != nil {
+		case unknown != nil:
 			relayer.HeldBy = cmp.Or(relayer.HeldBy, strings.TrimPrefix(unknown.Error(), "chain: "))
-		} else {
+		default:
 			relayer.Lag = new(final - min(final, c.Block))
 			if c.Block > final+aheadBlocks {
 				relayer.HeldBy = fmt.Sprintf(

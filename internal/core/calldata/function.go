@@ -10,8 +10,8 @@ import (
 // maxShownBytes bounds the calldata whose arguments are decoded, since a list shows many calls.
 const maxShownBytes = 1 << 10
 
-// Function names what calldata calls: by an ABI, by one of a client's signatures, or else by its selector. The ABI comes
-// first, as a harmless name can be made to have any selector, and only it gives the arguments. The decoder may be nil.
+// Function names what calldata calls: by an ABI, by one of a client's signatures, or else by its selector. The ABI
+// comes first, as a harmless name can have any selector, and only it gives the arguments. The decoder may be nil.
 func (d *Decoder) Function(data []byte, signatures []string) (name string, args map[string]string) {
 	if len(data) < 4 {
 		return "", nil
