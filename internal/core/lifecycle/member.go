@@ -48,8 +48,8 @@ func withOwnStatus(detail string, pack *Record, place int) string {
 	if inclusion == nil {
 		return detail
 	}
-	shared, own := inclusion.Certificate, inclusion.Members[place].Certificate
-	return strings.Replace(detail, minedIn(shared.BlockNumber, shared.Status), minedIn(shared.BlockNumber, own.Status), 1)
+	block, own := inclusion.Certificate.BlockNumber, inclusion.Members[place].Certificate
+	return strings.Replace(detail, minedIn(block, inclusion.Certificate.Status), minedIn(block, own.Status), 1)
 }
 
 // copyAttempts gives a member its pack's attempts. One that leaves the member out is a cancellation to it.
