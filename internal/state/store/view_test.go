@@ -166,3 +166,47 @@ func TestAStopThatIsDamagedStaysInForceUntilItIsWrittenAgain(t *testing.T) {
 		t.Errorf("it is not resumed: %v", err)
 	}
 }
+
+func TestAViewHandsOverWhatEndedOnlyWhereItHasSeenAllOfIt(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	reader, writer := b.Following(), b.Store()
+	r := commit(t, writer, slices.Concat(accepted(0, 0), accepted(1, 1), accepted(2, 2)))
+	commit(t, writer, changed(lifecycle.Cancel, r[0]))
+	b.Sync(reader)
+	if messages, through := reader.View.EndedAfter(0); len(messages) > 0 || through != 0 {
+		t.Fatalf("it tells of what came before it was asked: %d messages through %d", len(messages), through)
+	}
+	start := reader.View.Position()
+	ended := commit(t, writer, changed(lifecycle.Cancel, r[1]))
+	last := commit(t, writer, changed(lifecycle.SpeedUp, r[2]))
+	b.Sync(reader)
+
+	messages, through := reader.View.EndedAfter(start)
+	if len(messages) != 1 || messages[0].Revision != ended[0].Revision || through != last[0].Revision {
+		t.Errorf("it gives %v through %d", messages, through)
+	}
+	if _, through := reader.View.EndedAfter(start); through != start {
+		t.Errorf("it claims to have through %d what it has given away", through)
+	}
+}
+
+type unreadable struct{ store.Log }
+
+func (unreadable) Read(context.Context, []string, bool) ([]store.Message, error) {
+	return nil, errors.New("it was read")
+}
+
+func TestALongBacklogIsLoadedWithoutARead(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	reader := b.Following()
+	written := commit(t, b.Store(), accepted(0, 199))
+	b.Sync(reader)
+	offline := &store.Store{Log: unreadable{}, View: reader.View}
+	loaded, err := offline.Load(t.Context(), live(reader))
+	bustest.Check(t, err)
+	if len(loaded) != 200 || !slices.Equal(ids(loaded), ids(written)) {
+		t.Errorf("it loads %v", ids(loaded))
+	}
+}
