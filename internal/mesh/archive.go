@@ -68,6 +68,5 @@ func (m *Mesh) archiver(publisher events.Publisher) *archive.Archiver {
 		After:       m.Config.Archive.After,
 		Announced:   publisher.Announced,
 		Administers: m.Config.NATS.User == "",
-		Embedded:    m.Config.NATS.URL == "",
 	}
 }

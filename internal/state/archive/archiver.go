@@ -34,8 +34,6 @@ type Archiver struct {
 	Announced func(context.Context) (func(store.Versioned) bool, error)
 	// Administers says that this process may change NATS' streams.
 	Administers bool
-	// Embedded says that NATS is part of this process, so no other can be without the archive.
-	Embedded bool
 
 	// passed is the revision up to which the log has no record that may leave.
 	passed   uint64
@@ -82,14 +80,6 @@ func (a *Archiver) Step(ctx context.Context) (more bool, err error) {
 	for _, recovery := range store.Recoveries.All(a.Store) {
 		if recovery.Stage == store.Restored {
 			return false, nil
-		}
-	}
-	// A store that has no history is marked at once, and never needs the index.
-	if a.Embedded && !a.Marked() {
-		if status, err := a.DB.Status(ctx); err != nil {
-			return false, err
-		} else if status.Mesh == "" {
-			return false, a.prepare(ctx)
 		}
 	}
 	old, err := a.Records.StoredBefore(ctx, a.Flow.Now().Add(-a.After))

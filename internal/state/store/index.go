@@ -26,9 +26,9 @@ func indexKey(client, chain string, state txmeshv1.State) string {
 	return client + "." + chain + "." + event
 }
 
-// index lists records that are about to be made or to end. It comes before their write, so no stored record
-// is unlisted. An entry whose write then fails is told by its time, which its record does not have. Once
-// the store is marked, the archive has taken the index's place.
+// index lists records that are being made or ended. Without an archive it comes before their write, so no stored
+// record is unlisted. An entry whose write fails is told by its time, which its record does not have. Once the store
+// is marked, the archive has taken the index's place.
 func (s *Store) index(ctx context.Context, at *timestamppb.Timestamp, records []Versioned) error {
 	if s.Marked() {
 		return nil

@@ -88,7 +88,7 @@ func (s *Store) Read(ctx context.Context, ids []string, fresh bool) ([]Versioned
 // Glance is Read for records that are about to be created unless they exist. It may miss one that has just ended, and
 // the create then loses.
 func (s *Store) Glance(ctx context.Context, ids []string) ([]Versioned, error) {
-	if !s.Marked() || slices.ContainsFunc(ids, s.View.Live) {
+	if s.Archive == nil || slices.ContainsFunc(ids, s.View.Live) {
 		return s.Read(ctx, ids, false)
 	}
 	records := make([]Versioned, len(ids))
@@ -200,8 +200,10 @@ func (s *Store) commit(
 		return nil, err
 	}
 	messages = append(messages, last...)
-	if err := s.index(ctx, stamp, listed); err != nil {
-		return nil, fmt.Errorf("indexing in NATS: %w", err)
+	if s.Archive == nil {
+		if err := s.index(ctx, stamp, listed); err != nil {
+			return nil, fmt.Errorf("indexing in NATS: %w", err)
+		}
 	}
 	written := s.View.expect(records, messages)
 	hasPack := slices.ContainsFunc(records, func(r Versioned) bool { return lifecycle.IsSignedPack(r.Record) })
@@ -219,6 +221,10 @@ func (s *Store) commit(
 		}
 	}
 	s.View.learn(stored, messages[len(records):])
+	if s.Archive != nil {
+		// The index only stands in for the archive, so no record waits for it, or fails with it.
+		_ = s.index(ctx, stamp, listed)
+	}
 	if len(documents) > 0 && revisions[0] == 0 {
 		return stored, s.refresh(ctx, messages[len(records):])
 	}
