@@ -105,6 +105,9 @@ linters:
               desc: services talk only through JetStream
         only-the-signer-holds-keys:
           files: ["**/services/**", "!**/services/signer/**"]
+          list-mode: lax
+          # The marks hold counts and revocations, and no key.
+          allow: [github.com/txmesh/txmesh/internal/custody/marks]
           deny:
             - pkg: github.com/txmesh/txmesh/internal/custody
               desc: only the signer may unwrap a key

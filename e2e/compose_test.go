@@ -274,7 +274,7 @@ func TestTheComposeStackRunsTwiceOverTheSameState(t *testing.T) {
 	contains(t, shell(t, "grep -h "+paid.Id+" "+c.Dir+"/logs/*.log"), `"state":"queued"`, `"state":"signed"`,
 		`"state":"succeeded"`)
 	contains(t, c.spans[paid.Id], "txmesh-gateway:accept", "txmesh-orchestrator:plan", "txmesh-signer:sign",
-		"txmesh-pending-watcher:", "txmesh-orchestrator:transaction")
+		"txmesh-pending-watcher:watch", "txmesh-pending-watcher:transaction")
 	equal(t, "the stack's facts", fmt.Sprint(c.up(nil)), fmt.Sprint(info))
 	equal(t, "a repeat", c.Get(c.Submit(first)).Certificate.Hash, paid.Certificate.Hash)
 	c.Succeed(append(ids, c.Submit(rig.Issue(alice, "1")))...)

@@ -154,7 +154,7 @@ func (d teller) showsInTheConsole(deposit *txmeshv1.Deposit) {
 	b.sees("Sign out")
 	b.open("deposits", deposit.Id, "25 USDC", redeem[:8])
 	b.fits("deposits")
-	b.open("transactions/"+redeem, "All fees", deposit.Id[:8])
+	b.open("transactions/"+redeem, "Fee paid", deposit.Id[:8])
 	equal(d.t, "mishaps", b.eval("mishaps"), "")
 }
 

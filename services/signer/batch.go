@@ -27,10 +27,14 @@ type admitted struct {
 	counted bool
 	// charges are what it takes of its client's daily limits.
 	charges []policy.Charge
+	// renumbered means that its nonce is not the one that Redis proposed.
+	renumbered bool
 	// members are those of a pack that has no nonce yet, and seats what it is to list of them.
 	members []*admitted
 	seats   []*recordpb.Member
 }
+
+func (a *admitted) isRenumbered() bool { return a.renumbered }
 
 // payments returns what the limits count of it.
 func (a *admitted) payments() []*admitted {
@@ -60,7 +64,7 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 		return nil, err
 	}
 	proposed := len(fresh)
-	fresh, putOff, err := s.mark(ctx, p, key, fresh)
+	fresh, putOff, err := s.mark(ctx, p, key, lane.Value, fresh)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +100,7 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 	}
 
 	withdrawn := slices.ContainsFunc(lost, func(record store.Versioned) bool { return record.Try == nil })
-	if len(run) < proposed || (withdrawn && proposed > 0) {
+	if len(run) < proposed || (withdrawn && proposed > 0) || slices.ContainsFunc(run, (*admitted).isRenumbered) {
 		// Some proposed nonces stay unused. Taking Redis back to the claims spares them a filler.
 		claims := store.Lanes.Get(s.Store, name).Value
 		s.redis.propose(ctx, s.chain.Name, key.address, nonce.Request{Floor: claims.Next, Holes: claims.Holes})
@@ -201,7 +205,7 @@ func (s *signer) control(p *passage, record store.Versioned) (charges []policy.C
 // refuse one, the others are put off, to be given an unbroken run of nonces. While the marks cannot be raised, all that
 // has a daily cap waits.
 func (s *signer) mark(
-	ctx context.Context, p *passage, key signingKey, fresh []*admitted,
+	ctx context.Context, p *passage, key signingKey, claims *recordpb.Lane, fresh []*admitted,
 ) (marked []*admitted, putOff []store.Versioned, _ error) {
 	lane := store.LaneName(s.chain.Name, key.address)
 	payments := make([]marks.Payment, len(fresh))
@@ -218,6 +222,14 @@ func (s *signer) mark(
 		return fresh, nil, nil
 	}
 	refusals, unreached := p.marks.Count(ctx, payments, p.now)
+	if unreached == nil && len(refusals) > 0 {
+		// The marks may have counted lower nonces for a write that lost, and those cost nothing more.
+		for i, nonce := range lifecycle.Unclaimed(claims, len(fresh)) {
+			fresh[i].nonce, fresh[i].renumbered = nonce, true
+			payments[i].Nonce = nonce
+		}
+		refusals, unreached = p.marks.Count(ctx, payments, p.now)
+	}
 	trouble := alert.Trouble{Kind: alert.MarksUnavailable}
 	if unreached != nil {
 		trouble.Cause = unreached.Error()

@@ -21,6 +21,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/policy"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/custody/keys"
+	"github.com/txmesh/txmesh/internal/custody/marks"
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/nonce"
@@ -170,6 +171,22 @@ func (r *rig) cancel(n int) {
 		record.Try.Order = &recordpb.Order{Kind: lifecycle.Cancellation, GasLimit: 21_000, FeeCap: "30000000000", Tip: "1"}
 		return true
 	})
+}
+
+func TestWhatTheMarksCountedForALostWriteRefusesNobody(t *testing.T) {
+	t.Parallel()
+	r := start(t, "10", "10")
+	r.signer.gate.marks = marks.In(marks.Folder(t.TempDir()))
+	r.use(failingAt(0))
+	if err := r.sign(0); !errors.Is(err, errKey) {
+		t.Fatal(err)
+	}
+	// Another replica has been given the nonce that is marked, and has died.
+	r.signer.redis.propose(t.Context(), servicetest.Chain, address, nonce.Request{Tries: []string{"other"}, Slack: 8})
+	r.use(keys.Local(private))
+	bustest.Check(t, r.sign(1))
+	r.nonces("queued 0")
+	r.lane("next=1 holes=[] today=10")
 }
 
 func TestWhatThePolicyRefusesTakesNoNonce(t *testing.T) {

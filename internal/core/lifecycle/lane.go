@@ -31,3 +31,12 @@ func Claim(lane *recordpb.Lane, nonce uint64) bool {
 	lane.Next = nonce + 1
 	return true
 }
+
+// Unclaimed returns the lowest nonces that a lane has not taken.
+func Unclaimed(lane *recordpb.Lane, count int) []uint64 {
+	nonces := slices.Sorted(slices.Values(lane.Holes))
+	for next := lane.Next; len(nonces) < count; next++ {
+		nonces = append(nonces, next)
+	}
+	return nonces[:count]
+}
