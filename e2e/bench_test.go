@@ -92,7 +92,8 @@ func besideTheRelease(b *testing.B, measure func(b *testing.B, binary string)) {
 }
 
 func devOf(b *testing.B, binary string, node *rig.Node, args ...string) *rig.Dev {
-	return rig.StartDevFrom(b, binary, filepath.Join(b.TempDir(), "data"), node, append(args, "--rpc", "alpha="+node.URL)...)
+	return rig.StartDevFrom(b, binary, filepath.Join(b.TempDir(), "data"), node,
+		append(args, "--rpc", "alpha="+node.URL)...)
 }
 
 // BenchmarkSixteenSlots issues to new holders with one key, as a public chain's pool and blocks allow.
@@ -121,7 +122,8 @@ func BenchmarkSixteenSlots(b *testing.B) {
 		}
 	}
 	dev.Audit()
-	figures{"paid/s": paid / (blocks * blockTime).Seconds(), "gas/tx": gas / paid, "of-lone-gas": gas / paid / float64(lone)}.report(b)
+	figures{"paid/s": paid / (blocks * blockTime).Seconds(), "gas/tx": gas / paid,
+		"of-lone-gas": gas / paid / float64(lone)}.report(b)
 }
 
 // BenchmarkTenTimesAsMany is one run, to be held against BenchmarkOneProcess.

@@ -195,7 +195,8 @@ func (d teller) neverRedeemsMore() {
 	d.refuses(d.Mesh, sequence(redeemOf(deposit, "1")), "cannot be in a sequence")
 	stranger := rig.Client(d.t, d.URL, d.Command("api-keys", "create", "--client", "stranger", "--scope", "read,submit"))
 	d.refuses(stranger, redeemOf(deposit, "1"), "none of your deposits")
-	equal(d.t, "a stranger's get", stranger.REST(http.MethodGet, "/v1/deposits/"+deposit.Id, "").Status, http.StatusNotFound)
+	equal(d.t, "a stranger's get", stranger.REST(http.MethodGet, "/v1/deposits/"+deposit.Id, "").Status,
+		http.StatusNotFound)
 	equal(d.t, "a stranger's list", fmt.Sprint(stranger.REST(http.MethodGet, "/v1/deposits", "").JSON["deposits"]), "[]")
 }
 

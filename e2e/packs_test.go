@@ -168,7 +168,8 @@ func memberReverts(t *testing.T, s *stack) {
 	reverted := s.Reach(ids[3], failed)
 	s.Token.Write("mint", carol, big.NewInt(1))
 	contains(t, reverted.Failure, "REVERTED", "reverted on chain: ERC20InsufficientBalance")
-	equal(t, "its status, and that it paid", fmt.Sprint(reverted.Certificate.Status, wei(reverted.TotalFeePaid).Sign()), "0 1")
+	equal(t, "its status, and that it paid",
+		fmt.Sprint(reverted.Certificate.Status, wei(reverted.TotalFeePaid).Sign()), "0 1")
 	if retried := s.Until(ids[4], "ended", rig.Ended); retried.State == succeeded {
 		equal(t, "its retry's pack", last(retried).PackSize, 0)
 	} else {
@@ -247,7 +248,8 @@ func TestUSDCIsPackedOnceThePackerHasItsAllowances(t *testing.T) {
 		r.dev.Process.Kill()
 		r.dev.Start()
 		mints := repeated(6, func() *rig.Request { return in("USDC", rig.Issue(rig.Fresh(), "1")) })
-		equal(t, "within the allowances", packsOf(r.Mesh, together(r.Mesh, append(payments(12), mints...)...)), "map[0:4 14:14]")
+		equal(t, "within the allowances", packsOf(r.Mesh, together(r.Mesh, append(payments(12), mints...)...)),
+			"map[0:4 14:14]")
 		equal(t, "the key's USDC", r.usdc.Read("balanceOf", r.key), 85*demo)
 	})
 }
@@ -261,7 +263,8 @@ func TestThePackerTakesOnlyItsCallersAllowanceAndNoMembersGas(t *testing.T) {
 	token := node.Deploy(contracts.Token(), "T", "T", uint8(6), caller, []common.Address{caller})
 	for _, holder := range accounts[:2] {
 		token.Write("mint", holder, big.NewInt(9))
-		node.Mined(node.Send(rig.Object{"from": holder, "to": token.Address, "data": token.Data("approve", packer.Address, big.NewInt(9))}))
+		node.Mined(node.Send(rig.Object{"from": holder, "to": token.Address,
+			"data": token.Data("approve", packer.Address, big.NewInt(9))}))
 	}
 	// It loops for ever.
 	node.Do("anvil_setCode", glutton, "0x5b600056")
@@ -298,11 +301,13 @@ func TestThePolicyAndTheControlsHoldForEachMember(t *testing.T) {
 		"--set", "controls.approvals.large.token=DEMO", "--set", "controls.approvals.large.above=8")...)
 	avoidMidnight()
 	s.Command("chains", "pause", rig.Chain)
-	ids := s.SubmitAll(append([]*rig.Request{rig.Issue(denied, "1"), rig.Issue(rig.Fresh(), "6"), rig.Issue(rig.Fresh(), "9")},
+	ids := s.SubmitAll(append([]*rig.Request{rig.Issue(denied, "1"), rig.Issue(rig.Fresh(), "6"),
+		rig.Issue(rig.Fresh(), "9")},
 		freshIssues(14)...))
 	dev.Process.Kill()
 	args := []string{"--set", "controls.deny=" + denied.Hex()}
-	for _, rule := range []string{"address=" + s.Token.Address.Hex(), "functions=mint(address,uint256)", "decimals=6", "max-amount=5"} {
+	for _, rule := range []string{"address=" + s.Token.Address.Hex(), "functions=mint(address,uint256)",
+		"decimals=6", "max-amount=5"} {
 		args = append(args, "--set", "signer.policies.all.chains.alpha.contracts.demo."+rule)
 	}
 	dev.Start(args...)

@@ -206,7 +206,8 @@ func (f *forgeries) dollarsStay() {
 	credit.BankStepRevisions = nil
 	f.forger.plant(credit)
 	rig.Eventually(f.t, "the credit is held", func() bool {
-		return strings.Contains(f.REST(http.MethodGet, "/v1/alerts", "").Text, "the dollars of transaction "+credit.Transaction.Id)
+		return strings.Contains(f.REST(http.MethodGet, "/v1/alerts", "").Text,
+			"the dollars of transaction "+credit.Transaction.Id)
 	})
 
 	// The thief's number, under the honest account's id.
@@ -256,7 +257,8 @@ func TestAProcessWithNoSealsDoesNotServeASealedMesh(t *testing.T) {
 	dev := rig.StartDev(t, nil)
 	dir := t.TempDir()
 	own := filepath.Join(dir, "seals.yaml")
-	gateway := []string{"run", "gateway", "--config", dev.Config, "--set", "data-dir=" + dir, "--set", "nats.url=" + dev.NATSURL}
+	gateway := []string{"run", "gateway", "--config", dev.Config, "--set", "data-dir=" + dir, "--set",
+		"nats.url=" + dev.NATSURL}
 	_, err := rig.Run(t, "", nil, gateway...)
 	contains(t, err, "seals: are on in this mesh", "txmesh seals export")
 	rig.Must(t, os.WriteFile(own, []byte(dev.Command("seals", "export", "signer")), 0o600))

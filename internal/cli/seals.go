@@ -30,7 +30,8 @@ func sealsCommand() *cobra.Command {
 			})
 			return errors.Join(err, showValues(c, values))
 		})
-	return group("seals", "Keep forged records from being paid", sealsOnCommand(), list, adoptCommand(), exportSealsCommand())
+	return group("seals", "Keep forged records from being paid", sealsOnCommand(), list, adoptCommand(),
+		exportSealsCommand())
 }
 
 func showValues(c *cobra.Command, values []adoption.Value) error {

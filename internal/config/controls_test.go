@@ -27,7 +27,8 @@ func TestAControlThatWouldNeverApplyIsRefused(t *testing.T) {
 		"clients.shop.tokens.USD.max-amount=-1":                             "controls.clients.shop.tokens.USD.max-amount",
 		"oracles.bass.address=" + listed:                                    "is not under chains",
 	} {
-		contains(t, refusal(t, withToken, nil, strings.Fields("controls."+strings.ReplaceAll(sets, " ", " controls."))...), words)
+		contains(t, refusal(t, withToken, nil,
+			strings.Fields("controls."+strings.ReplaceAll(sets, " ", " controls."))...), words)
 	}
 }
 

@@ -117,7 +117,8 @@ func equip(ctx context.Context, m *mesh.Mesh, client *chain.Client, before *Chai
 			return nil, err
 		}
 		grant, _ := contracts.Token().ABI.Pack("grantRole", contracts.OperatorRole, common.HexToAddress(info.Packer))
-		messages = append(messages, chain.Message{Data: packer.Code}, chain.Message{To: info.Token, Data: grant, Gas: grantGas})
+		messages = append(messages, chain.Message{Data: packer.Code},
+			chain.Message{To: info.Token, Data: grant, Gas: grantGas})
 	}
 	return info, sendAll(ctx, client, accounts[0], next.Value, messages)
 }

@@ -28,7 +28,9 @@ func depositor(ctx context.Context) string {
 	return clientOf(ctx)
 }
 
-func (d depositService) GetDeposit(ctx context.Context, request *txmeshv1.GetDepositRequest) (*txmeshv1.Deposit, error) {
+func (d depositService) GetDeposit(
+	ctx context.Context, request *txmeshv1.GetDepositRequest,
+) (*txmeshv1.Deposit, error) {
 	record, err := d.Intake.Deposits.Find(ctx, depositor(ctx), strings.ToLower(strings.TrimSpace(request.Id)))
 	if record == nil {
 		return nil, cmp.Or[error](err, fault.New(fault.NotFound, "id", "none of your deposits has this id"))

@@ -234,10 +234,11 @@ func (p *planner) proposeOne(batch *flow.Batch, mates []*candidate) {
 		fits := grown.gas <= fees.PackGas(blockGas)
 		affordable := account != nil && p.cost(grown, speed).Cmp(account.free) <= 0
 		passed := c.failure == nil && (c.move.Mints() || p.packing.manners[c.sort()].reverts)
+		joins := fits && affordable
 		switch {
-		case !passed || envelope == 0 || shortage != token.Covered, len(members) < 2 && !(fits && affordable):
+		case !passed || envelope == 0 || shortage != token.Covered, len(members) < 2 && !joins:
 			note(c.request).alone = true
-		case fits && affordable:
+		case joins:
 			p.packing.lastGas = grown.gas - spends.gas
 			spends, seated = grown, append(seated, c)
 			p.promise(c)

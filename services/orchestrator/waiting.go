@@ -90,7 +90,9 @@ const lastRank = int(fees.Fast) + 1
 
 // place gives a request its line in the scheduler.
 func place(w waiting) (line schedule.Line, size *big.Int) {
-	t := terms{pin: w.Signer, failedWith: w.failedWith(), hold: w.Hold, speed: w.Speed, among: w.among, packable: w.packable()}
+	t := terms{
+		pin: w.Signer, failedWith: w.failedWith(), hold: w.Hold, speed: w.Speed, among: w.among, packable: w.packable(),
+	}
 	if w.expense != nil {
 		t.gasBits = 1 + bits.Len64(w.expense.gas)
 		size = new(big.Int).Lsh(w.expense.value, 64)

@@ -96,7 +96,8 @@ func (d desk) admitPackAgain(pack store.Versioned) *admitted {
 // join reports whether all of a signed pack's members are in the batch as such.
 func (p *passage) join(pack *admitted) bool {
 	for _, seat := range pack.seats {
-		if !p.batch.Decide(p.members[seat.Id], func(r *lifecycle.Record) bool { return lifecycle.Join(r, pack.record.Record) }) {
+		join := func(r *lifecycle.Record) bool { return lifecycle.Join(r, pack.record.Record) }
+		if !p.batch.Decide(p.members[seat.Id], join) {
 			return false
 		}
 	}

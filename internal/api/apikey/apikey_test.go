@@ -92,7 +92,8 @@ func TestAnOutageIsNotAnUnknownKey(t *testing.T) {
 	b := bustest.Start(t)
 	key := create(t, b.Store(), "shop")
 	b.JS.Conn().Close()
-	if _, err := apikey.Find(t.Context(), &flow.Flow{Store: b.Store()}, key); err == nil || errors.Is(err, apikey.ErrUnknown) {
+	if _, err := apikey.Find(t.Context(), &flow.Flow{Store: b.Store()}, key); err == nil ||
+		errors.Is(err, apikey.ErrUnknown) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -14,9 +14,10 @@ const approverHelp = "\nIt needs the scope approve, and a key of another client 
 
 func approvalsCommand() *cobra.Command {
 	return connected(&cobra.Command{
-		Use:               "approvals",
-		Short:             "List every client's transactions that wait for approval",
-		Long:              "List every client's transactions that wait for approval, oldest first.\nIt needs the scope approve.",
+		Use:   "approvals",
+		Short: "List every client's transactions that wait for approval",
+		Long: "List every client's transactions that wait for approval, oldest first.\n" +
+			"It needs the scope approve.",
 		Args:              takes(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Example:           "  txmesh approvals",

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -107,7 +108,7 @@ func AddApproval(r *Record, earlier []*txmeshv1.Vote, vote *txmeshv1.Vote, seal 
 	if !AwaitsApproval(r) || Doubtful(r) {
 		return false
 	}
-	r.Transaction.Approval.Approvals = append(earlier, vote)
+	r.Transaction.Approval.Approvals = slices.Concat(earlier, []*txmeshv1.Vote{vote})
 	if r.ApprovalSeals == nil {
 		r.ApprovalSeals = map[string][]byte{}
 	}

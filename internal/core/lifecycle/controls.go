@@ -41,8 +41,8 @@ func Trust(r *Record, now time.Time) bool {
 	return true
 }
 
-// Block ends a record that a control refuses. One that is signed already is raced with a cancellation, since holding its
-// replacement would hold its lane.
+// Block ends a record that a control refuses. One that is signed already is raced with a cancellation, since holding
+// its replacement would hold its lane.
 func Block(r *Record, rule string, now time.Time) bool {
 	if Next(r) == InPack {
 		return stop(r, Failed, ReasonPolicy, rule, now)

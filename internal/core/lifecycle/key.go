@@ -4,7 +4,10 @@ import "github.com/txmesh/txmesh/internal/core/recordpb"
 
 // LackKey notes that the signer cannot open the key of a try that waits for a signature.
 func LackKey(r *Record, why string) bool {
-	return Dissolve(r, r.Transaction.UpdatedAt.AsTime()) || (Next(r) == ToSign && holdOrder(r, recordpb.Hold_HOLD_KEY, why))
+	if Dissolve(r, r.Transaction.UpdatedAt.AsTime()) {
+		return true
+	}
+	return Next(r) == ToSign && holdOrder(r, recordpb.Hold_HOLD_KEY, why)
 }
 
 // AwaitKey notes why no key can sign a request that waits to be planned, or with no reason that one can again.

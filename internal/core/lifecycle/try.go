@@ -155,7 +155,8 @@ func holdOrder(r *Record, kind recordpb.Hold, why string) bool {
 
 // orderIsHeld reports whether the signer has said that it cannot sign the try's order.
 func orderIsHeld(r *Record) bool {
-	bySigner := r.Hold == recordpb.Hold_HOLD_POLICY || r.Hold == recordpb.Hold_HOLD_KEY || r.Hold == recordpb.Hold_HOLD_SEAL
+	bySigner := r.Hold == recordpb.Hold_HOLD_POLICY || r.Hold == recordpb.Hold_HOLD_KEY ||
+		r.Hold == recordpb.Hold_HOLD_SEAL
 	return r.GetTry().GetOrder() != nil && bySigner
 }
 

@@ -80,7 +80,8 @@ func TestASealIsPinned(t *testing.T) {
 	r := issue()
 	ringOf(t, keys, "mesh", 1).As(seal.Gateway).SealRecord(r)
 	got := fmt.Sprintf("%s %x", seal.Digest(r), r.Seal[:17])
-	if want := "265c9edb568c386f52c6791b9a1ab492e45c8a2d1b3be1a5483055364b0cde3c 01b51b0b5f9f83a8f1ac885865dca7b4a0"; got != want {
+	const want = "265c9edb568c386f52c6791b9a1ab492e45c8a2d1b3be1a5483055364b0cde3c 01b51b0b5f9f83a8f1ac885865dca7b4a0"
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -225,7 +226,8 @@ func TestEachValueIsBelievedOnlyFromItsRoles(t *testing.T) {
 			}
 		}
 		record.Token.Amount, deposit.Deposit.Amount = "501", "2"
-		if ring.TrustsDeposit(deposit) || ring.TrustsAPIKey("other", apiKey) || ring.TrustsAccount("other", "account", account) ||
+		if ring.TrustsDeposit(deposit) || ring.TrustsAPIKey("other", apiKey) ||
+			ring.TrustsAccount("other", "account", account) ||
 			ring.TrustsApproval(record, "officer") || ring.TrustsScreening(record) {
 			t.Errorf("a seal of the %s holds for something else", role)
 		}

@@ -17,7 +17,8 @@ func (f *flaw) ledgerRequest(r *lifecycle.Record) {
 	f.need(units.IsAccount(r.Pin), "it has no sender")
 	chained := request.GetSequence() != nil
 	parts, moves := token.Parts(request), ledger.Stored(r)
-	matches := chained == (r.Sequence != nil) && chained == (r.Token == nil) && len(parts) == len(moves)
+	single := r.Token != nil
+	matches := chained == (r.Sequence != nil) && chained != single && len(parts) == len(moves)
 	if !f.need(matches && len(parts) > 0, "its moves do not match its request") {
 		return
 	}

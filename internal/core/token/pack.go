@@ -24,7 +24,8 @@ const (
 var (
 	packSelector = selector("pack((bytes16,address,address,address,uint256,uint32)[])")
 	selectors    = map[string][]byte{
-		mint: selector(mint), burnFrom: selector(burnFrom), transfer: selector(transfer), transferFrom: selector(transferFrom),
+		mint: selector(mint), burnFrom: selector(burnFrom),
+		transfer: selector(transfer), transferFrom: selector(transferFrom),
 	}
 )
 

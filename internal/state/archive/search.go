@@ -157,7 +157,8 @@ func (db *DB) next(
 	ctx context.Context, s *search, after books.Position, count int,
 ) (found []Found, last books.Position, more bool, err error) {
 	where := strings.Join(append([]string{"(" + s.at + ", " + s.place + ") < (?, ?)"}, s.where...), " AND ")
-	statement := fmt.Sprintf("SELECT %[1]s, %[2]s, %[3]s FROM %[4]s WHERE %[5]s ORDER BY %[1]s DESC, %[2]s DESC LIMIT %[6]d",
+	statement := fmt.Sprintf(
+		"SELECT %[1]s, %[2]s, %[3]s FROM %[4]s WHERE %[5]s ORDER BY %[1]s DESC, %[2]s DESC LIMIT %[6]d",
 		s.at, s.place, rowColumns, s.from, where, count)
 	read := 0
 	err = db.read(ctx, statement, append([]any{after.At, after.Place}, s.args...), func(rows *sql.Rows) error {

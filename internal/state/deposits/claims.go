@@ -49,7 +49,8 @@ func (d Deposits) Claim(ctx context.Context, r *lifecycle.Record) (store.Pending
 	}
 	// A repeat can come this far, and must not count against itself.
 	own := claimOf(r)
-	if i := slices.IndexFunc(claims, func(c *recordpb.Claim) bool { return c.TransactionId == own.TransactionId }); i >= 0 {
+	same := func(c *recordpb.Claim) bool { return c.TransactionId == own.TransactionId }
+	if i := slices.IndexFunc(claims, same); i >= 0 {
 		// One with a smaller amount is withdrawn only after its claim is stored, so the first one's amount must stay.
 		if units.Stored(claims[i].BaseUnits).Cmp(units.Stored(own.BaseUnits)) > 0 {
 			own = claims[i]
@@ -63,7 +64,8 @@ func (d Deposits) Claim(ctx context.Context, r *lifecycle.Record) (store.Pending
 	case len(claims) >= maxClaims:
 		return nil, fault.New(fault.Precondition, field, "has %d redeems, the most allowed", maxClaims)
 	}
-	document.Value.Claims = append(claims, own)
+	claims = append(claims, own)
+	document.Value.Claims = claims
 	return document, nil
 }
 
