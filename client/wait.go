@@ -24,9 +24,14 @@ func Ended(tx *Transaction) bool {
 //
 // It streams, and polls while it cannot. It outlasts any outage, so only ctx bounds it; the transaction goes
 // on when ctx ends. If the mesh does not have the transaction, as after a restore, Wait submits the same
-// request again, unless it has seen a cancellation.
+// request again, unless it has seen a cancellation, or the transaction is another client's.
 func (c *Client) Wait(ctx context.Context, tx *Transaction, changed func(*Transaction)) (*Transaction, error) {
-	return (&waiter{Client: c, id: tx.GetId(), request: tx.GetRequest(), changed: changed}).wait(ctx, tx)
+	w := &waiter{Client: c, id: tx.GetId(), changed: changed}
+	// Another client's request would be a second payment, since idempotency keys belong to a client.
+	if tx.GetClient() == "" {
+		w.request = tx.GetRequest()
+	}
+	return w.wait(ctx, tx)
 }
 
 // Watch is Wait for an onlooker: it submits nothing, and fails if the mesh does not have the transaction.

@@ -35,6 +35,11 @@ func (o *operator) readsAmounts() {
 	signed := o.Succeed(o.Submit(raw(newWallet(o.t, o.Node).pay(0, to)))).Id
 	o.open("transactions/"+signed, "send 0.000000000000000005 ether to "+to.Hex()+", signed by the client")
 
+	// The address has no code, so the call succeeds and pays nothing.
+	idle := o.Token.Call("transfer", to, big.NewInt(1))
+	idle.GetCall().To = to.Hex()
+	o.open("transactions/"+o.Succeed(o.Submit(idle)).Id, "succeeded called", "only its events show")
+
 	// No ABI of the mesh has this function.
 	call := rig.Call(&txmeshv1.Call{
 		To: o.Token.Address.Hex(), Function: "settle( uint )", Args: []*structpb.Value{structpb.NewNumberValue(7)},
@@ -119,6 +124,8 @@ func (o *operator) seesAShortfall() {
 	contains(o.t, o.run("list"), "bank returned, shortfall")
 	o.open("transactions/"+o.Get(id).Bank.LinkedId, "undoes a return", "its purpose is to undo transaction "+id)
 	o.open("transactions", "succeeded shortfall", "succeeded moved undoes a return")
+	contains(o.t, o.eval("[...document.querySelectorAll('td div.muted:not(.clip)')].map((d) => d.innerText)"),
+		"so $45.00 is short")
 	o.fits("outcomes")
 	o.open("bank", "Returns")
 	contains(o.t, o.row("R10"), id[:8], "shortfall $100.00", ".ach", o.Get(id).Bank.TraceNumber)

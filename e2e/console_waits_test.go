@@ -69,6 +69,8 @@ func (o *operator) seesAPause() {
 	o.press("Speed up")
 	o.seesToast("warn", "The speed-up cannot help now", "alpha is paused")
 	o.open("transactions/"+follower, "In front of it: "+ids[0][:8], "AFTER")
+	o.open("transactions", "queued held")
+	equal(o.t, "those marked as held", strings.Count(o.badges(), "warn:held"), len(ids))
 	o.open("overview", "1 waiting", "3 to plan", "alpha 4 under way")
 	o.Command("chains", "resume", rig.Chain)
 	o.Succeed(append(ids, follower)...)

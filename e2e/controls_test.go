@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"math/big"
 	"net/http"
@@ -8,12 +9,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/ethereum/go-ethereum/common"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/txmesh/txmesh/client"
 	"github.com/txmesh/txmesh/e2e/rig"
 	"github.com/txmesh/txmesh/internal/state/disk"
 	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
@@ -79,6 +82,24 @@ func (c controlled) deny(address common.Address) {
 	rig.Eventually(c.t, "the list is read", func() bool { return dryRunError(c.Mesh, rig.Issue(address, "1")) != nil })
 }
 
+// approvesAndWaits checks that an approver who may also pay does not submit what it waits for as its own.
+func (c controlled) approvesAndWaits(id string) {
+	c.t.Helper()
+	key := clientOf(c.t, c.Mesh, "risk", "--scope", "approve,read,submit").Key
+	approver, err := client.New(c.t.Context(), client.Config{Gateways: []client.Gateway{{URL: c.URL}}, APIKey: key})
+	rig.Must(c.t, err)
+	defer approver.Close()
+	approved, err := approver.Approve(c.t.Context(), &txmeshv1.ApproveTransactionRequest{Id: id})
+	rig.Must(c.t, err)
+	equal(c.t, "whose it is", approved.Client, "dev")
+	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
+	defer cancel()
+	_, err = approver.Wait(ctx, approved, nil)
+	contains(c.t, err, "cannot be followed")
+	_, err = approver.Lookup(c.t.Context(), approved.IdempotencyKey)
+	contains(c.t, err, "idempotency_key")
+}
+
 func TestALargePaymentWaitsForItsApprovers(t *testing.T) {
 	withControls(t, func(c controlled) {
 		alice, nonce := rig.Fresh(), c.Node.Nonce(c.Signers[0])
@@ -116,7 +137,7 @@ func TestALargePaymentWaitsForItsApprovers(t *testing.T) {
 		vote(c.Mesh, "cancel", withdrawn, "")
 		c.Reach(withdrawn, cancelled)
 
-		vote(c.risk, "approve", summed, "")
+		c.approvesAndWaits(summed)
 		o := &operator{browser: startBrowser(t)}
 		o.do(chromedp.Navigate(c.URL + "/console/"))
 		o.signIn(c.legal.Key)

@@ -65,7 +65,7 @@ func (s approvalService) ListApprovals(
 		}
 		if record := records[0].Record; s.isOffered(record) {
 			page.Approvals = append(page.Approvals, &txmeshv1.PendingApproval{
-				Transaction: s.forApprover(record),
+				Transaction: s.forApprover(ctx, record),
 				Client:      record.Client,
 				Effects:     s.Flow.Rules.Get().Controls.EffectOf(record, record.Pin).Describe(),
 			})
@@ -118,7 +118,7 @@ func (s approvalService) answer(
 ) (*txmeshv1.Transaction, error) {
 	record, err := s.findBallot(ctx, request)
 	if err != nil || done(record.Record) {
-		return s.forApprover(record.Record), err
+		return s.forApprover(ctx, record.Record), err
 	}
 	key, digest := keyOf(ctx), seal.Digest(record.Record)
 	vote := &txmeshv1.Vote{
@@ -148,12 +148,20 @@ func (s approvalService) answer(
 		return nil, fault.New(fault.Precondition, "id", "does not wait for approval; it is %s",
 			lifecycle.Name(record.Transaction.State))
 	}
-	return s.forApprover(record.Record), nil
+	return s.forApprover(ctx, record.Record), nil
 }
 
-// forApprover leaves out the lanes, which would name the client's other transactions.
-func (s approvalService) forApprover(r *lifecycle.Record) *txmeshv1.Transaction {
-	return explain.Transaction(r, explain.Situation{}, s.Decoders[r.GetTransaction().GetChain()])
+// forApprover leaves out the lanes, which would name the client's other transactions. It names the client, so that no
+// program submits the request again as its own.
+func (s approvalService) forApprover(ctx context.Context, r *lifecycle.Record) *txmeshv1.Transaction {
+	if r == nil {
+		return nil
+	}
+	tx := explain.Transaction(r, explain.Situation{}, s.Decoders[r.Transaction.Chain])
+	if r.Client != clientOf(ctx) {
+		tx.Client = r.Client
+	}
+	return tx
 }
 
 // findBallot returns the record that the caller may answer for. One that never needed approval does not exist for it.

@@ -70,7 +70,7 @@ func (t bankService) returnOf(ctx context.Context, r *lifecycle.Record) (*txmesh
 		Cents:         r.Leg.Cents,
 		ReturnCode:    r.Transaction.Bank.ReturnCode,
 		ReturnReason:  r.Transaction.Bank.ReturnReason,
-		Outcome:       explain.Outcome(r).Code,
+		Outcome:       explain.Outcome(r, t.Flow.Stops(r.Transaction.Chain, "")).Code,
 	}
 	for _, entry := range lifecycle.Entries(r) {
 		if entry.ReturnCode != shown.ReturnCode {

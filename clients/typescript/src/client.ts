@@ -56,7 +56,7 @@ export class Client {
   /**
    * Follows a transaction that `submit` returned until it has succeeded, and throws a FailedError at any other end.
    * It outlasts any outage, so only the signal bounds it. If the mesh does not have the transaction, as after a
-   * restore, it submits the same request again, unless it has seen a cancellation.
+   * restore, it submits the same request again, unless it has seen a cancellation or it is another client's.
    */
   async wait(transaction: Transaction, options: WaitOptions = {}): Promise<Transaction> {
     return wait(this.#gateways, transaction, transaction?.request, options);

@@ -1597,8 +1597,8 @@ export interface components {
         /** @description Whether a transaction's money moved. The bank can change it after the state has ended. */
         Outcome: {
             /**
-             * @description UNDER_WAY, MOVED, NOT_MOVED, UNKNOWN, DOLLARS_DUE, REFUND_DUE, REFUNDED, UNDOING, UNDONE or SHORTFALL. More may
-             *     be added.
+             * @description UNDER_WAY, MOVED, CALLED, NOT_MOVED, UNKNOWN, DOLLARS_DUE, REFUND_DUE, REFUNDED, UNDOING, UNDONE or SHORTFALL.
+             *     More may be added.
              */
             code: string;
             /** @description One sentence, for a person. */
@@ -1917,7 +1917,7 @@ export interface components {
             total_fee_paid: string;
             /** @description An earlier release did not keep the fee of one of its reverts, so total_fee_paid is too low. */
             total_fee_incomplete: boolean;
-            /** @description Whose it is. Set only in the answers to a key with the scope read-all, for another client's transaction. */
+            /** @description Whose it is. Set only for another client's transaction, in the answers to a key with the scope read-all or approve. */
             client: string;
             hold?: components["schemas"]["Hold"] & unknown;
             outcome?: components["schemas"]["Outcome"] & unknown;

@@ -49,7 +49,8 @@ class Waiter {
     request: Transaction["request"],
     private readonly signal: AbortSignal | undefined,
   ) {
-    this.request = request && !last.cancel_requested ? JSON.stringify(request) : undefined;
+    // Another client's request would be a second payment, since idempotency keys belong to a client.
+    this.request = request && !last.cancel_requested && !last.client ? JSON.stringify(request) : undefined;
   }
 
   async *revisions(): AsyncGenerator<Transaction> {

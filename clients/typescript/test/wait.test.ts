@@ -79,11 +79,12 @@ test("what the mesh has lost is submitted again", async (t) => {
   assert.deepEqual(JSON.parse(only.seen.at(-1)?.body ?? ""), fake.payment);
 });
 
-test("nothing is submitted after a cancellation, or by an onlooker", async (t) => {
+test("nothing is submitted after a cancellation, for another client, or by an onlooker", async (t) => {
   const cancelling = transaction("STATE_PENDING", { cancel_requested: true });
   const only = await gateway(t, notFound);
   const { client } = await connect([only]);
   await assert.rejects(client.wait(cancelling), WaitError);
+  await assert.rejects(client.wait(transaction("STATE_QUEUED", { client: "payroll" })), WaitError);
   only.rule = inTurn(answer({ result: cancelling }), notFound);
   await assert.rejects(client.wait(queued), WaitError);
   only.rule = inTurn(answer(queued), notFound);

@@ -122,11 +122,9 @@ func (s *Snapshot) ofKey(key laneKey) explain.Situation {
 	around.Backlog = s.Flow.View.CountOf(key.chain, func(c store.Class) bool { return c.Stage == lifecycle.ToPlan })
 	around.Outage = s.alertedOutage(key.chain)
 	around.KeyFault = alert.KeyFault(s.Flow.Store, key.chain, key.signer)
-	around.ArchiveFault = alert.Cause(s.Flow.Store, "", alert.ArchiveWrong, "")
+	raised := func(kind alert.Kind) bool { return alert.Cause(s.Flow.Store, "", kind, "") != "" }
 	// An archive that is down holds nothing up before a record has left for it.
-	if s.Flow.Marked() {
-		around.ArchiveFault = cmp.Or(around.ArchiveFault, alert.Cause(s.Flow.Store, "", alert.ArchiveDown, ""))
-	}
+	around.ArchiveDown = raised(alert.ArchiveWrong) || (s.Flow.Marked() && raised(alert.ArchiveDown))
 	return around
 }
 

@@ -48,6 +48,8 @@ func atBank(r *lifecycle.Record) (code, clause string) {
 		return afterReturn(r)
 	case lifecycle.Debits(r):
 		return debit(r)
+	case !lifecycle.Terminal(r.Transaction.State):
+		return "", "; the customer is not credited yet"
 	case r.Transaction.State != lifecycle.Succeeded:
 		return "", "; the customer is not credited"
 	case r.Leg.Main.GetSettled():
@@ -86,6 +88,10 @@ func debit(r *lifecycle.Record) (code, clause string) {
 		return Shortfall, "; the customer was debited " + amount + ", and is still owed it, as the refund came back"
 	case leg.Main == nil && (tx.State == lifecycle.Succeeded || leg.Refund != nil):
 		return DollarsDue, "; its debit of " + amount + " has to go out again"
+	case leg.Main == nil && unconfirmed:
+		return "", "; its debit of " + amount + " has to go out again"
+	case leg.Main == nil && !inVain:
+		return "", "; the customer is not debited yet"
 	case leg.Main == nil:
 		return "", "; the customer is not debited"
 	case leg.Refund.GetSettled():

@@ -82,7 +82,7 @@ func TestWhateverStandsStillHasACodeAndAReason(t *testing.T) {
 		{queued(), situation{Backlog: 9}, "SERVICE", "orchestrator to simulate and price it, as one of 9", false},
 		{queued(), situation{Stops: lifecycle.ChainHalted | lifecycle.ChainPaused}, "HALTED", "alpha is halted", false},
 		{queued(), situation{Stops: lifecycle.ChainRestored}, "RESTORED", "from a backup", false},
-		{queued(), situation{ArchiveFault: "refused"}, "ARCHIVE_DOWN", "refused", false},
+		{queued(), situation{ArchiveDown: true}, "ARCHIVE_DOWN", "the archive", false},
 		{queued(), situation{KeyFault: "sealed"}, "KEY_UNAVAILABLE", "sealed", false},
 		{queued(), situation{Outage: "refused"}, "NODE_DOWN", "no endpoint of alpha answers", false},
 		{queued(), behind, "LANE_FULL", "nonce 6 is outbid", false},
@@ -165,6 +165,42 @@ func TestTheOutcomeFollowsTheDollars(t *testing.T) {
 		}
 		if !proto.Equal(before, c.record) {
 			t.Errorf("explaining it as %s has changed the record", c.code)
+		}
+	}
+}
+
+func TestTheOutcomeClaimsNoMoreThanIsKnown(t *testing.T) {
+	funded := func(r *record) { r.Transaction.Bank, r.Leg = new(txmeshv1.BankLeg), &recordpb.Leg{Cents: 10000} }
+	doubted := func(r *record) { lifecycle.Doubt(r, "it equals a payment", start) }
+	ended := func(state txmeshv1.State, reason string) func(*record) {
+		return func(r *record) {
+			r.Transaction.State, r.Transaction.Failure = state, &txmeshv1.Failure{Reason: reason}
+		}
+	}
+	call := func(r *record) {
+		r.Transaction.Request.Action = &txmeshv1.SubmitTransactionRequest_Call{Call: &txmeshv1.Call{To: "0xb0b"}}
+	}
+	raw := func(r *record) {
+		r.Transaction.Request.Action = &txmeshv1.SubmitTransactionRequest_Raw{Raw: new(txmeshv1.Raw)}
+	}
+	for _, c := range []struct {
+		record       *record
+		stops        lifecycle.Stops
+		code, ending string
+	}{
+		{queued(), lifecycle.ChainRestored, "UNKNOWN", "do not submit it again."},
+		{queued(funded), lifecycle.ChainRestored, "UNKNOWN", "do not submit it again."},
+		{queued(funded, doubted), 0, "UNKNOWN", "do not submit it again."},
+		{queued(ended(lifecycle.Succeeded, "")), lifecycle.ChainRestored, "MOVED", "was issued to 0xb0b."},
+		{queued(funded), 0, "UNDER_WAY", "not debited yet."},
+		{queued(funded, ended(lifecycle.Cancelled, lifecycle.ReasonCancelled)), 0, "NOT_MOVED", "not debited."},
+		{queued(funded, ended(lifecycle.Failed, lifecycle.ReasonEffectUnconfirmed)), 0, "UNKNOWN", "go out again."},
+		{queued(raw, ended(lifecycle.Failed, lifecycle.ReasonDisplaced)), 0, "NOT_MOVED", "made the same payment."},
+		{queued(call, ended(lifecycle.Succeeded, "")), 0, "CALLED", "whether tokens moved."},
+	} {
+		got := explain.Transaction(c.record, situation{Stops: c.stops}, nil).Outcome
+		if got.Code != c.code || !strings.HasSuffix(got.Summary, c.ending) {
+			t.Errorf("got {%v}, want %s and %q", got, c.code, c.ending)
 		}
 	}
 }

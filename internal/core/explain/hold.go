@@ -79,9 +79,10 @@ type Situation struct {
 	// Still asks for a reason even if nothing stops the record.
 	Still bool
 	Rules lifecycle.Rules
-	// Outage says why no endpoint of the chain can be used, ArchiveFault why the archive cannot, and KeyFault why its
-	// key cannot sign.
-	Outage, ArchiveFault, KeyFault string
+	// Outage says why no endpoint of the chain can be used, and KeyFault why its key cannot sign.
+	Outage, KeyFault string
+	// ArchiveDown has no cause, since a database's errors name its host and login, which are not for clients.
+	ArchiveDown bool
 	// Market is nil unless the chain was read. Head is then its height.
 	Market *fees.Market
 	Head   uint64
@@ -179,8 +180,8 @@ func stopped(r *lifecycle.Record, s Situation) reason {
 func outage(r *lifecycle.Record, s Situation) reason {
 	stage := lifecycle.Next(r)
 	switch {
-	case s.ArchiveFault != "" && stage <= lifecycle.ToPlan:
-		return reason{code: ArchiveDown, words: "it may be a repeat, and the archive cannot tell: " + s.ArchiveFault}
+	case s.ArchiveDown && stage <= lifecycle.ToPlan:
+		return reason{code: ArchiveDown, words: "it may be a repeat, and the archive, which would know, cannot be used"}
 	case s.KeyFault != "" && (stage == lifecycle.ToPlan || stage == lifecycle.ToSign):
 		return reason{code: KeyUnavailable, words: s.KeyFault}
 	case s.Outage != "" && stage != lifecycle.ToSign && stage != lifecycle.ToSettle:

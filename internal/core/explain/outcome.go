@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/txmesh/txmesh/internal/core/books"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -14,6 +15,7 @@ import (
 const (
 	UnderWay   = "UNDER_WAY"
 	Moved      = "MOVED"
+	Called     = "CALLED"
 	NotMoved   = "NOT_MOVED"
 	Unknown    = "UNKNOWN"
 	DollarsDue = "DOLLARS_DUE"
@@ -25,8 +27,13 @@ const (
 )
 
 // Outcome says in one sentence whether a record's money moved.
-func Outcome(r *lifecycle.Record) *txmeshv1.Outcome {
+func Outcome(r *lifecycle.Record, stops lifecycle.Stops) *txmeshv1.Outcome {
 	tx := r.Transaction
+	// A backup is behind the bank too, so what it has of the dollars is left unsaid.
+	if lifecycle.Doubtful(r) || (stops&lifecycle.ChainRestored != 0 && !lifecycle.Terminal(tx.State)) {
+		const words = "It may have been paid before the mesh was restored from a backup, so do not submit it again."
+		return &txmeshv1.Outcome{Code: Unknown, Summary: words}
+	}
 	code, words := onChain(r)
 	if tx.State == lifecycle.Succeeded && tx.CancelRequested {
 		words += ", as it was mined before its cancellation"
@@ -49,11 +56,11 @@ func onChain(r *lifecycle.Record) (code, words string) {
 	}
 	switch {
 	case tx.State == lifecycle.Succeeded:
-		return Moved, effect(r)
-	case lifecycle.Doubtful(r):
-		return Unknown, "It may have been paid before the mesh was restored from a backup, so do not submit it again"
+		return success(books.Movements(r), tx.Request.GetSequence() != nil)
 	case tx.Failure.GetReason() == lifecycle.ReasonEffectUnconfirmed:
 		return Unknown, "Tokens may have moved: it was mined without the expected Transfer event, so check the balances"
+	case lifecycle.IsRaw(r) && tx.Failure.GetReason() == lifecycle.ReasonDisplaced:
+		return NotMoved, "It was not mined, but the transaction that spent its nonce may have made the same payment"
 	case lifecycle.Terminal(tx.State):
 		return NotMoved, nothing + ": " + ending(r)
 	case lifecycle.HeldForProof(r):
@@ -87,9 +94,18 @@ func provisional(r *lifecycle.Record) string {
 	return "It is mined, in a block that is not final yet"
 }
 
-func effect(r *lifecycle.Record) string {
-	movements := books.Movements(r)
-	if r.Transaction.Request.GetSequence() != nil {
+// success is Moved only for what the mesh can vouch for. A token may answer a call with false, and an address without
+// code takes any call.
+func success(movements []books.Movement, sequence bool) (code, words string) {
+	pays := func(m books.Movement) bool { return m.Token != "" || units.Stored(m.ValueWei).Sign() > 0 }
+	if slices.ContainsFunc(movements, pays) {
+		return Moved, effect(movements, sequence)
+	}
+	return Called, effect(movements, sequence)
+}
+
+func effect(movements []books.Movement, sequence bool) string {
+	if sequence {
 		return "The sequence took effect whole, with its " + counted(uint64(len(movements)), "step")
 	}
 	m := movements[0]
@@ -106,7 +122,7 @@ func effect(r *lifecycle.Record) string {
 	case m.To == "":
 		return "The contract was deployed"
 	}
-	return "The call to " + m.To + " took effect"
+	return "The call to " + m.To + " did not revert; only its events show whether tokens moved"
 }
 
 var endings = map[string]string{

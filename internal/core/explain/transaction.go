@@ -29,7 +29,7 @@ func Transaction(r *lifecycle.Record, s Situation, decoder *calldata.Decoder) *t
 	}
 	tx := shallow(r.Transaction)
 	tx.Hold, tx.HeldBy = Hold(r, s)
-	tx.Outcome = Outcome(r)
+	tx.Outcome = Outcome(r, s.Stops)
 	tx.Calls = calls(r, decoder)
 	tx.Attempts = slices.Clone(tx.Attempts)
 	for i, attempt := range tx.Attempts {

@@ -35,7 +35,7 @@ const attempt = (tx, a) => [
 function result(tx, a) {
   if (a.result === 'REVERTED') return badge('reverted', 'bad');
   if (a.result === 'CANCELLED') return badge('mined in its place', 'idle');
-  return a.result && badge('mined', { MOVED: 'good', UNDER_WAY: 'busy' }[tx.outcome.code] ?? 'idle');
+  return a.result && badge('mined', { MOVED: 'good', CALLED: 'good', UNDER_WAY: 'busy' }[tx.outcome.code] ?? 'idle');
 }
 
 /** @param {any} tx @returns {HTMLElement} */

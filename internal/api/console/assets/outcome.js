@@ -9,7 +9,7 @@ import { badge, muted, note, toneOf, transactionLink } from './parts.js';
 
 /** @type {Record<string, Tone>} */
 const tones = {
-  UNDER_WAY: 'busy', MOVED: 'good', NOT_MOVED: 'idle', UNKNOWN: 'bad', DOLLARS_DUE: 'busy',
+  UNDER_WAY: 'busy', MOVED: 'good', CALLED: 'good', NOT_MOVED: 'idle', UNKNOWN: 'bad', DOLLARS_DUE: 'busy',
   REFUND_DUE: 'warn', REFUNDED: 'idle', UNDOING: 'warn', UNDONE: 'idle', SHORTFALL: 'bad',
 };
 
@@ -26,10 +26,11 @@ export const ended = (tx) => ['succeeded', 'failed', 'cancelled', 'expired'].inc
 export const outcomeBadge = (code) => badge(labels[code] ?? code, toneOfOutcome(code));
 
 /** The state and the outcome. A success is green only while it stands. @param {any} tx @returns {HTMLElement} */
-export function marks({ state, outcome: { code }, parent_id: parent }) {
+export function marks({ state, hold, outcome: { code }, parent_id: parent }) {
   return h('span.marks', null,
     badge(state, word(state) === 'succeeded' ? toneOfOutcome(code) : toneOf(state)), ' ',
     code !== 'UNDER_WAY' && outcomeBadge(code), ' ',
+    hold && !hold.routine && [badge('held', 'warn'), ' '],
     parent && badge('undoes a return', 'warn'));
 }
 
