@@ -1917,7 +1917,7 @@ export interface components {
             total_fee_paid: string;
             /** @description An earlier release did not keep the fee of one of its reverts, so total_fee_paid is too low. */
             total_fee_incomplete: boolean;
-            /** @description Whose it is. Set only for another client's transaction, in the answers to a key with the scope read-all or approve. */
+            /** @description Whose it is. Set only for another client's transaction, which needs the scope read-all or approve. */
             client: string;
             hold?: components["schemas"]["Hold"] & unknown;
             outcome?: components["schemas"]["Outcome"] & unknown;

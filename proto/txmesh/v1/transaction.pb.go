@@ -261,7 +261,7 @@ type Transaction struct {
 	TotalFeePaid string `protobuf:"bytes,70,opt,name=total_fee_paid,json=totalFeePaid,proto3" json:"total_fee_paid,omitempty"`
 	// An earlier release did not keep the fee of one of its reverts, so total_fee_paid is too low.
 	TotalFeeIncomplete bool `protobuf:"varint,71,opt,name=total_fee_incomplete,json=totalFeeIncomplete,proto3" json:"total_fee_incomplete,omitempty"`
-	// Whose it is. Set only for another client's transaction, in the answers to a key with the scope read-all or approve.
+	// Whose it is. Set only for another client's transaction, which needs the scope read-all or approve.
 	Client string `protobuf:"bytes,72,opt,name=client,proto3" json:"client,omitempty"`
 	// Why it is not moving, for a program. It is set if something stops it, or it has been in its state for 2 seconds.
 	Hold *Hold `protobuf:"bytes,80,opt,name=hold,proto3" json:"hold,omitempty"`

@@ -67,8 +67,9 @@ function results(found, fields) {
 
 /** @param {any} tx @returns {Child} */
 function remark({ held_by: held, failure, outcome }) {
-  // Such a sentence starts with what was paid, so its beginning alone would mislead.
-  if (!['MOVED', 'CALLED', 'NOT_MOVED', 'UNDER_WAY'].includes(outcome.code)) return h('div.muted', null, outcome.summary);
+  const plain = ['MOVED', 'CALLED', 'NOT_MOVED', 'UNDER_WAY'].includes(outcome.code);
+  // The sentence starts with what was paid, so its beginning alone would mislead.
+  if (!plain) return h('div.muted', null, outcome.summary);
   const text = held || failure?.detail;
   return text && h('div.muted.clip', { title: text }, text);
 }
