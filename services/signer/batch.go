@@ -215,21 +215,18 @@ func (s *signer) mark(
 		for _, payment := range a.payments() {
 			charges = policy.Merge(charges, append(key.rules.Charges(lane, payment.try), payment.charges...))
 		}
-		payments[i] = marks.Payment{Lane: lane, Nonce: a.nonce, Charges: charges}
+		payments[i] = marks.Payment{Lane: lane, Charges: charges}
 		capped = capped || len(charges) > 0
 	}
-	if !capped {
+	if !capped || p.marks == nil {
 		return fresh, nil, nil
 	}
-	refusals, unreached := p.marks.Count(ctx, payments, p.now)
-	if unreached == nil && len(refusals) > 0 {
-		// The marks may have counted lower nonces for a write that lost, and those cost nothing more.
-		for i, nonce := range lifecycle.Unclaimed(claims, len(fresh)) {
-			fresh[i].nonce, fresh[i].renumbered = nonce, true
-			payments[i].Nonce = nonce
-		}
-		refusals, unreached = p.marks.Count(ctx, payments, p.now)
+	// The marks go on counting a nonce whose write has lost. If it is always the lowest, the next payment takes it.
+	for i, nonce := range lifecycle.Unclaimed(claims, len(fresh)) {
+		fresh[i].renumbered = fresh[i].nonce != nonce
+		fresh[i].nonce, payments[i].Nonce = nonce, nonce
 	}
+	refusals, unreached := p.marks.Count(ctx, payments, p.now)
 	trouble := alert.Trouble{Kind: alert.MarksUnavailable}
 	if unreached != nil {
 		trouble.Cause = unreached.Error()
