@@ -189,12 +189,14 @@ func TestWebhooksAreSignedRetriedAndRedeliveredAndADeadOneDelaysNothing(t *testi
 			sets = append(sets, "--set", "webhooks."+name+"."+set)
 		}
 	}
+	sets = append(sets, "--set", "webhooks.good.clients=dev,third")
 	withBank(t, func(b banked) {
 		other := rig.Client(t, b.URL, b.Command("api-keys", "create", "--client", "other"))
 		other.Reach(other.Submit(rig.Redeem(rig.Fresh(), "1")), failed)
 		last := b.Succeed(b.SubmitAll(rig.Issues(rig.Fresh(), 20))...)
 		good.has(t, 20*5, 1)
 		contains(t, good.bodies, `"type":"transaction.succeeded"`, last.Certificate.Hash, last.IdempotencyKey)
+		equal(t, "the events and transactions that name a client", strings.Count(good.bodies, `"client":"dev"`), 20*6)
 		contains(t, b.Raised("WEBHOOK_FAILING"), "moved", "HTTP 307")
 		rig.Eventually(t, "all of its events are in retry", func() bool {
 			return strings.Contains(fmt.Sprint(strings.Fields(b.Command("webhooks", "list"))),

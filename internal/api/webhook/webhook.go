@@ -74,6 +74,10 @@ func (r *Receiver) post(ctx context.Context, event *recordpb.Event) error {
 	if err != nil {
 		return err
 	}
+	// The clients' Wait submits a lost transaction again as its caller's own, unless it names a client.
+	if tx := shown[0].Transaction; tx != nil && !slices.Equal(r.Clients, []string{event.Client}) {
+		tx.Client = event.Client
+	}
 	data, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(shown[0])
 	if err != nil {
 		return err

@@ -42,6 +42,8 @@ async function speedUp(id) {
 async function cancel(id) {
   const tx = await post(`v1/transactions/${id}:cancel`), state = word(tx.state);
   if (state === 'cancelled') return [tx.outcome.code === 'NOT_MOVED' ? 'good' : 'warn', tx.outcome.summary];
-  if (ended(tx) || state === 'mined') return ['warn', `Too late to cancel. ${tx.outcome.summary}`];
+  // A cancel still stops the retry of what has reverted.
+  const reverted = tx.attempts?.some((/** @type {any} */ a) => a.try === tx.attempts.at(-1).try && a.result === 'REVERTED');
+  if (ended(tx) || (state === 'mined' && !reverted)) return ['warn', `Too late to cancel. ${tx.outcome.summary}`];
   return ['busy', `A cancellation is asked for. ${tx.outcome.summary}`];
 }
