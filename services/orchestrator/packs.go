@@ -207,8 +207,8 @@ func (p *planner) propose(batch *flow.Batch, candidates []*candidate) (outage er
 			p.proposeOne(batch, *c.mates)
 		}
 	}
-	for sort, any := range passed {
-		if !any {
+	for sort, some := range passed {
+		if !some {
 			p.packing.refusedAt[sort] = p.Now()
 		}
 	}

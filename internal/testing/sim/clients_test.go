@@ -34,9 +34,15 @@ func (w *world) planRequests() {
 	if w.packs {
 		count, apart = count+4, 0.15
 	}
+	var burst *[]*intake.Request
 	for i := range count {
 		if i == 0 || w.chance(apart) {
 			at = w.between(0, w.healAt*3/4)
+			burst = new([]*intake.Request)
+			if w.packs {
+				w.submitAsBatch(at, burst)
+				at += 10 * w.latency
+			}
 		}
 		r := &request{owner: client}
 		r.Request = &intake.Request{Chain: chainName, IdempotencyKey: fmt.Sprint("request-", i)}
@@ -50,12 +56,26 @@ func (w *world) planRequests() {
 			}
 			w.chooseOptions(r, at)
 		}
+		if w.packs && len(*burst) > 0 && r.GetRaw() == nil && w.chance(0.8) {
+			r.Speed = (*burst)[0].Speed
+		}
+		*burst = append(*burst, r.Request)
 		w.requests = append(w.requests, r)
 		for range pick(w, []int{1, 1, 2, 3}) {
 			w.after(at+w.between(0, pick(w, []time.Duration{w.latency, w.latency, w.healAt / 4})),
 				func() { w.submit(r) })
 		}
 	}
+}
+
+// submitAsBatch makes a burst's requests ready together. Its answer is lost, so each is repeated alone.
+func (w *world) submitAsBatch(at time.Duration, burst *[]*intake.Request) {
+	w.after(at, func() {
+		w.insist("batch", func(ctx context.Context, gateway *process) error {
+			gateway.intake.Submit(ctx, client, *burst...)
+			return nil
+		})
+	})
 }
 
 // makeAction draws from few parties and amounts, so that some requests differ only in their keys, and some

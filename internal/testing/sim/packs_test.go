@@ -101,10 +101,12 @@ func (wt *witness) checkPacked(r *recordpb.Record, a *txmeshv1.Attempt) {
 	}
 	at := slot{a.Signer, a.Nonce}
 	for _, id := range ids {
-		earlier, packed := wt.packed[id]
-		if packed && earlier != at && spender(wt.w.chain.final, common.HexToAddress(earlier.signer), earlier.nonce) == nil {
-			wt.w.fail("guarantee 2: %s is signed at nonce %d, and its pack at nonce %d is still live", id, at.nonce,
-				earlier.nonce)
+		if earlier, packed := wt.packed[id]; packed && earlier != at {
+			spent := spender(wt.w.chain.final, common.HexToAddress(earlier.signer), earlier.nonce)
+			if spent == nil || spent.paid(id) {
+				wt.w.fail("guarantee 2: %s is signed at nonce %d, and its pack at nonce %d is live or has paid it", id,
+					at.nonce, earlier.nonce)
+			}
 		}
 		if r.Pack != nil {
 			wt.packed[id] = at

@@ -106,7 +106,8 @@ func (s state) evaluate(tx *transaction) outcome {
 			o.gas += 40_000
 		}
 		move := tokenMove(tx)
-		o.reverted = s.paused || (move.From != common.Address{} && s.accounts[move.From].tokens < move.Amount.Int64())
+		lacks := big.NewInt(s.accounts[move.From].tokens).Cmp(move.Amount) < 0
+		o.reverted = s.paused || (move.From != common.Address{} && lacks)
 		if !o.reverted && !s.mute {
 			o.moved = []audit.Transfer{move}
 		}
