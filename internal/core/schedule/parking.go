@@ -102,8 +102,13 @@ func (p *Parking[Cause, T]) dropVoid(l *lot[T]) bool {
 	for l.tickets.Len() > 0 {
 		ticket := l.tickets.first()
 		r := ticket.Value
-		if r.NotBefore.Equal(ticket.NotBefore) && p.scheduler.Get(r.ID) == r && p.live(r.ID) {
+		parked := r.NotBefore.Equal(ticket.NotBefore) && p.scheduler.Get(r.ID) == r
+		if parked && p.live(r.ID) {
 			return true
+		}
+		if parked {
+			// If it came back to the backlog, it would sleep on with no ticket.
+			p.scheduler.Remove(r)
 		}
 		heap.Pop(&l.tickets)
 	}

@@ -1,6 +1,7 @@
 package schedule_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"testing"
@@ -65,6 +66,16 @@ func TestAParkedRequestWakesAtItsOwnTimeAndOnce(t *testing.T) {
 	if next := p.Probe(p.now); !next.IsZero() {
 		t.Errorf("with nothing parked, it asks to be called at %s", next)
 	}
+}
+
+func TestAParkedRequestThatLeavesTheBacklogAndComesBackIsAwake(t *testing.T) {
+	p := newParked()
+	p.park("taken", "balance", 1, time.Hour)
+	p.gone["taken"] = true
+	want(t, p.after(time.Second), "")
+	p.gone["taken"] = false
+	p.Put(cmp.Or(p.Get("taken"), &request{ID: "taken"}))
+	want(t, p.after(time.Second), "taken")
 }
 
 func TestProbesSlowDownAndAreBoundedHoweverManyCausesThereAre(t *testing.T) {

@@ -30,6 +30,8 @@ type search struct {
 	from string
 	// at and place are the columns that order it.
 	at, place string
+	// before is where it starts, or zero.
+	before time.Time
 	where     []string
 	args      []any
 }
@@ -45,6 +47,12 @@ func (s *search) within(column string, from, before time.Time) {
 	if !before.IsZero() {
 		s.and(column+" < ?", nanoseconds(before))
 	}
+}
+
+// between bounds the column that orders it. SQLite would seek to only one of two upper bounds, and walk to the other.
+func (s *search) between(from, before time.Time) {
+	s.within(s.at, from, time.Time{})
+	s.before = before
 }
 
 // nanoseconds is UnixNano, which is undefined outside the years 1678 to 2262.
@@ -70,7 +78,7 @@ func byEnd(f books.Filter) *search {
 	if f.Chain != "" {
 		s.and("t.chain = ?", f.Chain)
 	}
-	s.within("t.ended_ns", f.EndedAfter, f.EndedBefore)
+	s.between(f.EndedAfter, f.EndedBefore)
 	s.within("+t.created_ns", f.After, f.Before)
 	if !f.After.IsZero() {
 		// Nothing ends before it is accepted, but for the difference between two clocks.
@@ -106,7 +114,7 @@ func (db *DB) byCreation(ctx context.Context, f books.Filter) (*search, error) {
 				int64(term))
 		}
 	}
-	s.within(s.at, f.After, f.Before)
+	s.between(f.After, f.Before)
 	s.within("+t.ended_ns", f.EndedAfter, f.EndedBefore)
 	return s, nil
 }
@@ -156,6 +164,9 @@ func (db *DB) Search(ctx context.Context, f books.Filter, after books.Position, 
 func (db *DB) next(
 	ctx context.Context, s *search, after books.Position, count int,
 ) (found []Found, last books.Position, more bool, err error) {
+	if start := nanoseconds(s.before); !s.before.IsZero() && start <= after.At {
+		after = books.Position{At: start, Place: math.MinInt64}
+	}
 	where := strings.Join(append([]string{"(" + s.at + ", " + s.place + ") < (?, ?)"}, s.where...), " AND ")
 	statement := fmt.Sprintf(
 		"SELECT %[1]s, %[2]s, %[3]s FROM %[4]s WHERE %[5]s ORDER BY %[1]s DESC, %[2]s DESC LIMIT %[6]d",

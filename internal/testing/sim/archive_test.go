@@ -31,8 +31,30 @@ type modelArchive struct {
 	round int64
 }
 
+func (a *modelArchive) Find(_ context.Context, _ store.Owner, ids []string) (map[string]store.Message, error) {
+	found := map[string]store.Message{}
+	for _, id := range ids {
+		if row, ok := a.rows[id]; ok {
+			found[id] = store.Message{Revision: row.Revision, Data: row.Data}
+		}
+	}
+	return found, nil
+}
+
+func (a *modelArchive) Keep(_ context.Context, _ store.Owner, records []store.Ended) (int64, error) {
+	for _, record := range records {
+		old, known := a.rows[record.ID()]
+		if !known || (old.Revision < record.Revision && sameBirth(old.Record, record.Record)) {
+			a.rows[record.ID()] = record
+		}
+	}
+	a.round++
+	return a.round, nil
+}
+
 func (w *world) openArchive() {
 	w.archive = &modelArchive{rows: map[string]store.Ended{}}
+	w.operator.Archive = w.archive
 	if w.chance(0.5) {
 		at := w.between(0, w.healAt)
 		spell := min(w.between(time.Second, w.healAt/3), w.healAt-at)
@@ -46,32 +68,17 @@ func (w *world) openArchive() {
 // remoteArchive is the store.Archive of a process.
 type remoteArchive struct{ *process }
 
-func (r remoteArchive) Find(_ context.Context, _ store.Owner, ids []string) (map[string]store.Message, error) {
-	found := map[string]store.Message{}
+func (r remoteArchive) Find(ctx context.Context, owner store.Owner, ids []string) (map[string]store.Message, error) {
+	var found map[string]store.Message
 	// Favouring this call with faults stalls a request between its look and its write, which is the race.
-	if err := r.call(archiveDown, writing, func() {
-		for _, id := range ids {
-			if row, ok := r.archive.rows[id]; ok {
-				found[id] = store.Message{Revision: row.Revision, Data: row.Data}
-			}
-		}
-	}); err != nil {
+	if err := r.call(archiveDown, writing, func() { found, _ = r.archive.Find(ctx, owner, ids) }); err != nil {
 		return nil, err
 	}
 	return found, nil
 }
 
-func (r remoteArchive) Keep(_ context.Context, _ store.Owner, records []store.Ended) (round int64, err error) {
-	err = r.call(archiveDown, writing, func() {
-		for _, record := range records {
-			old, known := r.archive.rows[record.ID()]
-			if !known || (old.Revision < record.Revision && sameBirth(old.Record, record.Record)) {
-				r.archive.rows[record.ID()] = record
-			}
-		}
-		r.archive.round++
-		round = r.archive.round
-	})
+func (r remoteArchive) Keep(ctx context.Context, owner store.Owner, records []store.Ended) (round int64, err error) {
+	err = r.call(archiveDown, writing, func() { round, _ = r.archive.Keep(ctx, owner, records) })
 	return round, err
 }
 

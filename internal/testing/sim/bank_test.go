@@ -100,9 +100,26 @@ func (b *modelBank) pickUpSoon(file *sentFile) {
 	})
 }
 
+// hasFirstRefund reports whether a file has a credit for a transaction of which the bank has seen just the debit.
+func (b *modelBank) hasFirstRefund(file *sentFile) bool {
+	cents := map[string][]int64{}
+	for _, earlier := range b.taken {
+		for _, entry := range earlier.entries {
+			cents[entry.ID] = append(cents[entry.ID], entry.Cents)
+		}
+	}
+	return slices.ContainsFunc(file.entries, func(e *bankEntry) bool {
+		return e.Cents < 0 && slices.Equal(cents[e.ID], []int64{-e.Cents})
+	})
+}
+
 func (b *modelBank) process(file *sentFile) {
 	w, by := b.w, b.settings.AcknowledgedBy
 	file.rejected, file.vouched = w.strikes(rejectedFile), by == config.ByPickup
+	// Refunds are rare, and mostly come after the faults have healed.
+	if b.hasFirstRefund(file) && w.chance(0.2) {
+		file.rejected = true
+	}
 	b.taken = append(b.taken, file)
 	w.note("the bank takes %s, and rejects it: %t", file.name, file.rejected)
 	if file.rejected {
