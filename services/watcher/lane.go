@@ -9,6 +9,7 @@ import (
 
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	"github.com/txmesh/txmesh/internal/evm/chain"
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/bus"
 	"github.com/txmesh/txmesh/internal/state/flow"
@@ -84,6 +85,8 @@ func (w *watcher) nudge(ctx context.Context, lanes []*lane) error {
 	var rechecked []*lane
 	var hashes []string
 	var fronts []store.Versioned
+	// counts has how many of the hashes are each rechecked lane's.
+	var counts []int
 	for _, l := range lanes {
 		counted := w.follower.has(l.tally.height, l.tally.hash)
 		open := slices.DeleteFunc(slices.Clone(l.absent), func(record store.Versioned) bool {
@@ -122,13 +125,17 @@ func (w *watcher) nudge(ctx context.Context, lanes []*lane) error {
 		case !now.Before(l.front.recheckAt):
 			rechecked = append(rechecked, l)
 			fronts = append(fronts, first)
-			hashes = append(hashes, newest.Hash)
+			own := toRecheck(open)
+			hashes, counts = append(hashes, own...), append(counts, len(own))
 		}
 	}
-	for i, answer := range w.chain.Has(ctx, hashes) {
-		front := &rechecked[i].front
+	answers := w.chain.Has(ctx, hashes)
+	for i, l := range rechecked {
+		front := &l.front
 		front.rechecks++
-		if !answer.Value {
+		dropped := slices.ContainsFunc(answers[:counts[i]], func(a chain.Answer[bool]) bool { return !a.Value })
+		answers = answers[counts[i]:]
+		if dropped {
 			// Sending again is harmless, so a node that cannot say gets the bytes too.
 			front.rechecks = 0
 			resend = append(resend, flow.PromptFor(fronts[i], queue.Resend))
@@ -137,6 +144,17 @@ func (w *watcher) nudge(ctx context.Context, lanes []*lane) error {
 	}
 	return errors.Join(w.Queues.Publish(ctx, bus.Send, w.chain.Name, resend),
 		w.Queues.Publish(ctx, bus.Replace, w.chain.Name, replace))
+}
+
+// toRecheck returns the hashes to ask a node about: the first, and those of the packs behind it. A builder that has no
+// room for a large pack may drop a smaller one after it, and the next block would go nearly empty.
+func toRecheck(open []store.Versioned) (hashes []string) {
+	for i, record := range open {
+		if newest := lifecycle.Newest(record.Record); i == 0 || (record.Pack != nil && newest.SentAt != nil) {
+			hashes = append(hashes, newest.Hash)
+		}
+	}
+	return hashes
 }
 
 // replacements prompts for the records that are due another attempt. No fee helps a lane that a gap blocks.

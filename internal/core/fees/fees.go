@@ -105,4 +105,4 @@ func Divide(total *big.Int, weights []uint64) []*big.Int {
 
 // PackGas is the most gas that a pack is signed for. A builder takes a transaction only while the block has room for
 // all of its limit.
-func PackGas(blockLimit uint64) uint64 { return min(blockLimit/4, maxTransactionGas) }
+func PackGas(blockLimit uint64) uint64 { return min(blockLimit/5, maxTransactionGas) }
