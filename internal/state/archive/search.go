@@ -32,8 +32,8 @@ type search struct {
 	at, place string
 	// before is where it starts, or zero.
 	before time.Time
-	where     []string
-	args      []any
+	where  []string
+	args   []any
 }
 
 func (s *search) and(condition string, args ...any) {
