@@ -68,14 +68,15 @@ func (h *housekeeper) expire(ctx context.Context) (more bool, err error) {
 	return len(due) > queue.MaxBatch, err
 }
 
-// sweep prompts again for the steps that only a prompt starts. The other steps' workers follow the view.
+// sweep prompts again for the steps that only a prompt starts. The other steps' workers follow the view. It stores the
+// plans that no signer has taken, so that every process knows what their records wait for.
 func (h *housekeeper) sweep(ctx context.Context) error {
 	now := h.Now()
 	if now.Sub(h.sweptAt) < quietAfter {
 		return nil
 	}
 	h.sweptAt, h.tooLarge = now, nil
-	var unheard []store.Versioned
+	var unheard, presumed []store.Versioned
 	awaited := map[string]lifecycle.Stage{}
 	for _, lane := range h.View.Lanes(h.chain) {
 		for _, record := range lane.Records {
@@ -92,13 +93,27 @@ func (h *housekeeper) sweep(ctx context.Context) error {
 			// Resends of its last attempt can keep a record from ever being quiet.
 			stillWaiting := h.awaited[record.ID()] == stage
 			quiet := now.Sub(record.Transaction.UpdatedAt.AsTime()) >= quietAfter
-			if stillWaiting || quiet {
+			switch {
+			case !stillWaiting && !quiet:
+			case record.Presumed:
+				presumed = append(presumed, record)
+			default:
 				unheard = append(unheard, record)
 			}
 		}
 	}
 	h.awaited = awaited
-	return h.Prompt(ctx, unheard)
+	stored, err := h.storePlans(ctx, presumed)
+	return errors.Join(err, h.Prompt(ctx, append(unheard, stored...)))
+}
+
+func (h *housekeeper) storePlans(ctx context.Context, presumed []store.Versioned) ([]store.Versioned, error) {
+	batch := h.Batch()
+	for _, record := range presumed {
+		batch.Decide(record, func(*lifecycle.Record) bool { return true })
+	}
+	stored, _, err := batch.Commit(ctx)
+	return stored, err
 }
 
 // alert keeps the alerts about holds and stops up to date.

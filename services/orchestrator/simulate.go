@@ -171,7 +171,7 @@ func (p *planner) decide(ctx context.Context, batch *flow.Batch, c *candidate) e
 			next = p.afterShortage(ctx, c, earlier, draw, shortage)
 		} else {
 			p.relent(earlier)
-			next = p.start(c, spends)
+			p.start(batch, c, spends)
 		}
 	case lifecycle.UseRetry:
 		next = p.afterRevert(ctx, c, earlier, chain.Revert(p.decoder, failure))
@@ -208,13 +208,13 @@ func (c *candidate) setBack(decision lifecycle.PlanDecision, now time.Time) {
 }
 
 // start charges a candidate to its key and its stocks, and hands it to the signer.
-func (p *planner) start(c *candidate, spends expense) flow.Decision {
+func (p *planner) start(batch *flow.Batch, c *candidate, spends expense) {
 	p.promise(c)
 	if c.record.Hold != recordpb.Hold_HOLD_UNSPECIFIED {
 		p.stirredAt = p.Now()
 	}
 	p.order(c.try, spends, lifecycle.SpeedOf(c.record.Record))
-	return func(r *lifecycle.Record) bool { return lifecycle.Plan(r, c.try) }
+	batch.Plan(c.record, c.try)
 }
 
 // order prices a try, and charges it to its key.

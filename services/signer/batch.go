@@ -15,6 +15,7 @@ import (
 	"github.com/txmesh/txmesh/internal/core/recordpb"
 	"github.com/txmesh/txmesh/internal/custody/marks"
 	"github.com/txmesh/txmesh/internal/state/alert"
+	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/nonce"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
@@ -99,6 +100,7 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 		return nil, err
 	}
 
+	lost = flow.KeepPlans(lost, records)
 	withdrawn := slices.ContainsFunc(lost, func(record store.Versioned) bool { return record.Try == nil })
 	if len(run) < proposed || (withdrawn && proposed > 0) || slices.ContainsFunc(run, (*admitted).isRenumbered) {
 		// Some proposed nonces stay unused. Taking Redis back to the claims spares them a filler.

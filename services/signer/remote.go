@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/txmesh/txmesh/internal/state/bus"
+	"github.com/txmesh/txmesh/internal/state/flow"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
@@ -17,7 +18,7 @@ var retryPauses = []time.Duration{100 * time.Millisecond, 400 * time.Millisecond
 // remoteLanes has the records that wait for each remote key which is at work.
 type remoteLanes struct {
 	mu      sync.Mutex
-	waiting map[string][]store.Ref
+	waiting map[string][]store.Versioned
 }
 
 // add reports whether the lane was idle.
@@ -25,32 +26,34 @@ func (r *remoteLanes) add(address string, records []store.Versioned) (idle bool)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.waiting == nil {
-		r.waiting = map[string][]store.Ref{}
+		r.waiting = map[string][]store.Versioned{}
 	}
-	refs, busy := r.waiting[address]
-	listed := map[string]bool{}
-	for _, ref := range refs {
-		listed[ref.ID] = true
+	waiting, busy := r.waiting[address]
+	places := map[string]int{}
+	for place, record := range waiting {
+		places[record.ID()] = place
 	}
-	for _, ref := range refsOf(records) {
-		if !listed[ref.ID] {
-			refs = append(refs, ref)
+	for _, record := range records {
+		if place, listed := places[record.ID()]; listed {
+			waiting[place] = record
+		} else {
+			waiting = append(waiting, record)
 		}
 	}
-	r.waiting[address] = refs
+	r.waiting[address] = waiting
 	return !busy
 }
 
 // take returns what waits. If nothing does, the lane is idle from then on.
-func (r *remoteLanes) take(address string) []store.Ref {
+func (r *remoteLanes) take(address string) []store.Versioned {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	refs := r.waiting[address]
+	waiting := r.waiting[address]
 	r.waiting[address] = nil
-	if len(refs) == 0 {
+	if len(waiting) == 0 {
 		delete(r.waiting, address)
 	}
-	return refs
+	return waiting
 }
 
 func refsOf(records []store.Versioned) []store.Ref {
@@ -68,8 +71,8 @@ func (s *signer) signApart(ctx context.Context, address string, records []store.
 		return
 	}
 	go func() {
-		for refs := s.remote.take(address); len(refs) > 0; refs = s.remote.take(address) {
-			if err := s.signRemotely(ctx, address, refs); err != nil && ctx.Err() == nil {
+		for taken := s.remote.take(address); len(taken) > 0; taken = s.remote.take(address) {
+			if err := s.signRemotely(ctx, address, taken); err != nil && ctx.Err() == nil {
 				s.Log.Warn("signing is tried again", "chain", s.chain.Name, "key", address, "error", err)
 			}
 		}
@@ -77,13 +80,13 @@ func (s *signer) signApart(ctx context.Context, address string, records []store.
 }
 
 // signRemotely goes on for as long as a key that fails still signs some, as one does that is throttled.
-func (s *signer) signRemotely(ctx context.Context, address string, refs []store.Ref) error {
-	for failures, left := 0, len(refs); ; failures++ {
-		records, err := s.Load(ctx, refs)
+func (s *signer) signRemotely(ctx context.Context, address string, taken []store.Versioned) error {
+	for failures, left := 0, len(taken); ; failures++ {
+		records, err := s.Load(ctx, refsOf(taken))
 		if err != nil {
 			return err
 		}
-		records = slices.DeleteFunc(records, func(record store.Versioned) bool {
+		records = slices.DeleteFunc(flow.KeepPlans(records, taken), func(record store.Versioned) bool {
 			return record.Record == nil || !s.wanted(record) || record.Try.Signer != address
 		})
 		if len(records) == 0 {

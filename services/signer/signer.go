@@ -119,17 +119,19 @@ func (s *signer) signLane(ctx context.Context, address string, records []store.V
 		return err
 	}
 	key := newSigningKey(address, opened, s.chain, s.Rules.Get().Signer)
-	// A proposed pack cannot be stored while the archive is down, and must not keep the others from being signed.
-	others := slices.DeleteFunc(slices.Clone(records), isProposedPack)
-	packs := slices.DeleteFunc(slices.Clone(records), func(r store.Versioned) bool { return !isProposedPack(r) })
-	if err := s.signAll(ctx, key, others); err != nil {
+	err = s.signAll(ctx, key, records)
+	if _, ofTheKey := errors.AsType[signingError](err); err == nil || ofTheKey {
 		return err
 	}
-	return s.signAll(ctx, key, packs)
+	// What cannot be stored while the archive is down must not keep the others from being signed.
+	if others := slices.DeleteFunc(slices.Clone(records), needsArchive); len(others) < len(records) {
+		return errors.Join(err, s.signAll(ctx, key, others))
+	}
+	return err
 }
 
-func isProposedPack(record store.Versioned) bool {
-	return record.Pack != nil && record.Try.Nonce == nil
+func needsArchive(record store.Versioned) bool {
+	return record.Try.Nonce == nil && (record.Pack != nil || lifecycle.MayBeRepeat(record.Record))
 }
 
 func (s *signer) signAll(ctx context.Context, key signingKey, records []store.Versioned) error {

@@ -180,7 +180,7 @@ func stopped(r *lifecycle.Record, s Situation) reason {
 func outage(r *lifecycle.Record, s Situation) reason {
 	stage := lifecycle.Next(r)
 	switch {
-	case s.ArchiveDown && stage <= lifecycle.ToPlan:
+	case s.ArchiveDown && (stage <= lifecycle.ToPlan || (stage == lifecycle.ToSign && lifecycle.MayBeRepeat(r))):
 		return reason{code: ArchiveDown, words: "it may be a repeat, and the archive, which would know, cannot be used"}
 	case s.KeyFault != "" && (stage == lifecycle.ToPlan || stage == lifecycle.ToSign):
 		return reason{code: KeyUnavailable, words: s.KeyFault}

@@ -57,6 +57,8 @@ type Batch struct {
 	records []store.Versioned
 	before  []*lifecycle.Record
 	places  map[string]int
+	// plans are handed on, and not stored.
+	plans []store.Versioned
 }
 
 // Batch starts an empty batch.
@@ -112,6 +114,7 @@ func (b *Batch) Len() int { return len(b.records) }
 // Commit stores the batch and prompts whoever has the next step. It returns what was stored, and the newest
 // revisions of the records that lost to another writer. With documents, all win or all lose.
 func (b *Batch) Commit(ctx context.Context, documents ...store.Pending) (won, lost []store.Versioned, err error) {
+	b.handOver(ctx)
 	if !b.concernsPacks() {
 		return b.commit(ctx, documents)
 	}
@@ -158,12 +161,16 @@ func (b *Batch) commit(ctx context.Context, documents []store.Pending) (won, los
 			f.Observe(b.before[i], record.Record)
 		}
 	}
-	// The write has happened. A prompt that is not published now is made again by the sweep.
-	if err := f.Prompt(ctx, moved); err != nil && ctx.Err() == nil {
-		f.Log.Warn("prompts are delayed", "error", err)
-	}
+	f.promptOrWarn(ctx, moved)
 	lost, err = f.Read(ctx, lostIDs, true)
 	return won, slices.DeleteFunc(lost, func(record store.Versioned) bool { return record.Record == nil }), err
+}
+
+// promptOrWarn cannot fail, since the sweep makes again a prompt that is not published now.
+func (f *Flow) promptOrWarn(ctx context.Context, records []store.Versioned) {
+	if err := f.Prompt(ctx, records); err != nil && ctx.Err() == nil {
+		f.Log.Warn("prompts are delayed", "error", err)
+	}
 }
 
 // Apply makes a decision hold for each record, deciding again on a newer revision whenever another writer
@@ -196,7 +203,8 @@ func (f *Flow) Change(ctx context.Context, refs []store.Ref, decide Decision) ([
 	return f.Apply(ctx, records, decide)
 }
 
-// Prompted returns the records that prompts name, once each. Those that do not exist are left out.
+// Prompted returns the records that prompts name, once each and with the plans that they bring. Those that do not exist
+// are left out.
 func (f *Flow) Prompted(ctx context.Context, prompts []queue.Prompt) ([]store.Versioned, error) {
 	var refs []store.Ref
 	places := map[string]int{}
@@ -209,7 +217,16 @@ func (f *Flow) Prompted(ctx context.Context, prompts []queue.Prompt) ([]store.Ve
 		}
 	}
 	records, err := f.Load(ctx, refs)
-	return slices.DeleteFunc(records, func(record store.Versioned) bool { return record.Record == nil }), err
+	if err != nil {
+		return nil, err
+	}
+	now := f.Now()
+	for _, prompt := range slices.Backward(prompts) {
+		if record := &records[places[prompt.ID]]; record.Record != nil {
+			*record = withPlan(*record, prompt, now)
+		}
+	}
+	return slices.DeleteFunc(records, func(record store.Versioned) bool { return record.Record == nil }), nil
 }
 
 // Prompt tells the service that has each record's next step.
@@ -259,6 +276,9 @@ func (f *Flow) Report(ctx context.Context, records []store.Versioned) {
 func PromptFor(record store.Versioned, reason queue.Reason) queue.Prompt {
 	prompt := promptOf(record, lifecycle.Newest(record.Record))
 	prompt.Reason = reason
+	if record.Presumed {
+		prompt.Plan = planOf(record.Record)
+	}
 	return prompt
 }
 

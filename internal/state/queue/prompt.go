@@ -1,5 +1,5 @@
-// Package queue carries prompts between services. A prompt only says which record to look at, so one that is
-// lost, late or repeated costs time and nothing else.
+// Package queue carries prompts between services. A prompt says which record to look at, and holds nothing that cannot
+// be worked out again, so one that is lost, late or repeated costs time and nothing else.
 package queue
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 )
 
 // Reason is what a prompt asks for beyond a look at the record.
@@ -34,6 +35,20 @@ type Prompt struct {
 	Reason      Reason  `json:"reason,omitempty"`
 	// Ended says that the record has no further step, so no service needs to look at it.
 	Ended bool `json:"ended,omitempty"`
+	// Plan holds only for the record at Revision.
+	Plan *Plan `json:"plan,omitempty"`
+}
+
+// Plan is what the planner has chosen for a try that it has not stored. All else follows from the request.
+type Plan struct {
+	At         time.Time `json:"at"`
+	Signer     string    `json:"signer"`
+	MinedNonce uint64    `json:"mined_nonce"`
+	FromBlock  uint64    `json:"from_block"`
+	GasLimit   uint64    `json:"gas_limit"`
+	FeeCap     string    `json:"fee_cap"`
+	Tip        string    `json:"tip"`
+	Legacy     bool      `json:"legacy,omitempty"`
 }
 
 // MaxBatch is the most prompts in one message, and the most records that a service takes in one step.

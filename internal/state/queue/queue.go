@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -34,15 +35,23 @@ func (q *Queues) Publish(ctx context.Context, queue bus.Queue, chain string, pro
 	ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
 	defer cancel()
 	for batch := range slices.Chunk(prompts, MaxBatch) {
-		data, err := encode(batch)
-		if err == nil {
-			_, err = q.js.Publish(ctx, queue.Subject(chain), data)
-		}
-		if err != nil {
+		if err := q.publish(ctx, queue.Subject(chain), batch); err != nil {
 			return fmt.Errorf("publishing to the %s queue: %w", queue, err)
 		}
 	}
 	return nil
+}
+
+func (q *Queues) publish(ctx context.Context, subject string, prompts []Prompt) error {
+	data, err := encode(prompts)
+	if err != nil {
+		return err
+	}
+	if half := len(prompts) / 2; half > 0 && int64(len(data)) > q.js.Conn().MaxPayload() {
+		return errors.Join(q.publish(ctx, subject, prompts[:half]), q.publish(ctx, subject, prompts[half:]))
+	}
+	_, err = q.js.Publish(ctx, subject, data)
+	return err
 }
 
 // Delivery is one message's prompts.

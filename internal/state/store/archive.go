@@ -113,14 +113,6 @@ func FromArchive(id string, message Message) (Versioned, error) {
 	return record, err
 }
 
-// unproven reports whether a record was read at its first revision. A request can be repeated just as its first
-// record leaves the log, and is then stored anew, so nothing may follow from a first revision until the archive has
-// been asked. Signed bytes and fillers can be mined only once anyway, and their lanes must not wait for it.
-func unproven(record Versioned) bool {
-	first := len(record.StepRevisions) == 0 || record.StepRevisions[0] == 0
-	return record.Revision != 0 && first && !record.Filler && !lifecycle.IsRaw(record.Record)
-}
-
 // repeats reports whether the archive has an earlier record with the same id.
 func repeats(record Versioned, found map[string]Message) bool {
 	message, archived := found[record.ID()]
@@ -146,7 +138,7 @@ func (s *Store) expectations(ctx context.Context, records []Versioned) ([]uint64
 				return nil, err
 			}
 		}
-		if record.Archived || unproven(record) {
+		if record.Archived || (record.Revision != 0 && lifecycle.MayBeRepeat(record.Record)) {
 			ids = append(ids, record.ID())
 		}
 	}

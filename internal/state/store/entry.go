@@ -26,6 +26,8 @@ type Entry struct {
 	sketch atomic.Uint64
 	// record is nil unless it is in flight or soon will be, since far more can be waiting or in the backlog.
 	record *lifecycle.Record
+	// presumed is that of Versioned.
+	presumed bool
 	// data may then have its stored bytes. The view's lock guards it.
 	data []byte
 	// change numbers the entries in the order in which the view took them in.
@@ -83,12 +85,17 @@ func classOf(r *lifecycle.Record) Class {
 func entryOf(record Versioned) *Entry {
 	tx := record.Transaction
 	return &Entry{
-		Ref:     Ref{ID: record.ID(), Revision: record.Revision},
-		Terms:   termsOf(record.Record),
-		place:   record.Position().Place,
-		Created: tx.CreatedAt.AsTime().UnixNano(),
-		Entered: lifecycle.Entered(tx.History).GetAt().AsTime().UnixNano(),
+		Ref:      Ref{ID: record.ID(), Revision: record.Revision},
+		Terms:    termsOf(record.Record),
+		place:    record.Position().Place,
+		presumed: record.Presumed,
+		Created:  tx.CreatedAt.AsTime().UnixNano(),
+		Entered:  lifecycle.Entered(tx.History).GetAt().AsTime().UnixNano(),
 	}
+}
+
+func (e *Entry) versioned() Versioned {
+	return Versioned{Record: e.record, Revision: e.Revision, Presumed: e.presumed}
 }
 
 func termsOf(r *lifecycle.Record) *Terms {

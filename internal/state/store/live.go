@@ -64,7 +64,7 @@ func (v *View) Lanes(name string) []Lane {
 		})
 		records := make([]Versioned, len(entries))
 		for i, entry := range entries {
-			records[i] = Versioned{Record: entry.record, Revision: entry.Revision}
+			records[i] = entry.versioned()
 		}
 		chain.lanes = append(chain.lanes, Lane{Signer: signer, Records: records})
 	}
@@ -283,7 +283,7 @@ func (v *View) record(id string) (record Versioned) {
 	var data []byte
 	v.mu.RLock()
 	if entry := v.entries[id]; entry != nil {
-		record, data = Versioned{Record: entry.record, Revision: entry.Revision}, entry.data
+		record, data = entry.versioned(), entry.data
 	}
 	v.mu.RUnlock()
 	if record.Record != nil {

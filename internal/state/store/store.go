@@ -24,6 +24,8 @@ type Versioned struct {
 	Revision uint64
 	// Archived says that it has left the log. Its revision is then one that it once had.
 	Archived bool
+	// Presumed says that its try is not stored yet. The next write stores that too.
+	Presumed bool
 }
 
 // ID is the transaction's id.

@@ -154,6 +154,21 @@ func (v *View) learn(records []Versioned, documents []Message) {
 	}
 }
 
+// Presume has this view alone show records with tries that are not stored, until their next revisions. It returns those
+// that were still at the revisions which their tries were planned on.
+func (v *View) Presume(records []Versioned) (presumed []Versioned) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, record := range records {
+		if entry := v.entries[record.ID()]; entry != nil && entry.Revision == record.Revision {
+			v.drop(entry)
+			v.add(record)
+			presumed = append(presumed, record)
+		}
+	}
+	return presumed
+}
+
 // applyValue takes in anything but a record. What no view holds is only checked.
 func (v *View) applyValue(message Message) error {
 	if strings.HasPrefix(message.Key, documentPrefix) {
