@@ -124,11 +124,12 @@ func (m *Mesh) Run(ctx context.Context, names []string, listener net.Listener) e
 		return err
 	}
 	signing := signer.Deps{
-		Flow:   m.Flow,
-		Runner: runner,
-		Chains: m.Config.Chains,
-		Marks:  m.Marks,
-		Mesh:   m.id,
+		Flow:    m.Flow,
+		Runner:  runner,
+		Chains:  m.Config.Chains,
+		Marks:   m.Marks,
+		Mesh:    m.id,
+		Pledges: m.Config.NATS.Replicas == 1,
 	}
 	var needs []need
 	if slices.Contains(names, "signer") {

@@ -110,7 +110,7 @@ func (h *housekeeper) sweep(ctx context.Context) error {
 func (h *housekeeper) storePlans(ctx context.Context, presumed []store.Versioned) ([]store.Versioned, error) {
 	batch := h.Batch()
 	for _, record := range presumed {
-		batch.Decide(record, func(*lifecycle.Record) bool { return true })
+		batch.Rewrite(record)
 	}
 	stored, _, err := batch.Commit(ctx)
 	return stored, err

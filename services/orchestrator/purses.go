@@ -58,7 +58,7 @@ func activityOf(view *store.View, chain string) activity {
 		}
 		return class.Stage != lifecycle.ToWait && class.State != lifecycle.Mined
 	})
-	a.resting = unmined == 0 && view.Flying(chain)
+	a.resting = unmined == 0 && view.Flying(chain) > 0
 	return a
 }
 

@@ -196,7 +196,8 @@ func (r replacer) fill(ctx context.Context, blocked store.Versioned, nonces []ui
 	batch := r.Batch()
 	slices.Sort(nonces)
 	for _, nonce := range slices.Compact(nonces) {
-		isGap := nonce >= state.mined && nonce < claims.Value.Next && !lane.Holds(nonce)
+		// Only a later nonce shows that a pledged one's attempt is not still on its way.
+		isGap := nonce >= state.mined && nonce < min(claims.Value.Next, blocked.Try.GetNonce()) && !lane.Holds(nonce)
 		if isGap && batch.Len() < queue.MaxBatch {
 			// A nonce that is claimed and yet held by nothing was spent in a block that is gone.
 			lifecycle.Claim(claims.Value, nonce)

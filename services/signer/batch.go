@@ -16,7 +16,6 @@ import (
 	"github.com/txmesh/txmesh/internal/custody/marks"
 	"github.com/txmesh/txmesh/internal/state/alert"
 	"github.com/txmesh/txmesh/internal/state/flow"
-	"github.com/txmesh/txmesh/internal/state/nonce"
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
@@ -61,6 +60,13 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 		return nil, err
 	}
 	numbered, fresh := s.admit(p, key, records, day.Value)
+	defaulter, err := s.settlePledge(ctx, lane.Value, key.address, fresh)
+	if err != nil {
+		return nil, err
+	}
+	if defaulter.Record != nil {
+		s.rewind(ctx, key.address, lane.Value)
+	}
 	if err := s.proposeNonces(ctx, lane, key.address, fresh); err != nil {
 		return nil, err
 	}
@@ -92,6 +98,13 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 		}
 	}
 	documents, err := claim(p, key.rules, lane, day, run)
+	switch {
+	case err != nil || len(documents) == 0:
+	case defaulter.Record != nil:
+		err = fenceOff(p.batch, defaulter)
+	case s.pledges:
+		documents = pledge(p.batch, lane, run, documents)
+	}
 	if err = cmp.Or(err, p.alert(ctx)); err != nil {
 		return nil, err
 	}
@@ -103,9 +116,7 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 	lost = flow.KeepPlans(lost, records)
 	withdrawn := slices.ContainsFunc(lost, func(record store.Versioned) bool { return record.Try == nil })
 	if len(run) < proposed || (withdrawn && proposed > 0) || slices.ContainsFunc(run, (*admitted).isRenumbered) {
-		// Some proposed nonces stay unused. Taking Redis back to the claims spares them a filler.
-		claims := store.Lanes.Get(s.Store, name).Value
-		s.redis.propose(ctx, s.chain.Name, key.address, nonce.Request{Floor: claims.Next, Holes: claims.Holes})
+		s.rewind(ctx, key.address, store.Lanes.Get(s.Store, name).Value)
 	}
 	// One that has moved to another key meanwhile has a prompt of its own.
 	gone := func(record store.Versioned) bool { return !s.wanted(record) || record.Try.Signer != key.address }

@@ -56,13 +56,11 @@ func (s *signer) proposeNonces(ctx context.Context, lane store.LaneDocument, add
 	if len(fresh) == 0 {
 		return nil
 	}
-	var mined uint64
 	tries := make([]string, len(fresh))
 	for i, a := range fresh {
-		mined = max(mined, a.try.MinedNonce)
 		tries[i] = fmt.Sprintf("%s/%d", a.record.ID(), a.record.Tries)
 	}
-	if err := s.pass(ctx, lane, address, mined); err != nil {
+	if err := s.pass(ctx, lane, address, minedNonce(fresh)); err != nil {
 		return err
 	}
 	claims := lane.Value
@@ -79,6 +77,18 @@ func (s *signer) proposeNonces(ctx context.Context, lane store.LaneDocument, add
 		}
 	}
 	return nil
+}
+
+func minedNonce(fresh []*admitted) (mined uint64) {
+	for _, a := range fresh {
+		mined = max(mined, a.try.MinedNonce)
+	}
+	return mined
+}
+
+// rewind takes Redis back to a lane's claims, which spares the nonces that it has proposed in vain a filler.
+func (s *signer) rewind(ctx context.Context, address string, claims *recordpb.Lane) {
+	s.redis.propose(ctx, s.chain.Name, address, nonce.Request{Floor: claims.Next, Holes: claims.Holes})
 }
 
 // claimAll reports false if a nonce is taken, or far ahead.

@@ -40,6 +40,8 @@ type Deps struct {
 	LedgerKeys keys.P256Custody
 	// Mesh keeps this mesh's nonces apart from another's in the same Redis.
 	Mesh string
+	// Pledges says that two single writes are faster than an atomic batch, as they are on one NATS node.
+	Pledges bool
 }
 
 // Run returns when ctx ends.
@@ -53,7 +55,7 @@ func Jobs(deps Deps) []flow.Job {
 	jobs := ledgerJobs(deps)
 	for _, name := range slices.Sorted(maps.Keys(deps.Chains)) {
 		g := newGate(f, deps.Chains[name], deps.Marks)
-		s := &signer{Flow: f, chain: deps.Chains[name], gate: g, redis: nonces, ring: ring}
+		s := &signer{Flow: f, chain: deps.Chains[name], gate: g, redis: nonces, ring: ring, pledges: deps.Pledges}
 		jobs = append(jobs, flow.Job{Chain: name, Start: func() []flow.Worker {
 			check := &keyCheck{Flow: f, ring: ring, chain: name}
 			return []flow.Worker{
@@ -71,11 +73,12 @@ func Jobs(deps Deps) []flow.Job {
 
 type signer struct {
 	*flow.Flow
-	chain  *config.Chain
-	gate   *gate
-	redis  *redis
-	ring   *keyring
-	remote remoteLanes
+	chain   *config.Chain
+	gate    *gate
+	redis   *redis
+	ring    *keyring
+	remote  remoteLanes
+	pledges bool
 }
 
 func (s *signer) step(ctx context.Context, prompts []queue.Prompt) (time.Duration, error) {

@@ -102,7 +102,7 @@ func (w *watcher) step(ctx context.Context, _ []queue.Prompt) (time.Duration, er
 	}
 
 	now := w.Now()
-	flying := w.View.Flying(w.chain.Name)
+	flying := w.View.Flying(w.chain.Name) > 0
 	if !flying || (w.rest.on() && w.anyUnmined()) {
 		w.rest = rest{}
 	}

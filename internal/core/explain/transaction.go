@@ -1,12 +1,11 @@
 package explain
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/core/types"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/txmesh/txmesh/internal/core/calldata"
 	"github.com/txmesh/txmesh/internal/core/lifecycle"
@@ -56,13 +55,15 @@ func Transaction(r *lifecycle.Record, s Situation, decoder *calldata.Decoder) *t
 }
 
 // shallow copies a message's own fields, which is far cheaper than a clone.
-func shallow[M proto.Message](message M) M {
-	copied := message.ProtoReflect().New()
-	message.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		copied.Set(field, value)
-		return true
-	})
-	return copied.Interface().(M)
+func shallow[M any](message *M) *M {
+	copied := new(M)
+	from, to := reflect.ValueOf(message).Elem(), reflect.ValueOf(copied).Elem()
+	for i := range to.NumField() {
+		if field := to.Field(i); field.CanSet() {
+			field.Set(from.Field(i))
+		}
+	}
+	return copied
 }
 
 // Result says what an attempt did in its block. It is empty for one that is in none.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/txmesh/txmesh/internal/core/recordpb"
+	txmeshv1 "github.com/txmesh/txmesh/proto/txmesh/v1"
 )
 
 // Pass tells a lane that the chain has mined every nonce below mined. It returns how many of those the
@@ -39,4 +40,25 @@ func Unclaimed(lane *recordpb.Lane, count int) []uint64 {
 		nonces = append(nonces, next)
 	}
 	return nonces[:count]
+}
+
+// OpenPledge returns the pledge of a lane's last nonce, if there is one. That nonce may have been left unused.
+func OpenPledge(lane *recordpb.Lane) *recordpb.Pledge {
+	if pledge := lane.Pledge; pledge != nil && pledge.Nonce+1 == lane.Next {
+		return pledge
+	}
+	return nil
+}
+
+// SettlePledge ends a lane's pledge, and takes back its claim unless the pledged record has signed with that nonce. It
+// reports whether it took it back. That holds only if the record can no longer be written as it was when pledged.
+func SettlePledge(lane *recordpb.Lane, signer string, pledged *Record) (freed bool) {
+	pledge := OpenPledge(lane)
+	lane.Pledge = nil
+	kept := func(a *txmeshv1.Attempt) bool { return a.Signer == signer && a.Nonce == pledge.Nonce }
+	if pledge == nil || slices.ContainsFunc(pledged.GetTransaction().GetAttempts(), kept) {
+		return false
+	}
+	lane.Next = pledge.Nonce
+	return true
 }

@@ -152,9 +152,11 @@ func (x *Mesh) GetPackKey() []byte {
 
 // Which nonces of one key on one chain are claimed: all below next, but for the holes.
 type Lane struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Next          uint64                 `protobuf:"varint,1,opt,name=next,proto3" json:"next,omitempty"`
-	Holes         []uint64               `protobuf:"varint,2,rep,packed,name=holes,proto3" json:"holes,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Next  uint64                 `protobuf:"varint,1,opt,name=next,proto3" json:"next,omitempty"`
+	Holes []uint64               `protobuf:"varint,2,rep,packed,name=holes,proto3" json:"holes,omitempty"`
+	// Set if the last claim was stored ahead of its attempt, which may never have followed.
+	Pledge        *Pledge `protobuf:"bytes,3,opt,name=pledge,proto3" json:"pledge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -203,6 +205,66 @@ func (x *Lane) GetHoles() []uint64 {
 	return nil
 }
 
+func (x *Lane) GetPledge() *Pledge {
+	if x != nil {
+		return x.Pledge
+	}
+	return nil
+}
+
+type Pledge struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Nonce uint64                 `protobuf:"varint,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	// The only transaction that may take it.
+	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pledge) Reset() {
+	*x = Pledge{}
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pledge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pledge) ProtoMessage() {}
+
+func (x *Pledge) ProtoReflect() protoreflect.Message {
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pledge.ProtoReflect.Descriptor instead.
+func (*Pledge) Descriptor() ([]byte, []int) {
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Pledge) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
+func (x *Pledge) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 // A signing key. It holds no secret in the clear.
 type Key struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -228,7 +290,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[2]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -240,7 +302,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[2]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -253,7 +315,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{2}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Key) GetAddress() string {
@@ -336,7 +398,7 @@ type ApiKey struct {
 
 func (x *ApiKey) Reset() {
 	*x = ApiKey{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[3]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +410,7 @@ func (x *ApiKey) String() string {
 func (*ApiKey) ProtoMessage() {}
 
 func (x *ApiKey) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[3]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +423,7 @@ func (x *ApiKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApiKey.ProtoReflect.Descriptor instead.
 func (*ApiKey) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{3}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ApiKey) GetClient() string {
@@ -423,7 +485,7 @@ type Spending struct {
 
 func (x *Spending) Reset() {
 	*x = Spending{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +497,7 @@ func (x *Spending) String() string {
 func (*Spending) ProtoMessage() {}
 
 func (x *Spending) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[4]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +510,7 @@ func (x *Spending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spending.ProtoReflect.Descriptor instead.
 func (*Spending) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{4}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Spending) GetDay() string {
@@ -489,7 +551,7 @@ type Pause struct {
 
 func (x *Pause) Reset() {
 	*x = Pause{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +563,7 @@ func (x *Pause) String() string {
 func (*Pause) ProtoMessage() {}
 
 func (x *Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[5]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +576,7 @@ func (x *Pause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pause.ProtoReflect.Descriptor instead.
 func (*Pause) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{5}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Pause) GetPaused() bool {
@@ -537,7 +599,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +611,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[6]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +624,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{6}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AuditEntry) GetAt() *timestamppb.Timestamp {
@@ -607,7 +669,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -619,7 +681,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[7]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -632,7 +694,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{7}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Chain) GetFinalNumber() uint64 {
@@ -666,7 +728,7 @@ type Binding struct {
 
 func (x *Binding) Reset() {
 	*x = Binding{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[8]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +740,7 @@ func (x *Binding) String() string {
 func (*Binding) ProtoMessage() {}
 
 func (x *Binding) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[8]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +753,7 @@ func (x *Binding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Binding.ProtoReflect.Descriptor instead.
 func (*Binding) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{8}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Binding) GetChainId() uint64 {
@@ -715,7 +777,7 @@ type Floor struct {
 
 func (x *Floor) Reset() {
 	*x = Floor{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +789,7 @@ func (x *Floor) String() string {
 func (*Floor) ProtoMessage() {}
 
 func (x *Floor) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[9]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +802,7 @@ func (x *Floor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Floor.ProtoReflect.Descriptor instead.
 func (*Floor) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{9}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Floor) GetTip() string {
@@ -779,7 +841,7 @@ type Treasury struct {
 
 func (x *Treasury) Reset() {
 	*x = Treasury{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[10]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +853,7 @@ func (x *Treasury) String() string {
 func (*Treasury) ProtoMessage() {}
 
 func (x *Treasury) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[10]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +866,7 @@ func (x *Treasury) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Treasury.ProtoReflect.Descriptor instead.
 func (*Treasury) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{10}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Treasury) GetDay() string {
@@ -845,7 +907,7 @@ type LiveCheckpoint struct {
 
 func (x *LiveCheckpoint) Reset() {
 	*x = LiveCheckpoint{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +919,7 @@ func (x *LiveCheckpoint) String() string {
 func (*LiveCheckpoint) ProtoMessage() {}
 
 func (x *LiveCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[11]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +932,7 @@ func (x *LiveCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveCheckpoint.ProtoReflect.Descriptor instead.
 func (*LiveCheckpoint) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{11}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LiveCheckpoint) GetFromSequence() uint64 {
@@ -916,7 +978,7 @@ type Archive struct {
 
 func (x *Archive) Reset() {
 	*x = Archive{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +990,7 @@ func (x *Archive) String() string {
 func (*Archive) ProtoMessage() {}
 
 func (x *Archive) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[12]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1003,7 @@ func (x *Archive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Archive.ProtoReflect.Descriptor instead.
 func (*Archive) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{12}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Archive) GetRound() int64 {
@@ -979,7 +1041,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1053,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[13]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1066,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{13}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *IndexEntry) GetAt() *timestamppb.Timestamp {
@@ -1047,7 +1109,7 @@ type IndexSpan struct {
 
 func (x *IndexSpan) Reset() {
 	*x = IndexSpan{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +1121,7 @@ func (x *IndexSpan) String() string {
 func (*IndexSpan) ProtoMessage() {}
 
 func (x *IndexSpan) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[14]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,7 +1134,7 @@ func (x *IndexSpan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexSpan.ProtoReflect.Descriptor instead.
 func (*IndexSpan) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{14}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *IndexSpan) GetAt() *timestamppb.Timestamp {
@@ -1114,7 +1176,7 @@ type Recovery struct {
 
 func (x *Recovery) Reset() {
 	*x = Recovery{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[15]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1188,7 @@ func (x *Recovery) String() string {
 func (*Recovery) ProtoMessage() {}
 
 func (x *Recovery) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[15]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1201,7 @@ func (x *Recovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
 func (*Recovery) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{15}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Recovery) GetStage() RecoveryStage {
@@ -1201,7 +1263,7 @@ type Strays struct {
 
 func (x *Strays) Reset() {
 	*x = Strays{}
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[16]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1275,7 @@ func (x *Strays) String() string {
 func (*Strays) ProtoMessage() {}
 
 func (x *Strays) ProtoReflect() protoreflect.Message {
-	mi := &file_txmesh_record_v1_document_proto_msgTypes[16]
+	mi := &file_txmesh_record_v1_document_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1288,7 @@ func (x *Strays) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Strays.ProtoReflect.Descriptor instead.
 func (*Strays) Descriptor() ([]byte, []int) {
-	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{16}
+	return file_txmesh_record_v1_document_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Strays) GetTo() string {
@@ -1295,10 +1357,14 @@ const file_txmesh_record_v1_document_proto_rawDesc = "" +
 	"\vrestored_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"restoredAt\x12\x16\n" +
 	"\x06sealed\x18\x1e \x01(\bR\x06sealed\x12\x19\n" +
-	"\bpack_key\x18\x1f \x01(\fR\apackKey\"0\n" +
+	"\bpack_key\x18\x1f \x01(\fR\apackKey\"b\n" +
 	"\x04Lane\x12\x12\n" +
 	"\x04next\x18\x01 \x01(\x04R\x04next\x12\x14\n" +
-	"\x05holes\x18\x02 \x03(\x04R\x05holes\"\x8b\x02\n" +
+	"\x05holes\x18\x02 \x03(\x04R\x05holes\x120\n" +
+	"\x06pledge\x18\x03 \x01(\v2\x18.txmesh.record.v1.PledgeR\x06pledge\".\n" +
+	"\x06Pledge\x12\x14\n" +
+	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\x8b\x02\n" +
 	"\x03Key\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x18\n" +
@@ -1414,58 +1480,60 @@ func file_txmesh_record_v1_document_proto_rawDescGZIP() []byte {
 }
 
 var file_txmesh_record_v1_document_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_txmesh_record_v1_document_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_txmesh_record_v1_document_proto_goTypes = []any{
 	(RecoveryStage)(0),            // 0: txmesh.record.v1.RecoveryStage
 	(*Mesh)(nil),                  // 1: txmesh.record.v1.Mesh
 	(*Lane)(nil),                  // 2: txmesh.record.v1.Lane
-	(*Key)(nil),                   // 3: txmesh.record.v1.Key
-	(*ApiKey)(nil),                // 4: txmesh.record.v1.ApiKey
-	(*Spending)(nil),              // 5: txmesh.record.v1.Spending
-	(*Pause)(nil),                 // 6: txmesh.record.v1.Pause
-	(*AuditEntry)(nil),            // 7: txmesh.record.v1.AuditEntry
-	(*Chain)(nil),                 // 8: txmesh.record.v1.Chain
-	(*Binding)(nil),               // 9: txmesh.record.v1.Binding
-	(*Floor)(nil),                 // 10: txmesh.record.v1.Floor
-	(*Treasury)(nil),              // 11: txmesh.record.v1.Treasury
-	(*LiveCheckpoint)(nil),        // 12: txmesh.record.v1.LiveCheckpoint
-	(*Archive)(nil),               // 13: txmesh.record.v1.Archive
-	(*IndexEntry)(nil),            // 14: txmesh.record.v1.IndexEntry
-	(*IndexSpan)(nil),             // 15: txmesh.record.v1.IndexSpan
-	(*Recovery)(nil),              // 16: txmesh.record.v1.Recovery
-	(*Strays)(nil),                // 17: txmesh.record.v1.Strays
-	nil,                           // 18: txmesh.record.v1.Spending.AmountsEntry
-	nil,                           // 19: txmesh.record.v1.Spending.TotalsEntry
-	nil,                           // 20: txmesh.record.v1.Recovery.FencesEntry
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*v1.Attempt)(nil),            // 22: txmesh.v1.Attempt
-	(*Inclusion)(nil),             // 23: txmesh.record.v1.Inclusion
+	(*Pledge)(nil),                // 3: txmesh.record.v1.Pledge
+	(*Key)(nil),                   // 4: txmesh.record.v1.Key
+	(*ApiKey)(nil),                // 5: txmesh.record.v1.ApiKey
+	(*Spending)(nil),              // 6: txmesh.record.v1.Spending
+	(*Pause)(nil),                 // 7: txmesh.record.v1.Pause
+	(*AuditEntry)(nil),            // 8: txmesh.record.v1.AuditEntry
+	(*Chain)(nil),                 // 9: txmesh.record.v1.Chain
+	(*Binding)(nil),               // 10: txmesh.record.v1.Binding
+	(*Floor)(nil),                 // 11: txmesh.record.v1.Floor
+	(*Treasury)(nil),              // 12: txmesh.record.v1.Treasury
+	(*LiveCheckpoint)(nil),        // 13: txmesh.record.v1.LiveCheckpoint
+	(*Archive)(nil),               // 14: txmesh.record.v1.Archive
+	(*IndexEntry)(nil),            // 15: txmesh.record.v1.IndexEntry
+	(*IndexSpan)(nil),             // 16: txmesh.record.v1.IndexSpan
+	(*Recovery)(nil),              // 17: txmesh.record.v1.Recovery
+	(*Strays)(nil),                // 18: txmesh.record.v1.Strays
+	nil,                           // 19: txmesh.record.v1.Spending.AmountsEntry
+	nil,                           // 20: txmesh.record.v1.Spending.TotalsEntry
+	nil,                           // 21: txmesh.record.v1.Recovery.FencesEntry
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*v1.Attempt)(nil),            // 23: txmesh.v1.Attempt
+	(*Inclusion)(nil),             // 24: txmesh.record.v1.Inclusion
 }
 var file_txmesh_record_v1_document_proto_depIdxs = []int32{
-	21, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
-	21, // 1: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	21, // 2: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
-	21, // 3: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
-	18, // 4: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
-	19, // 5: txmesh.record.v1.Spending.totals:type_name -> txmesh.record.v1.Spending.TotalsEntry
-	21, // 6: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
-	21, // 7: txmesh.record.v1.Floor.learned_at:type_name -> google.protobuf.Timestamp
-	21, // 8: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
-	21, // 9: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
-	21, // 10: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
-	21, // 11: txmesh.record.v1.IndexSpan.at:type_name -> google.protobuf.Timestamp
-	21, // 12: txmesh.record.v1.IndexSpan.oldest:type_name -> google.protobuf.Timestamp
-	21, // 13: txmesh.record.v1.IndexSpan.newest:type_name -> google.protobuf.Timestamp
-	0,  // 14: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
-	21, // 15: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
-	20, // 16: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
-	22, // 17: txmesh.record.v1.Strays.attempt:type_name -> txmesh.v1.Attempt
-	23, // 18: txmesh.record.v1.Strays.inclusion:type_name -> txmesh.record.v1.Inclusion
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	22, // 0: txmesh.record.v1.Mesh.restored_at:type_name -> google.protobuf.Timestamp
+	3,  // 1: txmesh.record.v1.Lane.pledge:type_name -> txmesh.record.v1.Pledge
+	22, // 2: txmesh.record.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	22, // 3: txmesh.record.v1.ApiKey.created_at:type_name -> google.protobuf.Timestamp
+	22, // 4: txmesh.record.v1.ApiKey.revoked_at:type_name -> google.protobuf.Timestamp
+	19, // 5: txmesh.record.v1.Spending.amounts:type_name -> txmesh.record.v1.Spending.AmountsEntry
+	20, // 6: txmesh.record.v1.Spending.totals:type_name -> txmesh.record.v1.Spending.TotalsEntry
+	22, // 7: txmesh.record.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	22, // 8: txmesh.record.v1.Floor.learned_at:type_name -> google.protobuf.Timestamp
+	22, // 9: txmesh.record.v1.IndexEntry.at:type_name -> google.protobuf.Timestamp
+	22, // 10: txmesh.record.v1.IndexEntry.oldest:type_name -> google.protobuf.Timestamp
+	22, // 11: txmesh.record.v1.IndexEntry.newest:type_name -> google.protobuf.Timestamp
+	22, // 12: txmesh.record.v1.IndexSpan.at:type_name -> google.protobuf.Timestamp
+	22, // 13: txmesh.record.v1.IndexSpan.oldest:type_name -> google.protobuf.Timestamp
+	22, // 14: txmesh.record.v1.IndexSpan.newest:type_name -> google.protobuf.Timestamp
+	0,  // 15: txmesh.record.v1.Recovery.stage:type_name -> txmesh.record.v1.RecoveryStage
+	22, // 16: txmesh.record.v1.Recovery.taken_at:type_name -> google.protobuf.Timestamp
+	21, // 17: txmesh.record.v1.Recovery.fences:type_name -> txmesh.record.v1.Recovery.FencesEntry
+	23, // 18: txmesh.record.v1.Strays.attempt:type_name -> txmesh.v1.Attempt
+	24, // 19: txmesh.record.v1.Strays.inclusion:type_name -> txmesh.record.v1.Inclusion
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_txmesh_record_v1_document_proto_init() }
@@ -1480,7 +1548,7 @@ func file_txmesh_record_v1_document_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txmesh_record_v1_document_proto_rawDesc), len(file_txmesh_record_v1_document_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -76,6 +76,7 @@ type Ring struct {
 	chains  map[string]uint64
 	// proven has the valid seals of what is checked again and again.
 	proven *sync.Map
+	made   *recent
 }
 
 // NewRing returns the operator's ring for a mesh, whose chains have these ids.
@@ -87,6 +88,7 @@ func NewRing(keys Keys, mesh string, chains map[string]uint64) (*Ring, error) {
 		mesh:    mesh,
 		chains:  chains,
 		proven:  new(sync.Map),
+		made:    new(recent),
 	}
 	for i, text := range keys.Public {
 		role, key, err := readKey(text)
@@ -143,7 +145,10 @@ func (r *Ring) seal(s statement) []byte {
 	if r == nil || r.private[r.role] == nil {
 		return nil
 	}
-	return append([]byte{byte(slices.Index(Roles, r.role))}, ed25519.Sign(r.private[r.role], r.digest(s))...)
+	digest := r.digest(s)
+	seal := append([]byte{byte(slices.Index(Roles, r.role))}, ed25519.Sign(r.private[r.role], digest)...)
+	r.made.add(digest, seal)
+	return seal
 }
 
 // sealer returns the role that made a seal, or "" if the seal is not for this statement.
@@ -152,6 +157,9 @@ func (r *Ring) sealer(s statement, seal []byte) Role {
 		return ""
 	}
 	role, digest := Roles[seal[0]], r.digest(s)
+	if r.made.has(digest, seal) {
+		return role
+	}
 	// A key always gives the same signature, and making it costs less than half of checking it.
 	if own := r.private[role]; own != nil && subtle.ConstantTimeCompare(ed25519.Sign(own, digest), seal[1:]) == 1 {
 		return role

@@ -44,6 +44,7 @@ func Document(name string, value proto.Message) error {
 	case *recordpb.Lane:
 		f.need(d.Next < maxNonce, "its next nonce is out of range")
 		f.need(all(func(hole uint64) bool { return hole < d.Next }, d.Holes), "it has a hole past its next nonce")
+		f.need(d.Pledge == nil || (isID(d.Pledge.Id) && d.Pledge.Nonce < d.Next), "its pledge is for no claimed nonce")
 	case *recordpb.ApiKey:
 		f.need(isName(d.Client) && !lifecycle.Internal(d.Client), "it has no client")
 		f.need(inRange(d.CreatedAt, d.RevokedAt), "a time is out of range")

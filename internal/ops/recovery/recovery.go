@@ -127,8 +127,15 @@ func (c *Chain) lanes(
 	}
 	for _, key := range c.KeysOf(c.Client.Name) {
 		l := &lane{open: map[uint64]string{}}
-		// A backup can end between a batch's attempts and their claims.
-		claimSigned := func(claims *recordpb.Lane) (changed bool) {
+		name := store.LaneName(c.Client.Name, key.Address)
+		pledged, err := c.pledged(ctx, name)
+		if err != nil {
+			return nil, 0, err
+		}
+		// A backup can end between a pledge and its attempt, or between a batch's attempts and their claims.
+		claimSigned := func(claims *recordpb.Lane) bool {
+			changed := claims.Pledge != nil
+			lifecycle.SettlePledge(claims, key.Address, pledged)
 			for _, record := range c.View.Lane(c.Client.Name, key.Address).Records {
 				if record.Try.Nonce != nil {
 					l.open[*record.Try.Nonce] = record.ID()
@@ -138,7 +145,7 @@ func (c *Chain) lanes(
 			}
 			return changed
 		}
-		claims, err := store.Lanes.Update(ctx, c.Store, store.LaneName(c.Client.Name, key.Address), claimSigned)
+		claims, err := store.Lanes.Update(ctx, c.Store, name, claimSigned)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -149,6 +156,19 @@ func (c *Chain) lanes(
 		lanes[common.HexToAddress(key.Address)] = l
 	}
 	return lanes, from, nil
+}
+
+// pledged returns the record that a lane's last nonce is pledged to, or nil.
+func (c *Chain) pledged(ctx context.Context, lane string) (*lifecycle.Record, error) {
+	claims, err := store.Lanes.Fetch(ctx, c.Store, lane)
+	if err != nil || claims.Value.Pledge == nil {
+		return nil, err
+	}
+	records, err := c.Read(ctx, []string{claims.Value.Pledge.Id}, true)
+	if err != nil {
+		return nil, err
+	}
+	return records[0].Record, nil
 }
 
 // Name is the chain's.

@@ -159,15 +159,16 @@ func (w *writer) insert(table string, rows [][]any) error {
 		return nil
 	}
 	// SQLite's driver binds long statements slowly, and PostgreSQL is a round trip away.
-	most := 4000
+	most, verb := 4000, "INSERT"
 	if w.path != "" {
-		most = 100
+		// Any error ends the transaction, so SQLite need not journal each statement to undo it alone.
+		most, verb = 100, "INSERT OR FAIL"
 	}
 	perStatement, values := most/len(rows[0]), placeholders(len(rows[0]))
 	var statement *sql.Stmt
 	for chunk := range slices.Chunk(rows, perStatement) {
 		if statement == nil || len(chunk) < perStatement {
-			text := "INSERT INTO " + table + " VALUES " + values + strings.Repeat(","+values, len(chunk)-1)
+			text := verb + " INTO " + table + " VALUES " + values + strings.Repeat(","+values, len(chunk)-1)
 			var err error
 			// The transaction's end closes it.
 			if statement, err = w.tx.PrepareContext(w.ctx, w.spell(text+" ON CONFLICT DO NOTHING")); err != nil {

@@ -102,6 +102,11 @@ func (b *Batch) Decide(stored store.Versioned, decide Decision) bool {
 	return fits
 }
 
+// Rewrite adds a record as it is, so that any other write of that revision loses. It reports whether the record fits.
+func (b *Batch) Rewrite(stored store.Versioned) bool {
+	return b.Decide(stored, func(*lifecycle.Record) bool { return true })
+}
+
 // Has reports whether a record is among those that changed.
 func (b *Batch) Has(id string) bool {
 	_, changed := b.places[id]

@@ -125,10 +125,20 @@ func (r *Runner) work(ctx context.Context, chain string, worker Worker) {
 		case delivery := <-inbox:
 			deliveries = append(deliveries, delivery)
 		case <-changed:
+			r.letChangesGather(ctx, chain)
 		case <-worker.Wake:
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
+	}
+}
+
+// letChangesGather waits a moment where much is in flight. The view shows a batch's records one by one, and a step that
+// follows it goes through all that is in flight.
+func (r *Runner) letChangesGather(ctx context.Context, chain string) {
+	const crowd, pause = 256, 5 * time.Millisecond
+	if r.Store.View.Flying(chain) >= crowd {
+		bus.Sleep(ctx, pause)
 	}
 }
 

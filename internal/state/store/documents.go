@@ -75,6 +75,10 @@ type Document[T proto.Message] struct {
 // Pending is a document to be committed together with records.
 type Pending interface{ message() (Message, error) }
 
+// Ahead is a commit's only document, to be stored by itself before the records. If it loses, so do they. If they lose,
+// it stays.
+type Ahead struct{ Pending }
+
 func (d Document[T]) message() (Message, error) {
 	data, err := Encode(d.Value)
 	return Message{Key: d.key, Revision: d.Revision, Data: data}, err

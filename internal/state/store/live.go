@@ -71,11 +71,11 @@ func (v *View) Lanes(name string) []Lane {
 	return chain.lanes
 }
 
-// Flying reports whether a chain has lanes, without putting them in order.
-func (v *View) Flying(name string) bool {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return v.chains[name] != nil && len(v.chains[name].flying) > 0
+// Flying counts the records of a chain's lanes, without putting them in order.
+func (v *View) Flying(name string) int {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return len(v.chain(name).flying)
 }
 
 // Lane returns what one signer has in flight on a chain.

@@ -166,11 +166,27 @@ func (s *Store) Commit(
 	if err != nil {
 		return nil, err
 	}
+	if len(documents) == 1 {
+		if ahead, ok := documents[0].(Ahead); ok {
+			if won, err := s.put(ctx, false, ahead); !won {
+				return unstored(records), err
+			}
+			documents = nil
+		}
+	}
 	stored, err := s.commit(ctx, now, records, expected, documents)
 	if err != nil {
 		return stored, err
 	}
 	return stored, s.withdrawRepeats(ctx, records, stored)
+}
+
+func unstored(records []Versioned) []Versioned {
+	lost := make([]Versioned, len(records))
+	for i, record := range records {
+		lost[i].Record = record.Record
+	}
+	return lost
 }
 
 func (s *Store) commit(

@@ -131,7 +131,7 @@ func (p *process) jobsOf(service string, chains chain.Set) []flow.Job {
 	case "signer":
 		return signer.Jobs(p.withLedger(signer.Deps{
 			Flow: p.flow, Chains: map[string]*config.Chain{chainName: p.settings},
-			Nonces: proposer{p}, Keys: vault{process: p},
+			Nonces: proposer{p}, Keys: vault{process: p}, Pledges: p.pledges,
 		}))
 	case "sender":
 		return sender.Jobs(sender.Deps{Flow: p.flow, Chains: chains, Ledgers: ledgers})

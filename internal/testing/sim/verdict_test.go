@@ -40,7 +40,12 @@ func (w *world) judge() {
 		w.fail("guarantee 5: %s after healing, %s", settleWithin, strings.Join(live, "; "))
 	}
 	for _, key := range w.signers {
-		claimed := store.Lanes.Get(w.witness.store, store.LaneName(chainName, key.hex)).Value.Next
+		lane := store.Lanes.Get(w.witness.store, store.LaneName(chainName, key.hex)).Value
+		claimed := lane.Next
+		// A pledge that was not kept is no claim: the key's next transaction takes its nonce.
+		if pledge := lane.Pledge; pledge != nil && w.witness.claims[slot{key.hex, pledge.Nonce}] == "" {
+			claimed = pledge.Nonce
+		}
 		spent := w.chain.final.accounts[key.address].nonce
 		if spent < claimed {
 			w.fail("guarantee 5: %s has claimed %d nonces, and %d are spent", key.hex, claimed, spent)

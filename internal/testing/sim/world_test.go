@@ -68,6 +68,7 @@ type world struct {
 	// Only some seeds have a policy, a bank, an archive or packs.
 	archives bool
 	packs    bool
+	pledges  bool
 	archive  *modelArchive
 	signing  config.Signer
 	policy   *config.ChainPolicy
@@ -88,6 +89,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	w := emptyWorld(seed, trace)
 	w.archives = seed%archiveEvery == 0
 	w.packs = seed%7 < 2
+	w.pledges = seed%3 != 0
 	w.build()
 	return w
 }
