@@ -72,6 +72,10 @@ func anyRoom(lanes []*lane) bool {
 	return slices.ContainsFunc(lanes, func(l *lane) bool { return l.room > 0 })
 }
 
+func roomiestFirst(lanes []*lane) []*lane {
+	return slices.SortedStableFunc(slices.Values(lanes), func(a, b *lane) int { return b.room - a.room })
+}
+
 // takes reports whether the lane may sign a request with a pin, which may be empty.
 func (l *lane) takes(pin string) bool { return l.signer == pin || (pin == "" && l.serves) }
 

@@ -43,8 +43,7 @@ func (p *planner) pick(lanes []*lane) (picks []pick) {
 		return nil
 	}
 	now := p.Now()
-	open := slices.Clone(lanes)
-	slices.SortStableFunc(open, func(a, b *lane) int { return b.room - a.room })
+	open := roomiestFirst(lanes)
 	var suspects []*request
 	for len(open) > 0 && len(picks) < maxPicks {
 		open = slices.DeleteFunc(open, func(l *lane) bool {

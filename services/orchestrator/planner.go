@@ -53,6 +53,8 @@ type planner struct {
 	// bulkAfter is when a node that has refused to simulate in bulk is asked to again.
 	bulkAfter time.Time
 	packing   packing
+	// arrival is the last request that was simulated while it was being stored.
+	arrival *request
 }
 
 func newPlanner(f *flow.Flow, client *chain.Client, decoder *calldata.Decoder) *planner {
@@ -87,6 +89,9 @@ func (p *planner) step(ctx context.Context, _ []queue.Prompt) (time.Duration, er
 		return flow.WhenPrompted, nil
 	}
 	if !p.anyInLine() {
+		if p.rehearseArrival(ctx) {
+			return 0, nil
+		}
 		return min(p.quoteAhead(ctx), pause), nil
 	}
 	lanes := p.lanes()
@@ -163,10 +168,7 @@ func (p *planner) plan(ctx context.Context, picks []pick, estimate func(context.
 	var candidates []*candidate
 	for i, record := range records {
 		if p.ready(batch, record, picks[i]) {
-			try := token.Payload(record.Record)
-			try.Signer = picks[i].lane.signer
-			draws := token.Draws(record.Record, try.Signer)
-			candidates = append(candidates, &candidate{pick: picks[i], record: record, try: try, draws: draws})
+			candidates = append(candidates, candidateOf(picks[i], record))
 		}
 	}
 	candidates = p.seat(p.screen(ctx, batch, candidates))

@@ -41,6 +41,12 @@ type candidate struct {
 	failure  error
 }
 
+func candidateOf(picked pick, record store.Versioned) *candidate {
+	try := token.Payload(record.Record)
+	try.Signer = picked.lane.signer
+	return &candidate{pick: picked, record: record, try: try, draws: token.Draws(record.Record, try.Signer)}
+}
+
 // call is what the candidates that were simulated together have in common.
 type call struct {
 	askedAt time.Time
@@ -134,9 +140,7 @@ func (p *planner) decide(ctx context.Context, batch *flow.Batch, c *candidate) e
 	}
 	now := p.Now()
 	if c.ahead {
-		if c.failure == nil {
-			note(c.request).rehearsal = &rehearsal{signer: c.lane.signer, estimate: c.estimate, at: now}
-		}
+		p.noteRehearsal(c)
 		return nil
 	}
 	// The market or the key may have been read since the pick.
@@ -192,6 +196,12 @@ func (p *planner) decide(ctx context.Context, batch *flow.Batch, c *candidate) e
 		batch.Decide(c.record, next)
 	}
 	return nil
+}
+
+func (p *planner) noteRehearsal(c *candidate) {
+	if c.failure == nil {
+		note(c.request).rehearsal = &rehearsal{signer: c.lane.signer, estimate: c.estimate, at: p.Now()}
+	}
 }
 
 // setBack has a candidate wait after a simulation that told nothing.

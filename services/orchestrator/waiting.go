@@ -113,7 +113,7 @@ func (p *planner) takeIn() (wakeAt time.Time) {
 	for _, entry := range changed {
 		r := p.backlog.Get(entry.ID)
 		if r == nil {
-			r = &request{ID: entry.ID, Value: waiting{notes: noNotes}}
+			r = p.newRequest(entry)
 		}
 		r.Value.Entry = entry
 		if retryAt := time.Unix(0, entry.NotBefore); entry.NotBefore != 0 && retryAt.After(r.NotBefore) {

@@ -16,7 +16,9 @@ type chainView struct {
 	firstExpiry int64
 	// unblocked holds those that await a transaction which was not live when it was last looked for.
 	unblocked map[string]*Entry
-	changed   signal
+	// arriving is a lone record that this process is creating, while its write is under way.
+	arriving *lifecycle.Record
+	changed  signal
 }
 
 // shortBacklog is how many records of a backlog are kept whole, which spares the planner a read while it keeps up.

@@ -225,7 +225,9 @@ func (s *Store) commit(
 	}
 	written := s.View.expect(records, messages)
 	hasPack := slices.ContainsFunc(records, func(r Versioned) bool { return lifecycle.IsSignedPack(r.Record) })
+	over := s.View.announce(records)
 	revisions, err := s.Log.Write(ctx, messages, len(documents) > 0 || hasPack)
+	over()
 	if err != nil {
 		written(nil)
 		return nil, fmt.Errorf("writing to NATS: %w", err)
