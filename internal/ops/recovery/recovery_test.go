@@ -132,6 +132,17 @@ func TestARequestThatWasPaidAfterTheBackupIsNotPaidAgain(t *testing.T) {
 	r.states("succeeded succeeded doubtful queued")
 }
 
+func TestABackupThatEndsAfterAPledgeDoesNotHideItsPayment(t *testing.T) {
+	r := start(t)
+	r.Pay(0, "10")
+	servicetest.Update(r.Rig, store.Lanes, store.LaneName(servicetest.Chain, key), func(lane *recordpb.Lane) {
+		lane.Next, lane.Pledge = 1, &recordpb.Pledge{Id: bustest.ID(0)}
+	})
+	r.mine(payee, 10, "", 1)
+	bustest.Check(t, r.recover(0))
+	r.states("succeeded")
+}
+
 func TestEqualRequestsWaitForAnOperatorAndAPaymentSettlesOnlyOne(t *testing.T) {
 	r := start(t)
 	r.Pay(0, "10")
