@@ -44,9 +44,9 @@ func (a *admitted) payments() []*admitted {
 	return []*admitted{a}
 }
 
-// signBatch stores attempts and the claims on their nonces in one atomic write. It returns the records that
-// are still to be signed because another writer came first. If the key fails for some, it stores what it can, and
-// returns the key's error.
+// signBatch stores attempts and the claims on their nonces, in one atomic write or after a pledge. It returns the
+// records that are still to be signed because another writer came first. If the key fails for some, it stores what it
+// can, and returns the key's error.
 func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.Versioned) ([]store.Versioned, error) {
 	name := store.LaneName(s.chain.Name, key.address)
 	lane := store.Lanes.Get(s.Store, name)
@@ -109,17 +109,18 @@ func (s *signer) signBatch(ctx context.Context, key signingKey, records []store.
 		return nil, err
 	}
 	_, lost, err := p.batch.Commit(ctx, documents...)
+	lost = flow.KeepPlans(lost, records)
+	// Two planners may have chosen a key each for one record.
+	left := func(record store.Versioned) bool { return record.Try.GetSigner() != key.address }
+	unused := err != nil || len(run) < proposed || slices.ContainsFunc(lost, left)
+	if (unused && proposed > 0) || slices.ContainsFunc(run, (*admitted).isRenumbered) {
+		s.rewind(ctx, key.address, store.Lanes.Get(s.Store, name).Value)
+	}
 	if err != nil {
 		return nil, err
 	}
-
-	lost = flow.KeepPlans(lost, records)
-	withdrawn := slices.ContainsFunc(lost, func(record store.Versioned) bool { return record.Try == nil })
-	if len(run) < proposed || (withdrawn && proposed > 0) || slices.ContainsFunc(run, (*admitted).isRenumbered) {
-		s.rewind(ctx, key.address, store.Lanes.Get(s.Store, name).Value)
-	}
 	// One that has moved to another key meanwhile has a prompt of its own.
-	gone := func(record store.Versioned) bool { return !s.wanted(record) || record.Try.Signer != key.address }
+	gone := func(record store.Versioned) bool { return !s.wanted(record) || left(record) }
 	return append(putOff, slices.DeleteFunc(lost, gone)...), keyErr
 }
 

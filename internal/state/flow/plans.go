@@ -23,9 +23,8 @@ const planAge = 10 * time.Second
 
 // Plan starts a record's try.
 func (b *Batch) Plan(stored store.Versioned, try *recordpb.Try) {
-	// Others must learn at once that a hold has ended or that a debit's mint is under way, and a prompt has no seal.
-	mustStore := stored.Hold != recordpb.Hold_HOLD_UNSPECIFIED || stored.Leg != nil || try.Screening != nil
-	if mustStore {
+	// A prompt has no room for the oracle's sealed answer.
+	if storesItsPlan(stored.Record) || try.Screening != nil {
 		b.Decide(stored, func(r *lifecycle.Record) bool { return lifecycle.Plan(r, try) })
 		return
 	}
@@ -35,6 +34,11 @@ func (b *Batch) Plan(stored store.Versioned, try *recordpb.Try) {
 			b.flow.Observe(stored.Record, planned.Record)
 		}
 	}
+}
+
+// storesItsPlan is true where others must learn at once that a hold has ended, or that a debit's mint is under way.
+func storesItsPlan(r *lifecycle.Record) bool {
+	return r.Hold != recordpb.Hold_HOLD_UNSPECIFIED || r.Leg != nil || r.Ledger
 }
 
 func presume(stored store.Versioned, try *recordpb.Try, at time.Time) (store.Versioned, bool) {
@@ -66,7 +70,7 @@ func planOf(r *lifecycle.Record) *queue.Plan {
 func withPlan(stored store.Versioned, prompt queue.Prompt, now time.Time) store.Versioned {
 	plan := prompt.Plan
 	current := plan != nil && prompt.Revision == stored.Revision && now.Sub(plan.At).Abs() < planAge
-	if !current || lifecycle.Next(stored.Record) != lifecycle.ToPlan || stored.Ledger {
+	if !current || lifecycle.Next(stored.Record) != lifecycle.ToPlan || storesItsPlan(stored.Record) {
 		return stored
 	}
 	try := token.Payload(stored.Record)
