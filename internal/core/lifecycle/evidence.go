@@ -114,7 +114,8 @@ func SettleSuccess(r *Record, now time.Time) bool {
 	if r.Ledger || r.Stop != nil || inclusion.GetCertificate().GetStatus() != 1 {
 		return false
 	}
-	unconfirmed := func(own *recordpb.Inclusion) bool { return own.Certificate.Status == 1 && !own.EffectSeen }
+	// A member that was not paid may be planned again, and the watcher's login cannot prompt for that.
+	unconfirmed := func(own *recordpb.Inclusion) bool { return own.Certificate.Status != 1 || !own.EffectSeen }
 	if (MovesTokens(r) && unconfirmed(inclusion)) || slices.ContainsFunc(inclusion.Members, unconfirmed) {
 		return false
 	}
