@@ -19,7 +19,7 @@ const (
 	causeHeader = "Txmesh-Cause"
 	// originHeader has the subject that a redriven message first came from.
 	originHeader = "Txmesh-Origin"
-	// maxDeadBytes is more than any message of prompts, and leaves room for the headers.
+	// maxDeadBytes is more than any message of prompts.
 	maxDeadBytes = 128 << 10
 )
 
@@ -77,7 +77,7 @@ func (q *Queues) bury(ctx context.Context, subject string, sequence uint64, data
 	q.log.Warn("dead letter", "subject", subject, "sequence", sequence, "cause", header.Get(causeHeader))
 	letter := &nats.Msg{
 		Subject: bus.DeadSubject(subject),
-		Data:    data[:min(len(data), maxDeadBytes)],
+		Data:    data[:min(len(data), q.maxData())],
 		Header:  header,
 	}
 	_, err := q.js.PublishMsg(ctx, letter, jetstream.WithMsgID(fmt.Sprint(subject, " ", sequence)))

@@ -47,11 +47,21 @@ func (q *Queues) publish(ctx context.Context, subject string, prompts []Prompt) 
 	if err != nil {
 		return err
 	}
-	if half := len(prompts) / 2; half > 0 && int64(len(data)) > q.js.Conn().MaxPayload() {
+	if half := len(prompts) / 2; half > 0 && len(data) > q.maxData() {
 		return errors.Join(q.publish(ctx, subject, prompts[:half]), q.publish(ctx, subject, prompts[half:]))
 	}
 	_, err = q.js.Publish(ctx, subject, data)
 	return err
+}
+
+// maxData is the most bytes of a message that still fit in a dead letter, with its headers.
+func (q *Queues) maxData() int {
+	const headerBytes = 1 << 10
+	if room := int(q.js.Conn().MaxPayload()) - headerBytes; room > 0 {
+		return min(room, maxDeadBytes)
+	}
+	// NATS has not said yet.
+	return maxDeadBytes
 }
 
 // Delivery is one message's prompts.
