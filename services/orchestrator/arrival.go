@@ -6,8 +6,8 @@ import (
 	"github.com/txmesh/txmesh/internal/state/store"
 )
 
-// rehearseArrival simulates a request while this process's gateway is still storing it, and reports whether it did. Only
-// a pass counts, and only token actions are tried: any other contract might hang the node, and would do so twice.
+// rehearseArrival simulates a request while this process's gateway is still storing it, and reports whether it did.
+// Only a pass counts, and only token actions are tried: any other contract might hang the node, and would do so twice.
 func (p *planner) rehearseArrival(ctx context.Context) bool {
 	record, entry := p.View.TakeArriving(p.chain.Name)
 	if record.GetToken() == nil || p.View.Live(entry.ID) || p.requote(ctx, rehearsalAge) != nil {

@@ -21,7 +21,8 @@ func TestAPlanInAPromptHoldsOnlyWhileItIsCurrent(t *testing.T) {
 		"as it was made": {func(*rig, *queue.Plan) {}, "0"},
 		"after another replica has claimed a nonce": {func(r *rig, _ *queue.Plan) {
 			other := r.Pay(1, "1")
-			_, err := r.replica(r.Bus.Following()).step(t.Context(), []queue.Prompt{r.promptWithPlan(other.ID(), other.Revision)})
+			prompts := []queue.Prompt{r.promptWithPlan(other.ID(), other.Revision)}
+			_, err := r.replica(r.Bus.Following()).step(t.Context(), prompts)
 			bustest.Check(t, err)
 		}, "1 0"},
 		"replayed later": {func(r *rig, _ *queue.Plan) { r.Advance(time.Minute) }, "queued"},

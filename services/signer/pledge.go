@@ -36,16 +36,18 @@ func (s *signer) settlePledge(
 	if err != nil {
 		return store.Versioned{}, err
 	}
-	// Nothing says that a record which is gone did not use it. If it did not, a filler does.
-	if pledged[0].Record == nil || !lifecycle.SettlePledge(lane, address, pledged[0].Record) {
+	// A record that is gone may have used the nonce, and one that is too large cannot be fenced off. If the nonce stays
+	// unused, a filler spends it.
+	record := pledged[0].Record
+	if record == nil || !s.FitsToItsEnd(record) || !lifecycle.SettlePledge(lane, address, record) {
 		lane.Pledge = nil
 		return store.Versioned{}, nil
 	}
 	return pledged[0], nil
 }
 
-// fenceOff adds a defaulter to the batch. Its attempt may be on its way, or unseen as yet, and only one of the two writes
-// can win. It comes after all other decisions, which must not be applied to another revision than they were made on.
+// fenceOff adds a defaulter to the batch. Its attempt may be on its way, or unseen as yet, and only one of the two
+// writes can win. It comes after all other decisions, which must apply to the revision that they were made on.
 func fenceOff(batch *flow.Batch, defaulter store.Versioned) error {
 	if lifecycle.Next(defaulter.Record) == lifecycle.Done || batch.Has(defaulter.ID()) {
 		return nil

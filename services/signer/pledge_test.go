@@ -2,6 +2,7 @@ package signer
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"strings"
 	"testing"
@@ -88,4 +89,25 @@ func TestAnAttemptThatComesAfterItsPledgeWasTakenBackLoses(t *testing.T) {
 	bustest.Check(t, r.sign(0))
 	r.nonces("1 0")
 	r.lane("next=2 holes=[] today=")
+}
+
+// narrow is a log whose max_payload is 8 KiB.
+type narrow struct{ store.Log }
+
+func (narrow) MaxValue() int { return 8 << 10 }
+
+func TestAPledgedRecordThatCanNoLongerBeWrittenHoldsUpNoOther(t *testing.T) {
+	r := pledging(t, func(*rig) error { return errDied })
+	if err := r.sign(0); !errors.Is(err, errDied) {
+		t.Fatal(err)
+	}
+	r.Change(0, func(record *lifecycle.Record) bool {
+		for range 1000 {
+			record.Transaction.History[0].Detail += rand.Text()
+		}
+		return true
+	})
+	r.Store.Log = narrow{r.Store.Log}
+	bustest.Check(t, r.sign(1))
+	r.nonces("queued 1")
 }

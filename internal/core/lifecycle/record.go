@@ -105,9 +105,9 @@ func Next(r *Record) Stage {
 	return ToWatch
 }
 
-// MayBeRepeat reports whether a stored record is at its first revision. A request can be repeated just as its first record
-// leaves NATS, and is then stored anew, so nothing may follow from a first revision until the archive has been asked.
-// Signed bytes and fillers can be mined only once anyway, and their lanes must not wait for it.
+// MayBeRepeat reports whether a stored record is at its first revision. A request can be repeated just as its first
+// record leaves NATS, and is then stored anew, so nothing may follow from a first revision until the archive has been
+// asked. Signed bytes and fillers can be mined only once anyway, and their lanes must not wait for it.
 func MayBeRepeat(r *Record) bool {
 	first := len(r.StepRevisions) == 0 || r.StepRevisions[0] == 0
 	return first && !r.Filler && !IsRaw(r)
