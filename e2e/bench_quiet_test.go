@@ -21,46 +21,44 @@ const pace = 99 * time.Millisecond
 
 // BenchmarkLatency submits ten requests a second. The node itself says, by a WebSocket, when it has each and when it
 // has a block.
-func BenchmarkLatency(b *testing.B) { besideTheRelease(b, latency) }
+func BenchmarkLatency(b *testing.B) { medians(b, builds(latency)...) }
 
-func latency(b *testing.B, binary string) {
-	median(b, func(b *testing.B) figures {
-		const count = 300
-		node := rig.Geth(b)
-		dev := devOf(b, binary, node, "--set", "telemetry.profiles=true")
-		defer profile(b, dev)()
-		dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
-		taken := heard(b, node, "newPendingTransactions", func(hash string) string { return hash })
-		blocks := heard(b, node, "newHeads", func(head struct{ Hash string }) string { return head.Hash })
-		ended, err := dev.API.WatchTransactions(dev.Context(), &txmeshv1.WatchTransactionsRequest{EndedOnly: true})
-		rig.Must(b, err)
-		submitted, visible, done := map[string]time.Time{}, map[*rig.Transaction]time.Time{}, make(chan error, 1)
-		go func() {
-			var err error
-			for len(visible) < count && err == nil {
-				var tx *rig.Transaction
-				tx, err = ended.Recv()
-				visible[tx] = time.Now()
-			}
-			done <- err
-		}()
-		for ticks := time.Tick(pace); len(submitted) < count; <-ticks {
-			request, now := rig.Issue(rig.Fresh(), "1"), time.Now()
-			submitted[dev.Submit(request)] = now
+func latency(b *testing.B, binary string) figures {
+	const count = 300
+	node := rig.Geth(b)
+	dev := devOf(b, binary, node, "--set", "telemetry.profiles=true")
+	defer profile(b, dev)()
+	dev.Succeed(dev.Submit(rig.Issue(rig.Fresh(), "1")))
+	taken := heard(b, node, "newPendingTransactions", func(hash string) string { return hash })
+	blocks := heard(b, node, "newHeads", func(head struct{ Hash string }) string { return head.Hash })
+	ended, err := dev.API.WatchTransactions(dev.Context(), &txmeshv1.WatchTransactionsRequest{EndedOnly: true})
+	rig.Must(b, err)
+	submitted, visible, done := map[string]time.Time{}, map[*rig.Transaction]time.Time{}, make(chan error, 1)
+	go func() {
+		var err error
+		for len(visible) < count && err == nil {
+			var tx *rig.Transaction
+			tx, err = ended.Recv()
+			visible[tx] = time.Now()
 		}
-		rig.Must(b, <-done)
-		var toNode, toSigner, toState []float64
-		for tx, at := range visible {
-			toNode = append(toNode, taken(tx.Attempts[0].Hash).Sub(submitted[tx.Id]).Seconds()*1000)
-			toSigner = append(toSigner, tx.Attempts[0].SignedAt.AsTime().Sub(submitted[tx.Id]).Seconds()*1000)
-			toState = append(toState, at.Sub(blocks(tx.Certificate.BlockHash)).Seconds()*1000)
-		}
-		dev.Audit()
-		return figures{
-			"to-node-p50-ms": percentile(toNode, 50), "to-node-p99-ms": percentile(toNode, 99),
-			"to-signer-p50-ms": percentile(toSigner, 50), "block-to-state-p50-ms": percentile(toState, 50),
-		}
-	})
+		done <- err
+	}()
+	for ticks := time.Tick(pace); len(submitted) < count; <-ticks {
+		request, now := rig.Issue(rig.Fresh(), "1"), time.Now()
+		submitted[dev.Submit(request)] = now
+	}
+	rig.Must(b, <-done)
+	var toNode, toSigner, toState []float64
+	for tx, at := range visible {
+		toNode = append(toNode, taken(tx.Attempts[0].Hash).Sub(submitted[tx.Id]).Seconds()*1000)
+		toSigner = append(toSigner, tx.Attempts[0].SignedAt.AsTime().Sub(submitted[tx.Id]).Seconds()*1000)
+		toState = append(toState, at.Sub(blocks(tx.Certificate.BlockHash)).Seconds()*1000)
+	}
+	dev.Audit()
+	return figures{
+		"to-node-p50-ms": percentile(toNode, 50), "to-node-p99-ms": percentile(toNode, 99),
+		"to-signer-p50-ms": percentile(toSigner, 50), "block-to-state-p50-ms": percentile(toState, 50),
+	}
 }
 
 // heard subscribes to a node's news, and returns a way to ask when it told of a hash.

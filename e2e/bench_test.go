@@ -44,25 +44,43 @@ func (f figures) report(b *testing.B) {
 	}
 }
 
-// median gives each run servers of its own.
-func median(b *testing.B, run func(*testing.B) figures) {
-	all := map[string][]float64{}
+// contender is a way to get a benchmark's figures.
+type contender struct {
+	name string
+	run  func(*testing.B) figures
+}
+
+// medians gives each run servers of its own. The contenders take turns, so that all meet the machine's slow spells.
+func medians(b *testing.B, contenders ...contender) {
+	all := map[string][]figures{}
 	for range *runs {
-		b.Run("run", func(b *testing.B) {
-			measured := run(b)
-			measured.report(b)
-			for unit, value := range measured {
-				all[unit] = append(all[unit], value)
-			}
-		})
-	}
-	b.Run("median", func(b *testing.B) {
-		middle := figures{}
-		for unit, values := range all {
-			middle[unit] = percentile(values, 50)
+		for _, c := range contenders {
+			b.Run(c.name, func(b *testing.B) {
+				measured := c.run(b)
+				measured.report(b)
+				all[c.name] = append(all[c.name], measured)
+			})
 		}
-		middle.report(b)
-	})
+	}
+	for _, c := range contenders {
+		b.Run("median-of-"+c.name, middleOf(all[c.name]).report)
+	}
+}
+
+func median(b *testing.B, run func(*testing.B) figures) { medians(b, contender{"run", run}) }
+
+func middleOf(runs []figures) figures {
+	values := map[string][]float64{}
+	for _, run := range runs {
+		for unit, value := range run {
+			values[unit] = append(values[unit], value)
+		}
+	}
+	middle := figures{}
+	for unit := range values {
+		middle[unit] = percentile(values[unit], 50)
+	}
+	return middle
 }
 
 func percentile(values []float64, percent int) float64 {
@@ -71,24 +89,20 @@ func percentile(values []float64, percent int) float64 {
 
 const roomy = "max-in-flight=2048"
 
-// BenchmarkOneProcess sends token transfers to fresh addresses from one key, on geth --dev in its own process.
+// BenchmarkOneProcess sends token transfers to fresh addresses from one key, alone and in packs, on geth --dev.
 func BenchmarkOneProcess(b *testing.B) {
-	besideTheRelease(b, func(b *testing.B, binary string) {
-		median(b, func(b *testing.B) figures { return inOneProcess(b, binary, *transactions) })
-	})
+	alone := func(b *testing.B, binary string) figures { return inOneProcess(b, binary, *transactions) }
+	packed := func(b *testing.B) figures { return inOneProcess(b, rig.Binary(b), *transactions, "pack=256") }
+	medians(b, append(builds(alone), contender{"packed", packed})...)
 }
 
-// BenchmarkPacked is BenchmarkOneProcess with packs.
-func BenchmarkPacked(b *testing.B) {
-	median(b, func(b *testing.B) figures { return inOneProcess(b, rig.Binary(b), *transactions, "pack=256") })
-}
-
-// besideTheRelease measures this build, after the release if one is given.
-func besideTheRelease(b *testing.B, measure func(b *testing.B, binary string)) {
-	if *earlier != "" {
-		b.Run("release", func(b *testing.B) { measure(b, *earlier) })
+// builds are the release, if one is given, and this build.
+func builds(measure func(b *testing.B, binary string) figures) []contender {
+	build := contender{"build", func(b *testing.B) figures { return measure(b, rig.Binary(b)) }}
+	if *earlier == "" {
+		return []contender{build}
 	}
-	b.Run("build", func(b *testing.B) { measure(b, rig.Binary(b)) })
+	return []contender{{"release", func(b *testing.B) figures { return measure(b, *earlier) }}, build}
 }
 
 func devOf(b *testing.B, binary string, node *rig.Node, args ...string) *rig.Dev {
@@ -128,7 +142,10 @@ func BenchmarkSixteenSlots(b *testing.B) {
 
 // BenchmarkTenTimesAsMany is one run, to be held against BenchmarkOneProcess.
 func BenchmarkTenTimesAsMany(b *testing.B) {
-	besideTheRelease(b, func(b *testing.B, binary string) { inOneProcess(b, binary, 10**transactions).report(b) })
+	tenTimes := func(b *testing.B, binary string) figures { return inOneProcess(b, binary, 10**transactions) }
+	for _, build := range builds(tenTimes) {
+		b.Run(build.name, func(b *testing.B) { build.run(b).report(b) })
+	}
 }
 
 func inOneProcess(b *testing.B, binary string, count int, settings ...string) figures {
