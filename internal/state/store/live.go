@@ -73,9 +73,12 @@ func (v *View) Lanes(name string) []Lane {
 
 // Flying counts the records of a chain's lanes, without putting them in order.
 func (v *View) Flying(name string) int {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return len(v.chain(name).flying)
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if chain := v.chains[name]; chain != nil {
+		return len(chain.flying)
+	}
+	return 0
 }
 
 // Lane returns what one signer has in flight on a chain.
