@@ -46,7 +46,7 @@ func LegOf(record store.Versioned) *Leg {
 	}
 	tx := record.Transaction
 	leg := &Leg{
-		Ref:      store.Ref{ID: record.ID(), Revision: record.Revision},
+		Ref:      record.Ref(),
 		Task:     task,
 		Chain:    tx.Chain,
 		File:     entry.GetFile(),

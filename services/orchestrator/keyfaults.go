@@ -71,7 +71,7 @@ func (h *housekeeper) misplaced(faults keyFaults) (refs []store.Ref) {
 	for _, lane := range h.View.Lanes(h.chain) {
 		for _, record := range lane.Records {
 			if faults.avoid(lane.Signer) && lifecycle.Movable(record.Record) {
-				refs = append(refs, store.Ref{ID: record.ID(), Revision: record.Revision})
+				refs = append(refs, record.Ref())
 			}
 		}
 	}

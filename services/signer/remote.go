@@ -59,7 +59,7 @@ func (r *remoteLanes) take(address string) []store.Versioned {
 func refsOf(records []store.Versioned) []store.Ref {
 	refs := make([]store.Ref, len(records))
 	for i, record := range records {
-		refs[i] = store.Ref{ID: record.ID(), Revision: record.Revision}
+		refs[i] = record.Ref()
 	}
 	return refs
 }

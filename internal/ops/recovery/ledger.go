@@ -193,7 +193,7 @@ func (l *Ledger) Doubtful() []store.Ref {
 	for _, lane := range l.View.Lanes(l.Name()) {
 		for _, record := range lane.Records {
 			if lifecycle.Unproven(record.Record) {
-				refs = append(refs, store.Ref{ID: record.ID(), Revision: record.Revision})
+				refs = append(refs, record.Ref())
 			}
 		}
 	}

@@ -89,11 +89,11 @@ func KeepPlans(read, earlier []store.Versioned) []store.Versioned {
 	presumed := map[store.Ref]store.Versioned{}
 	for _, record := range earlier {
 		if record.Presumed {
-			presumed[store.Ref{ID: record.ID(), Revision: record.Revision}] = record
+			presumed[record.Ref()] = record
 		}
 	}
 	for i, record := range read {
-		if planned, ok := presumed[store.Ref{ID: record.ID(), Revision: record.Revision}]; ok {
+		if planned, ok := presumed[record.Ref()]; ok {
 			read[i] = planned
 		}
 	}

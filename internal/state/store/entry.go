@@ -85,7 +85,7 @@ func classOf(r *lifecycle.Record) Class {
 func entryOf(record Versioned) *Entry {
 	tx := record.Transaction
 	return &Entry{
-		Ref:      Ref{ID: record.ID(), Revision: record.Revision},
+		Ref:      record.Ref(),
 		Terms:    termsOf(record.Record),
 		place:    record.Position().Place,
 		presumed: record.Presumed,

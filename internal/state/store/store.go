@@ -31,6 +31,9 @@ type Versioned struct {
 // ID is the transaction's id.
 func (h Versioned) ID() string { return h.GetTransaction().GetId() }
 
+// Ref names this revision of the record.
+func (h Versioned) Ref() Ref { return Ref{ID: h.ID(), Revision: h.Revision} }
+
 // Ref names a record and the least revision that is wanted of it.
 type Ref struct {
 	ID       string
